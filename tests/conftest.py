@@ -1,0 +1,72 @@
+"""Options and fixtures for the tests that drive the built program."""
+
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lab.guest import Guest, boot
+from lab.shell import Unavailable
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--repeat", type=int, default=1, metavar="N", help="run each lab scenario N times")
+    parser.addoption("--wide", action="store_true", help="add scenarios with other ranks, sizes and rates")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "wide: runs only with --wide")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    repeat = metafunc.config.getoption("repeat")
+    if repeat > 1 and "attempt" in metafunc.fixturenames:
+        metafunc.parametrize("attempt", range(1, repeat + 1), indirect=True)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("wide"):
+        wide = [item for item in items if item.get_closest_marker("wide")]
+        config.hook.pytest_deselected(items=wide)
+        items[:] = [item for item in items if item not in wide]
+
+
+def forbid_skip_under_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
+    if report.skipped and isinstance(report.longrepr, tuple) and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped when CI=true. {report.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    if call.excinfo and isinstance(call.excinfo.value, Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1], str(call.excinfo.value))
+    forbid_skip_under_ci(report)
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    forbid_skip_under_ci((yield).get_result())
+
+
+@pytest.fixture
+def attempt() -> None:
+    """A test that uses this fixture runs --repeat times."""
+
+
+@pytest.fixture(scope="session")
+def wiregap() -> Path:
+    path = Path(os.environ.get("WIREGAP") or Path(__file__).parents[1] / "build/release/bin/wiregap")
+    if not path.is_file():
+        pytest.fail(f"{path} does not exist: run make build, or set WIREGAP", pytrace=False)
+    return path.resolve()
+
+
+@pytest.fixture(scope="session")
+def guest() -> Iterator[Guest]:
+    with boot(ports=6) as booted:
+        yield booted

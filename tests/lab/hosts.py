@@ -1,0 +1,66 @@
+"""Hosts on a bridge, as network namespaces. Host i has the address 192.0.2.<i+1> on its interface e0."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from lab.link import ETHERNET_OVERHEAD, Link
+from lab.shell import SCRIPTS, Result, Shell, Unavailable, require, serve
+
+RENDEZVOUS_PORT = 7471
+
+
+class Hosts:
+    def __init__(self, shell: Shell, count: int) -> None:
+        self._shell, self._count = shell, count
+
+    def run_each(self, commands: Sequence[str], seconds: int = 60) -> list[Result]:
+        """Runs command i on host i, all at once."""
+        entered = [f"ip netns exec h{i} bash -c {shlex.quote(text)}" for i, text in enumerate(commands)]
+        return self._shell.run_together(entered, seconds)
+
+    def run_ranks(self, command: str) -> list[Result]:
+        """Runs a wiregap command as one rank on each host."""
+        job = f"--world {self._count} --rendezvous 192.0.2.1:{RENDEZVOUS_PORT}"
+        return self.run_each([f"{command} --rank {rank} {job}" for rank in range(self._count)])
+
+    def corrupt_payload(self) -> None:
+        """Overwrites four bytes in some of the full packets that leave host 0, except the rendezvous's."""
+        require(nft="nftables")
+        # Few packets and an offset far into them, so that the damage falls on data and not on framing.
+        rules = f"""table ip lab {{
+            chain corrupt {{
+                type filter hook postrouting priority 0
+                tcp sport {RENDEZVOUS_PORT} accept
+                tcp dport {RENDEZVOUS_PORT} accept
+                ip protocol tcp meta length > 1400 numgen inc mod 50 == 0 @th,5600,32 set 0xdeadbeef
+            }}
+        }}"""
+        self.run_each([f"nft -f - <<<{shlex.quote(rules)}"])[0].output()
+
+
+def _shape(link: Link) -> str:
+    if link != Link(link.mbit):
+        raise ValueError("namespaces shape the rate only; use the guest for other faults")
+    tbf = f"tbf rate {link.mbit}mbit overhead {ETHERNET_OVERHEAD} burst 128k limit 8m"
+    return f"tc qdisc add dev e0 root {tbf}" if link.mbit else "true"
+
+
+@contextmanager
+def connect(links: Sequence[Link]) -> Iterator[Hosts]:
+    """One host for each link. The namespaces have no name outside, so they end with their processes."""
+    require(tc="iproute2", unshare="util-linux", mount="mount")
+    unshare = "unshare --net --pid --fork --kill-child --mount-proc".split()
+    if os.geteuid() != 0:
+        require(sudo="sudo")
+        unshare = ["sudo", "-n", *unshare]
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, timeout=30)
+    if trial.returncode != 0:
+        raise Unavailable(f"cannot make network namespaces: {trial.stderr.strip()}")
+    with serve([*unshare, "bash", str(SCRIPTS / "hosts-start.sh"), str(len(links))]) as shell:
+        hosts = Hosts(shell, len(links))
+        for result in hosts.run_each([_shape(link) for link in links]):
+            result.output()
+        yield hosts

@@ -1,0 +1,16 @@
+"""What a scenario says about one port."""
+
+from dataclasses import dataclass
+
+# Preamble, gap and checksum, which tc does not see. With them a link's rate is its true Ethernet rating.
+ETHERNET_OVERHEAD = 24
+
+
+@dataclass(frozen=True)
+class Link:
+    """Shapes what the port sends. Without a rate the CPU sets the speed."""
+
+    mbit: float | None = None
+    delay_ms: float = 0
+    loss_percent: float = 0
+    up: bool = True

@@ -1,0 +1,102 @@
+"""Planted faults, and the diagnosis that each must get."""
+
+import math
+from dataclasses import dataclass
+
+from lab.link import Link
+
+
+@dataclass(frozen=True)
+class Expected:
+    verdict: str
+    cause: str | None = None
+    factor: tuple[float, float] = (1.1, math.inf)  # of the largest step with that cause
+
+
+@dataclass(frozen=True)
+class Scenario:
+    links: list[Link]
+    rating_mbit: int  # what the links are meant to deliver, given as --link-rate
+    command: str  # follows "wiregap diagnose"
+    expected: Expected
+    tcp: bool = False  # one rank a namespace, in place of local ranks in the guest
+
+
+def about(factor: float) -> tuple[float, float]:
+    return 0.87 * factor, 1.2 * factor
+
+
+def slow_link(factor: float) -> Expected:
+    return Expected("setup", "link-rate-low", about(factor))
+
+
+def extra_bytes(ranks: int) -> Expected:
+    """naive-ring sends n - 1 buffers a rank where 2 (n - 1) / n are enough."""
+    return Expected("algorithm", "algorithm-extra-bytes", about(ranks / 2))
+
+
+def shared_nic(ranks_a_port: int) -> Expected:
+    return Expected("setup", "ranks-share-one-nic", about(ranks_a_port))
+
+
+def shallow_queue(least: float, most: float) -> Expected:
+    """The factor is at least 1 + round trip / a message's time on the wire. The guest adds some latency."""
+    return Expected("usage", "shallow-queue", (least, most))
+
+
+HEALTHY = Expected("healthy")
+LOSS = Expected("setup", "roce-loss-or-congestion")
+
+# The guest shapes truly up to 50 Mb/s a port and 200 Mb/s in all.
+PAIR = [Link(50)] * 2
+FOUR = [Link(30)] * 4
+HALVED = [Link(25)] * 2
+DISTANT = [Link(50, delay_ms=5)] * 2
+LOSSY = [Link(50, loss_percent=1)] * 2
+NAIVE = "allreduce --algo naive-ring"
+RING = "allreduce --algo ring"
+
+MAIN = {
+    "healthy-write": Scenario(PAIR, 50, "write", HEALTHY),
+    "healthy-read": Scenario(PAIR, 50, "read", HEALTHY),
+    "healthy-send": Scenario(PAIR, 50, "send", HEALTHY),
+    "healthy-allreduce": Scenario(FOUR, 30, "allreduce --ranks 4", HEALTHY),
+    "naive-ring": Scenario(FOUR, 30, f"{NAIVE} --ranks 4", extra_bytes(4)),
+    "delay-write": Scenario(DISTANT, 50, "write --size 16K --depth 1", shallow_queue(4, 8)),
+    "loss-write": Scenario(LOSSY, 50, "write", LOSS),
+    "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
+    "two-of-four-ports": Scenario(FOUR, 30, f"{RING} --ranks 4 --device rxe0,rxe1", shared_nic(2)),
+    "healthy-tcp": Scenario([Link(400)] * 2, 400, "write", HEALTHY, tcp=True),
+    "half-rate-tcp": Scenario([Link(200)] * 2, 400, "write", slow_link(2), tcp=True),
+}
+
+WIDE = {
+    "healthy-write-10mbit": Scenario([Link(10)] * 2, 10, "write", HEALTHY),
+    "healthy-read-20mbit": Scenario([Link(20)] * 2, 20, "read", HEALTHY),
+    "healthy-send-1M": Scenario([Link(20)] * 2, 20, "send --size 1M", HEALTHY),
+    "healthy-with-delay": Scenario(DISTANT, 50, "write", HEALTHY),
+    "healthy-first-port-down": Scenario([Link(up=False), *PAIR], 50, "write", HEALTHY),
+    "healthy-3-ranks": Scenario([Link(30)] * 3, 30, "allreduce --ranks 3", HEALTHY),
+    "healthy-5-ranks": Scenario([Link(20)] * 5, 20, "allreduce --ranks 5", HEALTHY),
+    "healthy-6-ranks": Scenario([Link(10)] * 6, 10, "allreduce --ranks 6", HEALTHY),
+    "naive-ring-3-ranks": Scenario([Link(30)] * 3, 30, f"{NAIVE} --ranks 3", extra_bytes(3)),
+    "naive-ring-5-ranks": Scenario([Link(20)] * 5, 20, f"{NAIVE} --ranks 5", extra_bytes(5)),
+    "naive-ring-6-ranks": Scenario([Link(10)] * 6, 10, f"{NAIVE} --ranks 6", extra_bytes(6)),
+    "naive-ring-512K": Scenario(FOUR, 30, f"{NAIVE} --ranks 4 --size 512K", extra_bytes(4)),
+    "delay-read": Scenario(DISTANT, 50, "read --size 16K --depth 1", shallow_queue(4, 8)),
+    "delay-send": Scenario(DISTANT, 50, "send --size 16K --depth 1", shallow_queue(4, 8)),
+    "delay-write-64K": Scenario(DISTANT, 50, "write --size 64K --depth 1", shallow_queue(1.7, 2.8)),
+    "loss-read": Scenario(LOSSY, 50, "read", LOSS),
+    "loss-send": Scenario(LOSSY, 50, "send", LOSS),
+    "half-rate-read": Scenario(HALVED, 50, "read", slow_link(2)),
+    "half-rate-send": Scenario(HALVED, 50, "send", slow_link(2)),
+    "third-rate-write": Scenario([Link(10)] * 2, 30, "write", slow_link(3)),
+    "one-slow-port": Scenario(
+        [Link(30), Link(30), Link(15), Link(30)], 30, f"{RING} --ranks 4", slow_link(2)
+    ),
+    "two-of-six-ports": Scenario([Link(20)] * 6, 20, f"{RING} --ranks 6 --device rxe0,rxe1", shared_nic(3)),
+    # Slow, because small packets at a higher rate would be bound by the guest's CPU.
+    "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
+    "third-rate-tcp-send": Scenario([Link(100)] * 2, 300, "send", slow_link(3), tcp=True),
+    "naive-ring-tcp": Scenario([Link(100)] * 4, 100, NAIVE, extra_bytes(4), tcp=True),
+}

@@ -1,0 +1,60 @@
+"""Every planted fault gets its verdict, cause and factor, and healthy links raise no alarm."""
+
+import json
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lab import hosts
+from lab.guest import Guest
+from lab.scenarios import MAIN, WIDE, Expected, Scenario
+
+
+def diagnose(scenario: Scenario, wiregap: Path, request: pytest.FixtureRequest) -> Any:
+    options = f"--link-rate {scenario.rating_mbit}Mb/s --json -"
+    command = f"{shlex.quote(str(wiregap))} diagnose {scenario.command} {options}"
+    if scenario.tcp:
+        with hosts.connect(scenario.links) as network:
+            outputs = [rank.output() for rank in network.run_ranks(f"{command} --transport tcp")]
+        return json.loads(outputs[0])
+    guest: Guest = request.getfixturevalue("guest")
+    guest.connect(scenario.links)
+    return json.loads(guest.shell.run(command).output())
+
+
+def mistakes(record: Any, expected: Expected) -> list[str]:
+    diagnosis, found = record["diagnosis"], []
+    got, wanted = (diagnosis["verdict"], diagnosis["cause"]), (expected.verdict, expected.cause)
+    if got != wanted:
+        found.append(f"the diagnosis is {got}, not {wanted}")
+    if expected.cause:
+        least, most = expected.factor
+        factor = max((s["factor"] for s in diagnosis["steps"] if s["cause"] == expected.cause), default=1)
+        if not least <= factor <= most:
+            found.append(f"the factor of {expected.cause} is {factor:.2f}, not {least:.2f} to {most:.2f}")
+    else:
+        found += [f"false alarm: {f['rule']}" for f in record["findings"] if f["severity"] == "problem"]
+    left = diagnosis["reference_bytes_per_s"] / math.prod(step["factor"] for step in diagnosis["steps"])
+    if not math.isclose(left, diagnosis["achieved_bytes_per_s"], rel_tol=1e-6):
+        found.append(f"the factors lead to {left} B/s, not {diagnosis['achieved_bytes_per_s']}")
+    if {measurement["verified"] for measurement in record["measurements"]} != {True}:
+        found.append("not every measurement is verified")
+    return found
+
+
+def ladder(diagnosis: Any) -> list[str]:
+    top, bottom = (diagnosis[f"{end}_bytes_per_s"] * 8e-6 for end in ("reference", "achieved"))
+    steps = [f"  /{s['factor']:.3f} {s['layer']} {s['cause']}: {s['evidence']}" for s in diagnosis["steps"]]
+    return [f"{top:.2f} Mb/s", *steps, f"{bottom:.2f} Mb/s"]
+
+
+@pytest.mark.usefixtures("attempt")
+@pytest.mark.parametrize("name", [*MAIN, *(pytest.param(name, marks=pytest.mark.wide) for name in WIDE)])
+def test_scenario(name: str, wiregap: Path, request: pytest.FixtureRequest) -> None:
+    scenario = (MAIN | WIDE)[name]
+    record = diagnose(scenario, wiregap, request)
+    if found := mistakes(record, scenario.expected):
+        pytest.fail("\n".join(found + ladder(record["diagnosis"])), pytrace=False)
