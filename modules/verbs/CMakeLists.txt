@@ -1,0 +1,17 @@
+pkg_check_modules(ibverbs IMPORTED_TARGET libibverbs>=1.11)
+if(NOT ibverbs_FOUND)
+  message(STATUS "Leaving out the verbs module: it needs libibverbs-dev from rdma-core 32 or later")
+  return()
+endif()
+
+# Apart from the module, so that the tests can link it against their stand-in for libibverbs.
+add_library(wiregap_verbs STATIC channels.cpp completion_queue.cpp device.cpp flow.cpp gids.cpp queue_pair.cpp)
+target_include_directories(wiregap_verbs PUBLIC ..)
+target_include_directories(wiregap_verbs SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})
+target_link_libraries(wiregap_verbs PUBLIC wiregap_core)
+
+add_library(verbs MODULE module.cpp)
+set_target_properties(verbs PROPERTIES PREFIX "")
+target_link_libraries(verbs PRIVATE wiregap_verbs PkgConfig::ibverbs)
+target_link_options(verbs PRIVATE LINKER:--as-needed)
+add_dependencies(wiregap verbs)

@@ -1,0 +1,189 @@
+// A message is a write with a notification, into the receiver's next staging slot or straight to its landing
+// place. Either uses up a credit. Credits come back as empty writes whose immediate data is their number.
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+
+#include "transport/addresses.hpp"
+#include "verbs/leases.hpp"
+#include "verbs/queue_pair.hpp"
+#include "verbs/verbs.hpp"
+
+namespace wiregap::verbs {
+namespace {
+
+constexpr unsigned writable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+
+// One end of a lane. The sender's requests are messages and its notifications credits; the receiver's the
+// reverse.
+struct End {
+    Leases leases;
+    QueuePair pair;
+    Lane lane;
+    QueuePairAddress peer{};
+    std::size_t in_flight = 0;
+    std::uint64_t messages = 0;  // sent, or released
+    std::uint64_t notified = 0;  // credits returned, or messages arrived
+    std::uint64_t credited = 0;  // receiver only
+};
+
+class VerbsChannels final : public Channels {
+public:
+    VerbsChannels(const Endpoint& endpoint, const ChannelSpec& spec)
+        : settings_(spec.plan.settings),
+          memory_(spec.memory.bytes),
+          stride_(divide_up(spec.plan.chunk.count, 64) * 64),
+          piece_(spec.plan.max_message.value_or(spec.plan.chunk).count),
+          // Credits queue behind the receiver's own data, so a second window of slots covers their way back.
+          slots_(2UL * settings_.depth),
+          senders_(spec.out.size()),
+          staging_(Buffer::make_private(spec.in.size() * slots_ * stride_)),
+          device_(endpoint, settings_.relaxed_ordering),
+          memory_region_(device_.register_memory(memory_, writable)),
+          staging_region_(device_.register_memory(staging_.region().bytes, writable)),
+          requests_(divide_up(spec.plan.chunk.count, piece_)),
+          entries_(requests_.size()),
+          completions_(device_, (senders_ + spec.in.size()) * (send_depth() + slots_), settings_.completion) {
+        const QueuePair::Shape shape{.sends = send_depth(),
+                                     .receives = slots_,
+                                     .inline_bytes = settings_.use_inline ? spec.plan.chunk.count : 0,
+                                     .remote_access = IBV_ACCESS_REMOTE_WRITE};
+        for (const auto* lanes : {&spec.out, &spec.in})
+            for (const Lane lane : *lanes) ends_.push_back({{}, {device_, completions_, shape}, lane});
+        for (std::size_t i = 0; i < ends_.size(); ++i)
+            for (std::size_t slot = 0; slot < slots_; ++slot) ends_[i].pair.expect_notification(i);
+    }
+
+    std::string address() const override {
+        std::string address;
+        for (std::size_t i = 0; i < ends_.size(); ++i) {
+            QueuePairAddress end = ends_[i].pair.address();
+            end.memory = expose(memory_region_);
+            if (i >= senders_) end.staging = expose(staging_region_, (i - senders_) * slots_ * stride_);
+            append_address(address, ends_[i].lane, end);
+        }
+        return address;
+    }
+
+    void connect(std::span<const std::string> addresses, const Patience& patience) override {
+        for (End& end : ends_) {
+            end.peer = peer_address<QueuePairAddress>(addresses, end.lane, device_.endpoint().rank);
+            end.pair.connect(end.peer, settings_.mtu);
+            patience.pulse->beat();
+        }
+    }
+
+    void settle(const Patience& patience) override {
+        Waiter waiter(patience, settings_.completion);
+        while (!is_quiet(ends_)) waiter.after_turn(progress(), *this);
+    }
+
+    bool try_send(std::size_t lane, std::span<const std::byte> data,
+                  std::optional<std::size_t> landing) override {
+        End& end = ends_[lane];
+        if (end.in_flight == settings_.depth || end.messages - end.notified == slots_) return false;
+        const RemoteMemory remote = landing ? end.peer.memory : end.peer.staging;
+        const std::uint64_t target = remote.address + landing.value_or(end.messages % slots_ * stride_);
+        const std::uint32_t key = leases() ? end.leases.take(device_, data, 0) : memory_region_->lkey;
+
+        const std::size_t pieces = divide_up(data.size(), piece_);
+        for (std::size_t i = 0; i < pieces; ++i) {
+            const auto part = data.subspan(i * piece_, std::min(piece_, data.size() - i * piece_));
+            entries_[i] = {address_of(part.data()), static_cast<std::uint32_t>(part.size()), key};
+            ibv_send_wr& request = requests_[i] = {};
+            request.next = requests_.data() + i + 1;
+            request.sg_list = &entries_[i];
+            request.num_sge = 1;
+            request.opcode = IBV_WR_RDMA_WRITE;
+            request.send_flags = part.size() <= end.pair.max_inline() ? unsigned{IBV_SEND_INLINE} : 0U;
+            request.wr.rdma = {target + i * piece_, remote.key};
+        }
+        post_with_notification(lane, requests_.data(), requests_[pieces - 1], 1);
+        ++end.messages;
+        return true;
+    }
+
+    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/,
+                                 std::optional<std::size_t> landing) override {
+        const End& end = ends_[senders_ + lane];
+        if (end.notified == end.messages) return nullptr;
+        return landing ? &memory_[*landing]
+                       : staging_.data() + (lane * slots_ + end.messages % slots_) * stride_;
+    }
+
+    void release(std::size_t lane) override {
+        ++ends_[senders_ + lane].messages;
+        return_credits(senders_ + lane);
+    }
+
+    bool progress() override {
+        const auto completions = completions_.poll();
+        for (const ibv_wc& completion : completions) {
+            const std::size_t index = RequestId::lane(completion);
+            End& end = ends_[index];
+            if (is_receive(completion)) {
+                end.notified += ntohl(completion.imm_data);
+                end.pair.expect_notification(index);
+                continue;
+            }
+            --end.in_flight;
+            if (index >= senders_) {
+                return_credits(index);
+            } else if (leases()) {
+                end.leases.give_back(1);
+            }
+        }
+        return !completions.empty();
+    }
+
+    bool drained() const override { return is_quiet(std::span(ends_).first(senders_)); }
+    void sleep() override { completions_.sleep(); }
+
+private:
+    static bool is_quiet(std::span<const End> ends) {
+        return std::ranges::all_of(ends, [](const End& end) { return end.in_flight == 0; });
+    }
+    bool leases() const { return settings_.registration == Registration::each; }
+    std::size_t send_depth() const { return settings_.depth * requests_.size(); }
+
+    void post_with_notification(std::size_t index, ibv_send_wr* list, ibv_send_wr& last,
+                                std::uint64_t number) {
+        last.next = nullptr;
+        last.wr_id = RequestId::of(index);
+        last.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+        last.send_flags |= IBV_SEND_SIGNALED;
+        last.imm_data = htonl(static_cast<std::uint32_t>(number));
+        ends_[index].pair.post(list);
+        ++ends_[index].in_flight;
+    }
+
+    void return_credits(std::size_t index) {
+        End& end = ends_[index];
+        const std::uint64_t owed = end.messages - end.credited;
+        if (owed < divide_up(settings_.depth, 2) || end.in_flight == settings_.depth) return;
+        ibv_send_wr request{};
+        request.wr.rdma = {end.peer.memory.address, end.peer.memory.key};  // some NICs check the key even so
+        post_with_notification(index, &request, request, owed);
+        end.credited = end.messages;
+    }
+
+    Settings settings_;
+    std::span<std::byte> memory_;
+    std::size_t stride_, piece_, slots_, senders_;
+    Buffer staging_;
+    Device device_;
+    Owned<ibv_mr> memory_region_, staging_region_;
+    std::vector<ibv_send_wr> requests_;
+    std::vector<ibv_sge> entries_;
+    CompletionQueue completions_;
+    std::vector<End> ends_;  // the senders, then the receivers. Destroyed first, so the NIC stops first
+};
+
+}  // namespace
+
+std::unique_ptr<Channels> open_channels(const Endpoint& endpoint, const ChannelSpec& spec) {
+    return std::make_unique<VerbsChannels>(endpoint, spec);
+}
+
+}  // namespace wiregap::verbs

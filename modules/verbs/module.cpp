@@ -1,0 +1,3 @@
+#include "verbs/verbs.hpp"
+
+extern "C" [[gnu::visibility("default")]] const wiregap::Backend wiregap_backend = wiregap::verbs::backend;

@@ -1,0 +1,123 @@
+#include "verbs/queue_pair.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace wiregap::verbs {
+namespace {
+
+// 1.07 s a try. The usual 14 (67 ms) fires without any loss when a queue is long or a link slow.
+constexpr std::uint8_t ack_timeout = 18;
+constexpr std::uint8_t retries = 7;           // for a receiver that is not ready, 7 means no limit
+constexpr std::uint8_t not_ready_pause = 12;  // 0.64 ms
+constexpr std::size_t largest_inline = 220;   // above this the CPU's copy costs more than the NIC's fetch
+
+std::uint8_t eight_bits(int value) { return static_cast<std::uint8_t>(std::min(value, 255)); }
+
+// Numbers are reused, but rarely with the same start, so a stale packet is not taken for a new one.
+std::uint32_t first_sequence_number(std::uint32_t pair_number) { return pair_number * 2654435761U >> 8U; }
+
+}  // namespace
+
+QueuePair::QueuePair(const Device& device, const CompletionQueue& completions, Shape shape)
+    : device_(&device) {
+    // No call tells the limit on inline data, so ask for less until the device agrees.
+    for (const std::size_t limit : {largest_inline, 96UL, 48UL, 32UL, 0UL}) {
+        ibv_qp_init_attr wanted{};
+        wanted.send_cq = wanted.recv_cq = completions.get();
+        wanted.qp_type = IBV_QPT_RC;
+        wanted.cap = {.max_send_wr = static_cast<std::uint32_t>(std::max(shape.sends, 1UL)),
+                      .max_recv_wr = static_cast<std::uint32_t>(std::max(shape.receives, 1UL)),
+                      .max_send_sge = 1,
+                      .max_recv_sge = 1,
+                      .max_inline_data = static_cast<std::uint32_t>(std::min(shape.inline_bytes, limit))};
+        max_inline_ = wanted.cap.max_inline_data;
+        pair_.reset(ibv_create_qp(device.domain(), &wanted));
+        if (pair_) break;
+        if (max_inline_ == 0) fail("ibv_create_qp", device.context(), errno);
+    }
+
+    ibv_qp_attr attributes{};
+    attributes.qp_state = IBV_QPS_INIT;
+    attributes.port_num = static_cast<std::uint8_t>(device.endpoint().port.number);
+    attributes.qp_access_flags = shape.remote_access;
+    check(ibv_modify_qp(pair_.get(), &attributes,
+                        IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
+          "ibv_modify_qp to INIT", device.context());
+}
+
+QueuePairAddress QueuePair::address() const {
+    const ibv_port_attr& port = device_->port();
+    QueuePairAddress address{
+        .number = pair_->qp_num,
+        .lid = port.lid,
+        .mtu = static_cast<std::uint16_t>(mtu_bytes(port.active_mtu)),
+        .max_reads_served = eight_bits(device_->limits().max_qp_rd_atom),
+        .ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET,
+        .wants_grh = (port.flags & IBV_QPF_GRH_REQUIRED) != 0 || device_->endpoint().gid_index.has_value()};
+    address.gid_count = static_cast<std::uint8_t>(std::min(device_->gids().size(), address.gids.size()));
+    std::copy_n(device_->gids().begin(), address.gid_count, address.gids.begin());
+    return address;
+}
+
+ibv_ah_attr QueuePair::route_to(const QueuePairAddress& peer) const {
+    const QueuePairAddress self = address();
+    const std::string& nic = device_->endpoint().nic;
+    if (self.ethernet != peer.ethernet)
+        throw UsageError(
+            nic + " and its peer's port are not both InfiniBand or both Ethernet; choose with --device");
+    const auto ours = std::span(self.gids).first(self.gid_count);
+    const auto theirs = std::span(peer.gids).first(std::min<std::size_t>(peer.gid_count, peer.gids.size()));
+    const auto gids = self.ethernet ? match_gids(ours, theirs) : GidPair{self.gids[0], peer.gids[0]};
+    if (!gids)
+        throw RunError(fmt::format(
+            "{} and its peer have no GIDs of one type and address family: it has {}; the peer has {}", nic,
+            describe(ours), describe(theirs)));
+
+    ibv_ah_attr route{};
+    route.port_num = static_cast<std::uint8_t>(device_->endpoint().port.number);
+    route.dlid = peer.lid;
+    const bool same_subnet =
+        std::equal(gids->local.bytes.begin(), gids->local.bytes.begin() + 8, gids->remote.bytes.begin());
+    if (self.ethernet || self.wants_grh || peer.wants_grh || !same_subnet) {
+        route.is_global = 1;
+        route.grh.sgid_index = gids->local.index;
+        route.grh.hop_limit = 255;
+        std::ranges::copy(gids->remote.bytes, route.grh.dgid.raw);
+    }
+    return route;
+}
+
+void QueuePair::connect(const QueuePairAddress& peer, std::optional<unsigned> mtu) {
+    const unsigned path_mtu =
+        std::min({mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, mtu.value_or(4096)});
+    ibv_qp_attr attributes{};
+    attributes.qp_state = IBV_QPS_RTR;
+    attributes.ah_attr = route_to(peer);
+    attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path_mtu / 128));
+    attributes.dest_qp_num = peer.number;
+    attributes.rq_psn = first_sequence_number(peer.number);
+    attributes.max_dest_rd_atomic = eight_bits(device_->limits().max_qp_rd_atom);
+    attributes.min_rnr_timer = not_ready_pause;
+    check(ibv_modify_qp(pair_.get(), &attributes,
+                        IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                            IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+          "finding a route to the peer's port (ibv_modify_qp to RTR; check routes, ARP and --device)",
+          pair_->context);
+
+    attributes = {};
+    attributes.qp_state = IBV_QPS_RTS;
+    attributes.sq_psn = first_sequence_number(pair_->qp_num);
+    attributes.max_rd_atomic =
+        std::min(eight_bits(device_->limits().max_qp_init_rd_atom), peer.max_reads_served);
+    attributes.retry_cnt = attributes.rnr_retry = retries;
+    attributes.timeout = ack_timeout;
+    check(ibv_modify_qp(pair_.get(), &attributes,
+                        IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
+                            IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT),
+          "ibv_modify_qp to RTS", pair_->context);
+}
+
+}  // namespace wiregap::verbs

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "verbs/completion_queue.hpp"
+
+namespace wiregap::verbs {
+
+struct RemoteMemory {
+    std::uint64_t address = 0;
+    std::uint32_t key = 0;
+};
+
+inline RemoteMemory expose(const Owned<ibv_mr>& region, std::size_t offset = 0) {
+    return region ? RemoteMemory{address_of(static_cast<std::byte*>(region->addr)) + offset, region->rkey}
+                  : RemoteMemory{};
+}
+
+// All that the other end of a queue pair needs.
+struct QueuePairAddress {
+    std::uint32_t number = 0;
+    std::uint16_t lid = 0;
+    std::uint16_t mtu = 0;
+    std::uint8_t max_reads_served = 0;
+    bool ethernet = false;
+    bool wants_grh = false;
+    std::uint8_t gid_count = 0;
+    std::array<Gid, 16> gids{};
+    RemoteMemory memory{}, staging{};
+};
+
+// A reliable connection.
+class QueuePair {
+public:
+    struct Shape {
+        std::size_t sends = 0;
+        std::size_t receives = 0;
+        std::size_t inline_bytes = 0;  // a wish
+        unsigned remote_access = 0;
+    };
+
+    QueuePair(const Device& device, const CompletionQueue& completions, Shape shape);
+
+    QueuePairAddress address() const;
+    void connect(const QueuePairAddress& peer, std::optional<unsigned> mtu);
+
+    unsigned max_inline() const { return max_inline_; }
+
+    void post(ibv_send_wr* list) {
+        ibv_send_wr* refused = nullptr;
+        check(ibv_post_send(pair_.get(), list, &refused), "ibv_post_send", pair_->context);
+    }
+    void post(ibv_recv_wr* list) {
+        ibv_recv_wr* refused = nullptr;
+        check(ibv_post_recv(pair_.get(), list, &refused), "ibv_post_recv", pair_->context);
+    }
+    // A receive with no buffer, which a write with immediate data uses up.
+    void expect_notification(std::size_t lane) {
+        ibv_recv_wr request{};
+        request.wr_id = RequestId::of(lane);
+        post(&request);
+    }
+
+private:
+    ibv_ah_attr route_to(const QueuePairAddress& peer) const;
+
+    const Device* device_;
+    Owned<ibv_qp> pair_;
+    unsigned max_inline_ = 0;
+};
+
+}  // namespace wiregap::verbs

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/cluster.hpp"
+
+namespace wiregap {
+
+// The data rate of a port whose sysfs `rate` reads like "56 Gb/sec (4X FDR)".
+std::optional<BitRate> port_data_rate(std::string_view sysfs_rate, bool infiniband);
+
+// The share of a link's bits that is payload, for a stream of messages of this size or of endless length.
+double packet_efficiency(Framing framing, unsigned mtu, std::optional<Bytes> message = std::nullopt);
+
+// The payload rate that no PCIe link of this speed and width can beat.
+ByteRate pcie_payload_rate(const PcieLink& link);
+
+// What any all-reduce must send from each rank, in buffers. It is also nccl-tests' busbw factor.
+constexpr double allreduce_minimum(unsigned ranks) { return 2.0 * (ranks - 1) / ranks; }
+
+}  // namespace wiregap

@@ -1,0 +1,101 @@
+#include "ceiling/path.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "ceiling/formulas.hpp"
+
+namespace wiregap {
+namespace {
+
+unsigned rank_at(Edge edge, Direction direction) { return direction == Direction::out ? edge.from : edge.to; }
+
+Seconds time_on_wire(const Cluster& cluster, const Plan& plan, const Transfer& transfer) {
+    const Path path = path_of(cluster, plan.devices, transfer.edge);
+    if (!path.rating) return {};
+    const unsigned mtu = std::min(path.mtu, plan.settings.mtu.value_or(path.mtu));
+    return transfer.bytes / (in_bytes(*path.rating) * packet_efficiency(path.framing, mtu, transfer.message));
+}
+
+}  // namespace
+
+Path path_of(const Cluster& cluster, const std::vector<std::string>& devices, Edge edge) {
+    Path path{cluster.port(edge.from, devices.at(edge.from)), cluster.port(edge.to, devices.at(edge.to))};
+    const Port& a = *path.sender.port;
+    const Port& b = *path.receiver.port;
+    // Two ends agree on the kind of address that both have, which is the one with the longer headers.
+    path.framing =
+        packet_efficiency(a.framing, 1024) < packet_efficiency(b.framing, 1024) ? a.framing : b.framing;
+    path.mtu = std::min(a.mtu, b.mtu);
+    path.best_mtu = std::min(a.best_mtu, b.best_mtu);
+
+    // The kernel turns tcp between two local addresses around before it reaches a NIC.
+    const bool same_host = cluster.ranks.at(edge.from).host == cluster.ranks.at(edge.to).host;
+    const bool loopback = same_host && !is_rdma(path.framing);
+    path.leaves_device = !loopback && &a != &b;
+    path.software = loopback || path.sender.nic->software || path.receiver.nic->software;
+    if (path.leaves_device && !path.software && a.rate && b.rate) path.reported = std::min(*a.rate, *b.rate);
+    if (path.leaves_device || loopback) path.rating = cluster.link_rate ? cluster.link_rate : path.reported;
+
+    for (const Nic* nic : {path.sender.nic, path.receiver.nic})
+        for (const PcieLink& link : nic->pcie)
+            if (!loopback &&
+                (!path.narrowest || pcie_payload_rate(link) < pcie_payload_rate(*path.narrowest)))
+                path.narrowest = link;
+    return path;
+}
+
+std::vector<PortLoad> port_loads(const Cluster& cluster, const std::vector<std::string>& devices,
+                                 const std::vector<Transfer>& traffic, Direction direction) {
+    std::map<const Port*, std::size_t> index;
+    std::vector<PortLoad> loads;
+    for (const Transfer& transfer : traffic) {
+        if (!path_of(cluster, devices, transfer.edge).leaves_device) continue;
+        const unsigned rank = rank_at(transfer.edge, direction);
+        const auto [entry, added] = index.emplace(cluster.port(rank, devices[rank]).port, loads.size());
+        if (added) loads.push_back({rank, devices[rank], {}});
+        loads[entry->second].transfers.push_back(transfer);
+    }
+    return loads;
+}
+
+std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vector<std::string>& devices,
+                                          const std::vector<Transfer>& traffic) {
+    std::map<std::tuple<unsigned, std::string, Direction>, Seconds> times;
+    std::optional<PcieLoad> busiest;
+    for (const Transfer& transfer : traffic) {
+        if (!path_of(cluster, devices, transfer.edge).narrowest) continue;
+        for (const Direction direction : {Direction::out, Direction::in}) {
+            const unsigned rank = rank_at(transfer.edge, direction);
+            for (const PcieLink& link : cluster.port(rank, devices[rank]).nic->pcie) {
+                // The functions of one device, which differ after the dot, share its link.
+                const std::string device = link.address.substr(0, link.address.rfind('.'));
+                Seconds& time = times[{cluster.ranks[rank].host, device, direction}];
+                time += transfer.bytes / pcie_payload_rate(link);
+                if (!busiest || time > busiest->time) busiest = PcieLoad{link, time};
+            }
+        }
+    }
+    return busiest;
+}
+
+std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
+                                   const std::vector<Transfer>& traffic) {
+    Seconds longest{};
+    for (const Transfer& transfer : traffic)
+        longest = std::max(longest, time_on_wire(cluster, plan, transfer));
+    for (const Direction direction : {Direction::out, Direction::in}) {
+        for (const PortLoad& load : port_loads(cluster, plan.devices, traffic, direction)) {
+            Seconds time{};
+            for (const Transfer& transfer : load.transfers) time += time_on_wire(cluster, plan, transfer);
+            longest = std::max(longest, time);
+        }
+    }
+    if (const auto pcie = busiest_pcie_link(cluster, plan.devices, traffic))
+        longest = std::max(longest, pcie->time);
+    if (longest == Seconds{}) return std::nullopt;
+    return logical_bytes(plan) / longest;
+}
+
+}  // namespace wiregap

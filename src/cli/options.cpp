@@ -1,0 +1,272 @@
+#include "cli/options.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "cli/values.hpp"
+#include "run/planner.hpp"
+#include "transport/transports.hpp"
+
+namespace wiregap {
+namespace {
+
+using Word = const std::string&;
+
+constexpr unsigned most_ranks = 16000;  // the test data's sums are exact up to here
+constexpr unsigned most_local_ranks = 512;
+
+template <class T = unsigned>
+auto count(std::uint64_t least, std::uint64_t most) {
+    return [=](Word word) { return static_cast<T>(parse_count(word, least, most)); };
+}
+
+auto only(std::string valid) {
+    return [valid = std::move(valid)](Word word) {
+        if (word != valid)
+            throw UsageError(fmt::format("'{}' is not valid; the only choice is {}", word, valid));
+        return true;
+    };
+}
+
+// The options of `bench` and `diagnose`, and the job that they describe.
+class JobOptions {
+public:
+    JobOptions(CLI::App& app, Command command) : app_(app) {
+        request_.command = command;
+        const bool bench = command == Command::bench;
+        app.add_option("workload", workload_,
+                       bench ? "write, read, send, allreduce, or sum (its arithmetic alone)"
+                             : "write, read, send or allreduce (the default)")
+            ->type_name("");
+        add_ranks();
+        add_workload(bench);
+        add_transport();
+        group_ = "Time";
+        if (bench) {
+            add("-n,--iters", "N", "Timed operations for each size", request_.iters,
+                count<std::uint64_t>(1, 1ULL << 48U));
+            add("-D,--duration", "TIME", "Timed seconds for each size (default 2s; in a sweep 0.5s)",
+                request_.duration, parse_seconds);
+            add("-w,--warmup", "N", "Untimed operations first (default: about 0.1 s of them)",
+                request_.warmup, count<std::uint64_t>(0, 1ULL << 48U));
+        } else {
+            add("--budget", "TIME", "Bounds the whole diagnosis (default 20s)", request_.budget,
+                parse_seconds);
+        }
+        add("--timeout", "TIME", "Bounds any wait without progress (default 30s)", request_.timeout,
+            parse_seconds);
+        group_ = "Result";
+        add("--link-rate", "RATE", "What the link should deliver, as in 100Gb/s, where the port does not say",
+            request_.link_rate, parse_rate);
+        add("--json", "FILE", "Write the record; - replaces the text on stdout", job_.json,
+            [](Word word) { return word; });
+        add("--fail-on", "problem", "Exit with 1 if a problem is found", job_.fail_on_problem,
+            only("problem"));
+    }
+
+    bool was_chosen() const { return app_.parsed(); }
+
+    Job finish() {
+        refuse_strangers();
+        read_workload();
+        read_sizes();
+        read_membership();
+        if (request_.iters && request_.duration) throw UsageError("give --iters or --duration, not both");
+        if (request_.timeout < Seconds{1}) throw UsageError("--timeout: give 1s or more");
+        check_request(request_, job_.ranks);
+        return job_;
+    }
+
+private:
+    template <class T, class Parse>
+    CLI::Option* add(Word names, Word form, Word help, T& target, Parse parse) {
+        const auto store = [&target, parse, option = names.substr(names.rfind(',') + 1)](Word word) {
+            try {
+                target = parse(word);
+            } catch (const UsageError& error) {
+                throw UsageError(option + ": " + error.what());
+            }
+        };
+        return add_stored(names, form, help, store);
+    }
+
+    CLI::Option* add_stored(Word names, Word form, Word help, const std::function<void(Word)>& store) {
+        return app_.add_option_function<std::string>(names, store, help)->type_name(form)->group(group_);
+    }
+
+    void add_ranks() {
+        group_ = "Ranks";
+        add("--ranks", "N", "Start N ranks on this host (default 2)", local_ranks_,
+            count(2, most_local_ranks));
+        add("--rank", "R", "Join a job by hand, as rank R", rank_, count(0, most_ranks - 1));
+        add("--world", "N", "The number of ranks in that job", world_, count(2, most_ranks));
+        add("--rendezvous", "HOST:PORT", "Where its rank 0 listens", rendezvous_, parse_rendezvous);
+        add("--listener", "FD", "", listener_, count<int>(0, 1U << 30U))->group("");
+    }
+
+    void add_workload(bool bench) {
+        group_ = "Workload";
+        add("-s,--size", "SIZE",
+            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; allreduce 4M)"
+                  : "As in 4M (default: large enough for the link)",
+            request_.sizes, parse_sizes);
+        if (bench)
+            app_.add_flag("-a,--all", all_sizes_, "Sweep from 2 B (allreduce: 8 B) to 8 MiB")->group(group_);
+        add("-b,--minbytes", "SIZE", "First size, as in nccl-tests", first_size_, parse_bytes);
+        add("-e,--maxbytes", "SIZE", "Last size", last_size_, parse_bytes);
+        add("-f,--stepfactor", "N", "Factor between those sizes (default 2)", size_factor_, count(2, 1024));
+        add("--algo", "NAME", "auto (the default), " + all_names<Algorithm>(), request_.algorithm,
+            [](Word word) {
+                return word == "auto" ? std::nullopt : std::optional(parse_name<Algorithm>(word));
+            });
+        add("--chunk", "SIZE", "The ring's largest message", request_.chunk, parse_bytes);
+        add("--pairs", "A:B,...", "Who sends to whom (default: the first half to the second)", request_.pairs,
+            parse_pairs);
+        add("--span", "SIZE", "The memory that a pair's requests cycle through (default 1M)", request_.span,
+            parse_bytes);
+        add("--library", "native", "Whose collective runs", unused_, only("native"));
+        add("--memory", "host", "Where the buffers are", unused_, only("host"));
+        add("-o,--op", "sum", "The reduction", unused_, only("sum"));
+        add("-d", "NAME", "--device, as in perftest; for allreduce the type, float, as in nccl-tests",
+            short_d_, [](Word word) { return word; });
+    }
+
+    void add_transport() {
+        group_ = "Transport";
+        add("--transport", "NAME", "verbs, tcp or shm (default: verbs if a port is active, else tcp)",
+            request_.transport, [](Word word) { return std::string(find_transport(word).name); });
+        add("--device", "A,B,...", "NIC or NIC:PORT for each local rank, repeating as needed",
+            request_.devices, parse_list);
+        add("-t,--depth", "N", "Requests or chunks in flight on each queue pair", request_.depth,
+            count(1, 65536));
+        add("--batch", "N", "Requests in one post, of which the last is signalled", request_.batch,
+            count(1, 65536));
+        add("-q,--qps", "N", "Queue pairs or connections for each thread and peer (default 1)", request_.qps,
+            count(1, 1024));
+        add("--threads", "N", "Threads for each pair (default 1)", request_.threads, count(1, 256));
+        add("--completion", "poll|event", "Spin, or sleep until a completion", request_.completion,
+            parse_name<Completion>);
+        add("--register", "once|each", "Register memory once (the default), or for each request",
+            request_.registration, parse_name<Registration>);
+        add("--mtu", "N", "Path MTU, 256 to 4096 (default: the ports')", request_.mtu, parse_mtu);
+        add("-x,--gid-index", "N", "GID table entry (default: the best that both ends have)",
+            request_.gid_index, count(0, 255));
+        add("--inline", "on|off", "Small messages inside the request (default on)", request_.use_inline,
+            parse_switch);
+        add("--relaxed-ordering", "on|off", "PCIe relaxed ordering (default on)", request_.relaxed_ordering,
+            parse_switch);
+    }
+
+    void refuse_strangers() const {
+        if (app_.remaining().empty()) return;
+        std::vector<std::string> valid;
+        for (const CLI::Option* option : app_.get_options())
+            if (!option->get_group().empty() && !option->get_positional())
+                valid.push_back(option->get_name());
+        throw UsageError(fmt::format("{} does not take '{}'; it takes a workload and {}", app_.get_name(),
+                                     app_.remaining().front(), fmt::join(valid, " ")));
+    }
+
+    void read_workload() {
+        const bool bench = request_.command == Command::bench;
+        if (!workload_ && bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
+        if (workload_ == "sum" && !bench)
+            throw UsageError("sum has no path to diagnose; give write, read, send or allreduce");
+        request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
+        if (!short_d_) return;
+        if (!is_point_to_point(request_.workload)) {
+            if (short_d_ != "float")
+                throw UsageError(
+                    "-d: for a collective this is the type, and the only one is float; name a NIC with "
+                    "--device");
+        } else if (request_.devices.empty()) {
+            request_.devices = parse_list(*short_d_);
+        } else {
+            throw UsageError("give -d or --device, not both");
+        }
+    }
+
+    void read_sizes() {
+        const bool bounds = first_size_ || last_size_;
+        if (int{!request_.sizes.empty()} + int{all_sizes_} + int{bounds} > 1)
+            throw UsageError("give only one of --size, -a, and -b with -e");
+        if (size_factor_ && !bounds) throw UsageError("-f needs -b and -e");
+        if (all_sizes_) request_.sizes = sweep(is_point_to_point(request_.workload) ? 2_B : 8_B, 8_MiB, 2);
+        if (bounds)
+            request_.sizes =
+                sweep(first_size_.value_or(last_size_.value_or(Bytes{})),
+                      last_size_.value_or(first_size_.value_or(Bytes{})), size_factor_.value_or(2));
+        if (request_.command == Command::diagnose && request_.sizes.size() > 1)
+            throw UsageError("diagnose takes one size; bench takes a sweep");
+    }
+
+    void read_membership() {
+        job_.ranks = world_.value_or(local_ranks_.value_or(2));
+        if (!rank_ && !world_ && !rendezvous_) return;
+        if (!rank_ || !world_ || !rendezvous_)
+            throw UsageError("joining a job takes all of --rank R --world N --rendezvous HOST:PORT");
+        if (local_ranks_ && !listener_)
+            throw UsageError("give --ranks to start a job on this host, or --rank to join one, not both");
+        if (*rank_ >= *world_)
+            throw UsageError(fmt::format("--rank: {} is not from 0 to {}", *rank_, *world_ - 1));
+        job_.launched = listener_.has_value();
+        job_.membership = Membership{*rank_, *world_, rendezvous_->first, rendezvous_->second,
+                                     *rank_ == 0 ? listener_ : std::nullopt};
+    }
+
+    CLI::App& app_;
+    std::string group_;
+    Job job_;
+    Request& request_ = job_.request;
+    std::optional<std::string> workload_, short_d_;
+    std::optional<unsigned> local_ranks_, rank_, world_, size_factor_;
+    std::optional<std::pair<std::string, std::uint16_t>> rendezvous_;
+    std::optional<int> listener_;
+    std::optional<Bytes> first_size_, last_size_;
+    bool all_sizes_ = false;
+    bool unused_ = false;
+};
+
+}  // namespace
+
+std::variant<Job, ListBackends, Message> parse_options(std::span<const std::string> arguments) {
+    CLI::App app(
+        "Measures a path, sets the result beside what the hardware allows, and shows where the rest went.",
+        "wiregap");
+    app.set_version_flag("--version", "wiregap " WIREGAP_VERSION);
+    app.footer("Exit codes: 0 ran, 1 --fail-on found a problem, 2 bad usage, 3 the run failed.");
+    app.get_formatter()->column_width(32);
+    app.require_subcommand(0, 1);
+    JobOptions diagnose(
+        *app.add_subcommand("diagnose", "Run a workload, then the experiments that explain its rate")
+             ->allow_extras(),
+        Command::diagnose);
+    JobOptions bench(
+        *app.add_subcommand("bench", "Measure only, with the ceiling beside each figure")->allow_extras(),
+        Command::bench);
+    const CLI::App* backends =
+        app.add_subcommand("backends", "Say which back ends work here, and why the others do not");
+
+    if (arguments.size() < 2 ||
+        (!arguments[1].starts_with('-') &&
+         app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[1]); }).empty()))
+        throw UsageError("give a command first: diagnose, bench or backends; wiregap --help says more");
+    try {
+        app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));
+    } catch (const CLI::CallForHelp&) {
+        return Message{app.help()};
+    } catch (const CLI::CallForVersion& version) {
+        return Message{version.what() + std::string("\n")};
+    } catch (const CLI::ParseError& error) {
+        throw UsageError(error.what() + std::string("; --help lists what is valid"));
+    }
+    if (backends->parsed()) return ListBackends{};
+    if (!diagnose.was_chosen() && !bench.was_chosen())
+        throw UsageError("give a command: diagnose, bench or backends");
+    return (diagnose.was_chosen() ? diagnose : bench).finish();
+}
+
+}  // namespace wiregap

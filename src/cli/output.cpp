@@ -1,0 +1,139 @@
+#include "cli/output.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "model/descriptor.hpp"
+
+namespace wiregap {
+namespace {
+
+namespace fs = std::filesystem;
+
+// NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment
+bool is_terminal(int fd) {
+    const char* kind = std::getenv("TERM");
+    return isatty(fd) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+bool refuses_colour() {
+    const char* value = std::getenv("NO_COLOR");
+    return value != nullptr && *value != '\0';
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+void write_all(int fd, std::string_view words, const std::string& where) {
+    while (!words.empty())
+        words.remove_prefix(static_cast<std::size_t>(
+            or_throw(write(fd, words.data(), words.size()), "cannot write " + where)));
+}
+
+// A pipe or a device is written to, never replaced.
+bool is_special(const fs::path& path) { return fs::exists(path) && !fs::is_regular_file(path); }
+
+// The file is whole, or as it was.
+void replace_file(const fs::path& path, const std::string& contents) {
+    const fs::path target = fs::weakly_canonical(path);
+    const fs::path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
+    try {
+        const Descriptor file(or_throw(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                                       "cannot write " + path.string()));
+        write_all(file.get(), contents, path);
+        fs::rename(draft, target);
+    } catch (const std::exception&) {
+        unlink(draft.c_str());
+        throw;
+    }
+}
+
+void to_stderr(const std::string& words) { std::fputs(words.c_str(), stderr); }
+
+}  // namespace
+
+void print(const std::string& words) { write_all(STDOUT_FILENO, words, "to standard output"); }
+
+void erase_progress() {
+    if (is_terminal(STDERR_FILENO)) to_stderr("\r\x1b[K");
+}
+
+void complain(const std::string& message) {
+    erase_progress();
+    to_stderr("wiregap: " + printable(message) + '\n');
+}
+
+Style stdout_style() { return {is_terminal(STDOUT_FILENO) && !refuses_colour()}; }
+
+void check_record_path(const std::string& path) {
+    if (path == "-") return;
+    std::error_code error;
+    if (!fs::path(path).has_filename() || fs::is_directory(path, error))
+        throw UsageError("--json: '" + path + "' is not a file's name; give one, or - for stdout");
+    const fs::path folder = fs::weakly_canonical(fs::absolute(path), error).parent_path() / ".";
+    const bool is_stream = fs::is_other(fs::status(path, error));
+    if (access(is_stream ? path.c_str() : folder.c_str(), W_OK) != 0)
+        throw UsageError(
+            fmt::format("--json: cannot write {}: {}", path, std::generic_category().message(errno)));
+}
+
+void Output::progress(const std::string& words) {
+    const std::lock_guard lock(mutex_);
+    if (is_terminal(STDERR_FILENO)) to_stderr("\r\x1b[K" + words);
+}
+
+void Output::update(const Record& record) {
+    const std::lock_guard lock(mutex_);
+    record_ = record;
+    for (; notes_shown_ < record.notes.size(); ++notes_shown_) complain(record.notes[notes_shown_]);
+    if (command_ != Command::bench || rows_shown_ == record.measurements.size()) return;
+    save(false);
+    erase_progress();
+    for (; rows_shown_ < record.measurements.size(); ++rows_shown_) {
+        const Measurement& measurement = record.measurements[rows_shown_];
+        if (!prints_text() || measurement.samples.empty()) continue;
+        if (rows_shown_ == 0) print(render_table_head(record, measurement, stdout_style()));
+        print(render_table_row(measurement));
+    }
+}
+
+void Output::finish(const Record& record) {
+    update(record);
+    const std::lock_guard lock(mutex_);
+    erase_progress();
+    // Whichever of the two fails, the other still holds the result.
+    std::exception_ptr failure;
+    try {
+        save(true);
+    } catch (const std::exception&) {
+        failure = std::current_exception();
+    }
+    if (prints_text() && record.diagnosis) print(render_diagnosis(record, *record.diagnosis, stdout_style()));
+    if (prints_text()) print(render_findings(record, stdout_style()));
+    if (failure) std::rethrow_exception(failure);
+}
+
+void Output::abandon(const std::string& reason) {
+    // The main thread may be stuck holding the lock, on a full pipe. It is kept, so that nothing more is
+    // printed.
+    if (!mutex_.try_lock_for(std::chrono::milliseconds(200))) return;
+    record_.error = reason;
+    try {
+        if (!record_.measurements.empty()) save(true);
+    } catch (const std::exception& error) {
+        complain(error.what());
+    }
+}
+
+void Output::save(bool is_last) const {
+    if (!json_) return;
+    if (json_ != "-" && !is_special(*json_)) return replace_file(*json_, to_json_text(record_));
+    if (!is_last) return;
+    if (json_ == "-") return print(to_json_text(record_));
+    const Descriptor stream(or_throw(open(json_->c_str(), O_WRONLY | O_CLOEXEC), "cannot write " + *json_));
+    write_all(stream.get(), to_json_text(record_), *json_);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/options.hpp"
+
+namespace wiregap {
+
+// This process's part in a job. If the job fails, the process ends without returning.
+ExitCode run_rank(const Job& job, const Membership& membership);
+
+}  // namespace wiregap

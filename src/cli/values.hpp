@@ -1,0 +1,25 @@
+#pragma once
+
+// The forms of option values. Each throws a UsageError that says what is valid.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/plan.hpp"
+
+namespace wiregap {
+
+std::uint64_t parse_count(std::string_view word, std::uint64_t least, std::uint64_t most);
+std::vector<std::string> parse_list(std::string_view words);
+// "4M", or "8:1G" for a doubling sweep.
+std::vector<Bytes> parse_sizes(std::string_view word);
+std::vector<Bytes> sweep(Bytes first, Bytes last, std::uint64_t factor);
+std::vector<Edge> parse_pairs(std::string_view words);
+unsigned parse_mtu(std::string_view word);
+bool parse_switch(std::string_view word);
+// "gpu1:7471" or "[fd00::1]:7471"
+std::pair<std::string, std::uint16_t> parse_rendezvous(std::string_view word);
+
+}  // namespace wiregap

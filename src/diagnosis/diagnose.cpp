@@ -1,0 +1,172 @@
+#include "diagnosis/diagnose.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "diagnosis/edge.hpp"
+#include "diagnosis/ladder.hpp"
+#include "diagnosis/reading.hpp"
+#include "run/repeats.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr unsigned fewest_rounds = 6;  // the first count whose interval assumes no distribution
+constexpr unsigned planned_rounds = 9;
+constexpr unsigned most_rounds = 60;
+constexpr Seconds longest_repeat{0.4};
+constexpr Seconds shortest_repeat{0.02};
+
+// Measures every rung once a round, so that whatever drifts on the machine touches all rungs alike.
+class Rounds {
+public:
+    Rounds(const Request& request, const Pilot& pilot, Runner& runner, Record& record,
+           const Observer& observer)
+        : budget_(request.budget), pilot_(pilot), runner_(runner), record_(record), observer_(observer) {}
+
+    void add(const Plan& plan, std::string role) {
+        if (std::ranges::count(record_.measurements, plan, &Measurement::plan) != 0) return;
+        check_memory(plan, record_.cluster);
+        record_.measurements.push_back(begin_measurement(plan, record_));
+        record_.measurements.back().role = std::move(role);
+        costs_.push_back(operation_time(plan));
+        paces_.emplace_back();
+    }
+
+    // Returns false if the budget ended first.
+    bool run_round() {
+        if (rounds_ == 0) repeat_time_ = choose_repeat_time();
+        if (rounds_ > 0 && left() < round_cost()) return false;
+        ++rounds_;
+        for (std::size_t rung = 0; rung < costs_.size(); ++rung) {
+            Measurement& measurement = record_.measurements[rung];
+            const bool is_cold = measurement.samples.empty();
+            if (is_cold) costs_[rung] = std::max(costs_[rung], repeat_time_);
+            if (left() < costs_[rung] * (is_cold ? 2 : 1)) return false;
+            observer_.progress(fmt::format("round {}, {} ({:.0f} of at most {:.0f} s)", rounds_,
+                                           measurement.role, runner_.elapsed().count(), budget_.count()));
+            if (is_cold) {
+                const WarmUp warm = warm_up(runner_, measurement.plan, repeat_time_ / 2);
+                measurement.warmup = warm.spent;
+                paces_[rung] = warm.fastest;
+                costs_[rung] = std::max(repeat_time_, warm.fastest.wall / real(warm.fastest.operations));
+                if (left() < costs_[rung]) return false;
+            }
+            const Seconds before = runner_.elapsed();
+            measurement.add(runner_.repeat(measurement.plan, operations_in(repeat_time_, paces_[rung])));
+            costs_[rung] = runner_.elapsed() - before;
+            // The median pace, so that one stall does not shorten the repeats after it.
+            paces_[rung] = {1, logical_bytes(measurement.plan) / measurement.rate()};
+        }
+        return true;
+    }
+
+    unsigned rounds() const { return rounds_; }
+
+    // Enough for the planned rounds, or for intervals half as wide if those have been run.
+    Seconds budget_needed(Seconds pilot_time) const {
+        Seconds round{};
+        for (const Seconds cost : costs_) round += std::max(cost, longest_repeat);
+        const Seconds enough =
+            rounds_ < planned_rounds ? pilot_time + round * (planned_rounds + 2) : 4 * budget_;
+        return Seconds{std::ceil(std::max(enough, 2 * budget_).count() / 10) * 10};
+    }
+
+private:
+    Seconds left() const { return budget_ - runner_.elapsed(); }
+
+    Seconds round_cost() const {
+        Seconds sum{};
+        for (const Seconds cost : costs_) sum += cost;
+        return sum;
+    }
+
+    // A guess from the pilot, so that an operation which cannot fit the budget is never started.
+    Seconds operation_time(const Plan& plan) const {
+        Seconds longest{};
+        for (const Transfer& transfer : traffic_of(plan)) {
+            const double windows =
+                transfer.bytes / transfer.message / plan.settings.depth / plan.settings.qps;
+            longest = std::max({longest, transfer.bytes / pilot_.rate, pilot_.round_trip * windows});
+        }
+        return longest;
+    }
+
+    Seconds choose_repeat_time() const {
+        const Seconds share = left() / real(planned_rounds + 2) / real(costs_.size());
+        return std::max(std::clamp(share, shortest_repeat, longest_repeat),
+                        round_trips_in_a_repeat * pilot_.round_trip);
+    }
+
+    Seconds budget_;
+    const Pilot& pilot_;
+    Runner& runner_;
+    Record& record_;
+    const Observer& observer_;
+    std::vector<Seconds> costs_;  // by rung: what its next repeat should take
+    std::vector<Sample> paces_;
+    Seconds repeat_time_{};
+    unsigned rounds_ = 0;
+};
+
+void conclude(Record& record, const Experiments& experiments) {
+    Diagnosis diagnosis = build_ladder(record, experiments);
+    record.findings = read_ladder(diagnosis);
+    record.diagnosis = std::move(diagnosis);
+}
+
+bool is_settled(const Diagnosis& diagnosis) {
+    return diagnosis.verdict != Verdict::inconclusive &&
+           std::ranges::all_of(diagnosis.steps, [](const Step& step) {
+               return step.layer == Layer::accounting || counts(step) || is_cleared(step);
+           });
+}
+
+}  // namespace
+
+void diagnose(const Request& request, Runner& runner, Record& record, const Observer& observer) {
+    // What cannot be planned is refused before any time is spent.
+    for (const Bytes size : request.sizes)
+        check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
+    plan_for(request, record.cluster, record.cluster.devices(), 1_MiB);
+    observer.update(record);
+
+    const Pilot pilot = fly_pilot(request, record.cluster, runner, observer);
+    const Seconds pilot_time = runner.elapsed();
+    record.notes.insert(record.notes.end(), pilot.notes.begin(), pilot.notes.end());
+    const Experiments experiments = design_experiments(request, record.cluster, pilot, record.notes);
+
+    Rounds rounds(request, pilot, runner, record, observer);
+    rounds.add(experiments.edge, "one edge alone");
+    rounds.add(experiments.together, "all edges at once");
+    rounds.add(experiments.given, "all edges on the given ports");
+    if (experiments.sums) rounds.add(*experiments.sums, "the sums alone");
+    rounds.add(experiments.tuned, "the workload, tuned");
+    for (const Change& change : experiments.changes) rounds.add(change.plan, change.step.label);
+
+    for (bool more = true; more;) {
+        more = rounds.run_round() && rounds.rounds() < most_rounds;
+        if (falls_short(record.measurements.front())) rounds.add(experiments.wide, "one edge, more streams");
+        conclude(record, experiments);
+        if (rounds.rounds() >= fewest_rounds && is_settled(record.diagnosis.value())) break;
+        Record so_far = record;
+        so_far.diagnosis.reset();
+        so_far.findings.clear();
+        observer.update(so_far);
+    }
+    std::erase_if(record.measurements,
+                  [](const Measurement& measurement) { return measurement.samples.empty(); });
+
+    Diagnosis& diagnosis = record.diagnosis.value();
+    if (diagnosis.verdict == Verdict::inconclusive && (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
+        diagnosis.budget_needed = rounds.budget_needed(pilot_time);
+        diagnosis.remedy = fmt::format("Run again with --budget {}, on a quiet machine if you can.",
+                                       argument(*diagnosis.budget_needed));
+        diagnosis.command.clear();
+    }
+}
+
+}  // namespace wiregap

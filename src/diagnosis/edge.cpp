@@ -1,0 +1,184 @@
+#include "diagnosis/edge.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ceiling/formulas.hpp"
+#include "ceiling/path.hpp"
+#include "diagnosis/changes.hpp"
+#include "diagnosis/loss.hpp"
+#include "diagnosis/reading.hpp"
+#include "diagnosis/rules/hardware.hpp"
+
+namespace wiregap {
+namespace {
+
+class EdgeLadder {
+public:
+    EdgeLadder(Descent& descent, const Record& record, const Experiments& experiments,
+               const Measurement& edge)
+        : descent_(descent),
+          cluster_(record.cluster),
+          all_(experiments.together),
+          edge_(edge),
+          wide_(find_measurement(record, experiments.wide)),
+          ends_(edge.plan.pairs.front()),
+          path_(path_of(cluster_, edge.plan.devices, ends_)),
+          loss_(loss_in(edge)) {}
+
+    void descend(std::vector<std::string>& cleared) {
+        if (!path_.rating) return start_unrated();
+        derive_ceiling(*path_.rating);
+        if (descent_.rate() / edge_.rate() <= counting_factor && !is_hidden_by_noise())
+            cleared.emplace_back("link-rate-low");
+        // Under loss, more streams are faster too: each recovers on its own.
+        const auto gain = wide_ != nullptr ? ratio_interval(*wide_, edge_) : std::nullopt;
+        if (!gain || gain->low <= counting_factor || is_lossy())
+            return descent_.measure(explain(gain), edge_);
+
+        descent_.measure(unexplained(*wide_), *wide_);
+        descent_.measure(
+            {Layer::usage, "too-few-streams", "few streams",
+             fmt::format("The edge has {} instead of {}, and one core or one route holds each back",
+                         describe_streams(edge_.plan.settings), describe_streams(wide_->plan.settings)),
+             "Spread the traffic over more queue pairs or threads.", ranks()},
+            edge_);
+    }
+
+private:
+    std::vector<unsigned> ranks() const { return {ends_.from, ends_.to}; }
+    bool is_lossy() const { return loss_ && loss_->is_significant(); }
+
+    bool is_hidden_by_noise() const {
+        const auto rates = edge_.rate_interval();
+        return !rates || descent_.rate().bytes_per_s / rates->low > counting_factor;
+    }
+
+    std::string route() const {
+        const auto end = [&](unsigned rank) {
+            return fmt::format("rank {} ({})", rank, cluster_.describe(rank, edge_.plan.devices[rank]));
+        };
+        return fmt::format("{} to {}", end(ends_.from), end(ends_.to));
+    }
+
+    Step lossy() const {
+        return {Layer::setup,
+                is_tcp(path_.framing) ? "tcp-retransmits" : "roce-loss-or-congestion",
+                "packet loss",
+                fmt::format("Alone and one way, {} counted {}", route(), loss_.value_or(Loss{}).describe()),
+                loss_remedy,
+                ranks()};
+    }
+
+    // With no rating, loss still shows: in the packets that were sent beyond those needed.
+    void start_unrated() {
+        const double needed =
+            real(edge_.total().operations * divide_up(edge_.plan.size.count, std::max(path_.mtu, 1U)));
+        if (!loss_ || !is_lossy() || !is_rdma(path_.framing))
+            return descent_.start("one edge alone, tuned", edge_.rate(), &edge_);
+        std::uint64_t sent = 0;
+        for (const PortCounters& port : edge_.counters)
+            if (port.growth.contains("sent_packets")) sent = std::max(sent, port.growth.at("sent_packets"));
+        descent_.start("one edge, with what it sent twice", edge_.rate() * std::max(real(sent) / needed, 1.0),
+                       &edge_);
+        descent_.measure(lossy(), edge_);
+    }
+
+    // A VM may report links that do not exist, so a limit that the edge has beaten is left out.
+    void derive_limit(Step step, ByteRate limit) {
+        step.ranks = ranks();
+        step.fixed_command = edge_.command;
+        if (limit < descent_.rate() && edge_.rate() / limit <= ceiling_tolerance)
+            descent_.derive(std::move(step), limit);
+    }
+
+    void derive_ceiling(BitRate rating) {
+        for (const Edge pair : all_.pairs) {
+            const Path path = path_of(cluster_, all_.devices, pair);
+            if (!cluster_.link_rate && path.reported)
+                rating = std::max({rating, path.sender.port->rate.value_or(rating),
+                                   path.receiver.port->rate.value_or(rating)});
+        }
+        descent_.start(fmt::format("{} {}", text(rating), cluster_.link_rate ? "link, as stated" : "port"),
+                       in_bytes(rating));
+        const double best = packet_efficiency(path_.framing, path_.best_mtu);
+        descent_.derive({Layer::accounting, "packet-headers", "headers",
+                         fmt::format("Headers take {}% of the link at the best MTU, {}.",
+                                     significant(100 * (1 - best)), path_.best_mtu)},
+                        descent_.rate() * best);
+        if (path_.reported)
+            derive_limit(slow_port(*path_.reported, rating, cluster_.link_rate.has_value(), route()),
+                         in_bytes(*path_.reported) * best);
+        derive_limit(small_mtu(path_),
+                     descent_.rate() * (packet_efficiency(path_.framing, path_.mtu) / best));
+        if (path_.narrowest) derive_limit(narrow_pcie(*path_.narrowest), pcie_payload_rate(*path_.narrowest));
+    }
+
+    // A link's limit is steady and the same for any number of streams. So is a CPU's, which its load gives
+    // away.
+    bool is_plateau(std::optional<Interval> gain) const {
+        const auto rates = edge_.rate_interval();
+        if (!gain || !rates || rates->high / rates->low > counting_factor || gain->high > counting_factor ||
+            gain->low < 0.85)
+            return false;
+        if (!path_.software && is_rdma(path_.framing)) return true;
+        return wide_->plan.settings.completion == Completion::event && median(wide_->cpu_loads) < 0.7;
+    }
+
+    Step explain(std::optional<Interval> gain) const {
+        const bool plateau = is_plateau(gain);
+        // tcp finds the limit of a link by losing packets at it.
+        if (is_lossy() && !(plateau && is_tcp(path_.framing))) return lossy();
+        if (path_.narrowest && fills_pcie(*path_.narrowest, edge_.rate()))
+            return saturated_pcie(*path_.narrowest, ranks());
+        if (!plateau || !loss_) return unexplained(edge_);
+        return {Layer::setup,
+                "link-rate-low",
+                "slow link",
+                fmt::format("From {} the rate is a steady plateau, with {}, that {} cannot raise", route(),
+                            is_lossy() ? loss_->describe() : "no packet loss",
+                            describe_streams(wide_->plan.settings)),
+                "Look for a slower hop: the speed of each port and cable on the path, or a rate limit on a "
+                "switch, a virtual function or a qdisc.",
+                ranks()};
+    }
+
+    Step unexplained(const Measurement& measurement) const {
+        const bool busy =
+            wide_ != nullptr && (path_.software || is_tcp(path_.framing)) && median(wide_->cpu_loads) >= 0.7;
+        return {Layer::unexplained,
+                "unexplained",
+                "one edge alone",
+                fmt::format("Alone and tuned, {} moves this much{}", route(),
+                            busy ? ", with a core that carries its packets fully busy" : ""),
+                busy ? "Run it with more threads on idle cores, and see whether the rate follows."
+                     : "Run this edge in the other direction and against another peer, and see which end the "
+                       "rate follows.",
+                ranks(),
+                {},
+                measurement.command};
+    }
+
+    Descent& descent_;
+    const Cluster& cluster_;
+    const Plan& all_;
+    const Measurement& edge_;
+    const Measurement* wide_;
+    Edge ends_;
+    Path path_;
+    std::optional<Loss> loss_;
+};
+
+}  // namespace
+
+bool falls_short(const Measurement& edge) {
+    return edge.ceiling && !edge.samples.empty() && *edge.ceiling / edge.rate() > counting_factor;
+}
+
+void descend_to_edge(Descent& descent, const Record& record, const Experiments& experiments,
+                     const Measurement& edge, std::vector<std::string>& cleared) {
+    EdgeLadder(descent, record, experiments, edge).descend(cleared);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,94 @@
+#include "diagnosis/experiments.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ceiling/formulas.hpp"
+#include "diagnosis/changes.hpp"
+#include "run/repeats.hpp"
+#include "transport/transports.hpp"
+
+namespace wiregap {
+namespace {
+
+Bytes power_of_two_below(Bytes bytes) { return {std::bit_floor(bytes.count)}; }
+
+// Large enough that the cost of a request vanishes, small enough that a short repeat holds many.
+Bytes tuned_message(const Request& request, const Pilot& pilot) {
+    const Bytes tuned = std::clamp(power_of_two_below(pilot.rate * Seconds{0.02}), 16_KiB, 1_MiB);
+    if (!is_point_to_point(request.workload) || request.sizes.empty()) return tuned;
+    const Bytes given = request.sizes.front();
+    return given > tuned && given / pilot.rate < Seconds{0.1} ? given : tuned;
+}
+
+// Large enough that filling and draining the ring vanish.
+Bytes large_buffer(const Pilot& pilot, unsigned ranks) {
+    const ByteRate rate = pilot.rate / allreduce_minimum(ranks);
+    const Bytes convenient =
+        std::min(power_of_two_below(rate * Seconds{0.35}), 32_MiB * std::bit_ceil(divide_up(ranks, 8)));
+    const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
+    return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
+}
+
+}  // namespace
+
+Experiments design_experiments(const Request& request, const Cluster& cluster, const Pilot& pilot,
+                               std::vector<std::string>& notes) {
+    const bool pairs = is_point_to_point(request.workload);
+    const std::vector<std::string> given = cluster.devices();
+    const auto ranks = static_cast<unsigned>(given.size());
+    const Bytes message = tuned_message(request, pilot);
+    const Tuning tuning = pilot.tuning(message);
+    const Bytes large = pairs ? message : large_buffer(pilot, ranks);
+    const Bytes size = request.sizes.empty() ? large : request.sizes.front();
+
+    // Raw traffic touches as much memory as the workload, or it would measure the cache.
+    Request raw = raw_request(request, {pilot.slowest});
+    raw.span = std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}), size, large});
+    if (pilot.wants_streams) {
+        raw.qps = request.qps;
+        raw.threads = request.threads;
+    }
+    Request wide = raw;
+    wide.qps = 2 * raw.qps.value_or(1);
+    wide.threads = 2 * raw.threads.value_or(1);
+    // Asleep between completions, so that the load on the cores shows whether they are the limit.
+    if (find_transport(cluster.transport).has_events) wide.completion = Completion::event;
+    Request all = raw;
+    all.pairs = edges_of(request, ranks);
+
+    Request best = all;
+    if (!pairs) {
+        best = {};
+        best.workload = request.workload;
+        best.qps = raw.qps;
+    }
+    const Bytes best_size = pairs ? message : std::max(large, size);
+    Experiments experiments{.edge = plan_for(raw, cluster, pilot.best_devices, message, tuning),
+                            .wide = plan_for(wide, cluster, pilot.best_devices, message, tuning),
+                            .together = plan_for(all, cluster, pilot.best_devices, message, tuning),
+                            .given = plan_for(all, cluster, given, message, tuning),
+                            .sums = std::nullopt,
+                            .tuned = plan_for(best, cluster, given, best_size, tuning),
+                            .changes = {}};
+    if (!pairs) {
+        Request sums;
+        sums.workload = Workload::sum;
+        experiments.sums = plan_for(sums, cluster, given, best_size);
+    }
+
+    // The workload's choices are taken over one at a time.
+    Plan above = experiments.tuned;
+    for (const Choice& choice : choices()) {
+        choice.adopt(best, request);
+        const Plan below =
+            plan_for(best, cluster, given, size, tuning, &choice == &choices().back() ? &notes : nullptr);
+        if (below != above) experiments.changes.push_back({below, choice.describe(above, below)});
+        above = below;
+    }
+    return experiments;
+}
+
+}  // namespace wiregap

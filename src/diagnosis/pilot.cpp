@@ -1,0 +1,129 @@
+#include "diagnosis/pilot.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "diagnosis/reading.hpp"
+#include "diagnosis/spread.hpp"
+#include "run/repeats.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr Bytes pilot_size = 64_KiB;
+constexpr double share_of_budget = 0.3;
+
+class Flight {
+public:
+    Flight(const Request& request, const Cluster& cluster, Runner& runner)
+        : request_(request),
+          cluster_(cluster),
+          runner_(runner),
+          edges_(edges_of(request, static_cast<unsigned>(cluster.ranks.size()))) {}
+
+    const std::vector<Edge>& edges() const { return edges_; }
+
+    Plan plan(const std::vector<std::string>& devices, const std::vector<Edge>& edges) const {
+        return plan_for(raw_request(request_, edges), cluster_, devices, pilot_size);
+    }
+
+    Sample run(const Plan& plan, Seconds trip) {
+        const Seconds time = std::max(std::min(request_.budget / 100, Seconds{0.15}), 15 * trip);
+        return warm_up(runner_, plan, time).fastest;
+    }
+
+    ByteRate rate(const Plan& plan, Seconds trip) { return rate_of(plan, run(plan, trip)); }
+
+    // One edge for each pair of ports, those that were slowest among the others first.
+    std::vector<Edge> suspects(const std::vector<std::string>& devices, Seconds trip) {
+        std::vector<Edge> edges = edges_;
+        const auto is_inside = [&](Edge edge) { return !path_of(cluster_, devices, edge).leaves_device; };
+        if (!std::ranges::all_of(edges, is_inside)) std::erase_if(edges, is_inside);
+        std::set<std::pair<const Port*, const Port*>> seen;
+        std::erase_if(edges, [&](Edge edge) {
+            const Path path = path_of(cluster_, devices, edge);
+            return !seen.emplace(path.sender.port, path.receiver.port).second;
+        });
+        if (edges.size() == 1) return edges;
+
+        const Plan together = plan(devices, edges);
+        const std::vector<Seconds> times =
+            runner_.repeat(together, run(together, trip).operations).rank_times;
+        std::ranges::stable_sort(edges, std::greater(), [&](Edge edge) {
+            return times.at(together.workload == Workload::read ? edge.to : edge.from);
+        });
+        return edges;
+    }
+
+private:
+    const Request& request_;
+    const Cluster& cluster_;
+    Runner& runner_;
+    std::vector<Edge> edges_;
+};
+
+}  // namespace
+
+Request raw_request(const Request& request, std::vector<Edge> edges) {
+    Request raw;
+    raw.workload = is_point_to_point(request.workload) ? request.workload : Workload::write;
+    raw.pairs = std::move(edges);
+    return raw;
+}
+
+Tuning Pilot::tuning(Bytes message) const {
+    const Bytes pipe = rate * round_trip;
+    return {.in_flight = std::max(message * 16, pipe * 8), .pipe = pipe};
+}
+
+Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer) {
+    observer.progress("pilot");
+    Flight flight(request, cluster, runner);
+    Pilot pilot{.best_devices = cluster.devices(), .slowest = {}, .rate = {}};
+    const Plan given = flight.plan(pilot.best_devices, flight.edges());
+    const Seconds trip = round_trip(runner, given);
+
+    // An idle port may be on another network, or slow. It is better only if it proves so.
+    if (const auto spread = spread_over_idle_ports(cluster, flight.edges()); spread != given.devices) {
+        const Plan wider = flight.plan(spread, flight.edges());
+        if (!runner.works(wider)) {
+            pilot.notes.emplace_back("Ranks share a port, and the idle ports could not reach the others.");
+        } else if (flight.rate(wider, trip) / flight.rate(given, trip) > counting_factor) {
+            pilot.best_devices = spread;
+        }
+    }
+
+    const std::vector<Edge> suspects = flight.suspects(pilot.best_devices, trip);
+    for (std::size_t i = 0; i < suspects.size(); ++i) {
+        if (i > 0 && runner.elapsed() > request.budget * share_of_budget) {
+            pilot.notes.push_back(fmt::format(
+                "The budget allowed {} of {} edges to be tried alone: those that were slowest together.", i,
+                suspects.size()));
+            break;
+        }
+        observer.progress(fmt::format("pilot, edge {} of {}", i + 1, suspects.size()));
+        runner.close_all();
+        const ByteRate rate = flight.rate(flight.plan(pilot.best_devices, {suspects[i]}), trip);
+        if (i > 0 && rate >= pilot.rate) continue;
+        pilot.slowest = suspects[i];
+        pilot.rate = rate;
+    }
+    // With all edges busy, a round trip also holds the wait for a core.
+    Plan alone = flight.plan(pilot.best_devices, {pilot.slowest});
+    pilot.round_trip = flight.edges().size() == 1 ? trip : round_trip(runner, alone);
+
+    if (request.qps > 1U || request.threads > 1U) {
+        Request streams = raw_request(request, {pilot.slowest});
+        streams.qps = request.qps;
+        streams.threads = request.threads;
+        const ByteRate rate = flight.rate(plan_for(streams, cluster, pilot.best_devices, pilot_size), trip);
+        pilot.wants_streams = rate / pilot.rate > counting_factor;
+        pilot.rate = std::max(pilot.rate, rate);
+    }
+    runner.close_all();
+    return pilot;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/planner.hpp"
+#include "run/runner.hpp"
+
+namespace wiregap {
+
+// Short runs that size the experiments. Nothing is concluded from them.
+struct Pilot {
+    std::vector<std::string> best_devices;  // the given ones, unless idle ports relieve a shared one
+    Edge slowest;
+    ByteRate rate;  // of that edge alone
+    Seconds round_trip{};
+    bool wants_streams = false;  // the request's queue pairs and threads beat a single one
+    std::vector<std::string> notes{};
+
+    Tuning tuning(Bytes message) const;
+};
+
+Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer);
+
+// The request for raw traffic on these edges, with every choice left to the planner.
+Request raw_request(const Request& request, std::vector<Edge> edges);
+
+}  // namespace wiregap

@@ -1,0 +1,32 @@
+// above-ceiling: a rate is more than 3% above what the path should allow.
+//
+// Then the ceiling is wrong, or the bytes took another way. Neither costs bandwidth, so it is a note.
+
+#include <fmt/core.h>
+
+#include "diagnosis/reading.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+
+Ruling check_above_ceiling(const Record& record) {
+    for (const Measurement& measurement : record.measurements) {
+        if (!measurement.ceiling || measurement.samples.empty() ||
+            measurement.rate() / *measurement.ceiling <= ceiling_tolerance)
+            continue;
+        return Finding{
+            .rule = {},
+            .layer = Layer::accounting,
+            .evidence = fmt::format(
+                "{} of {} ran at {}, above its ceiling of {}: {}.", name(measurement.plan.workload),
+                text(measurement.plan.size), text(measurement.rate()), text(*measurement.ceiling),
+                record.cluster.link_rate
+                    ? "the link is faster than --link-rate says, or a shaper lets bursts through"
+                    : "a port or PCIe link is faster than it reports, as in a bond or a VM"),
+            .remedy = "Give the link's true rate with --link-rate.",
+            .command = measurement.command};
+    }
+    return Unknown{};
+}
+
+}  // namespace wiregap

@@ -1,0 +1,53 @@
+// counters-disagree: a port counted far more or fewer bytes than the run sent through it.
+//
+// Fewer means that the bytes took another way; more, that the port sent them twice or has other users.
+// Headers and acknowledgements are allowed for, and short runs are left alone, since some drivers count late.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ceiling/formulas.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+
+Ruling check_counters_agree(const Record& record) {
+    constexpr Bytes smallest_message =
+        4_KiB;  // below this, headers and acknowledgements outweigh the payload's share
+    for (const Measurement& measurement : record.measurements) {
+        const Plan& plan = measurement.plan;
+        if (measurement.total().wall < Seconds{1}) continue;
+        for (const PortLoad& load :
+             port_loads(record.cluster, plan.devices, traffic_of(plan), Direction::out)) {
+            const Port* port = record.cluster.port(load.rank, load.device).port;
+            const auto counters = std::ranges::find_if(measurement.counters, [&](const PortCounters& c) {
+                return record.cluster.port(c.rank, c.device).port == port;
+            });
+            if (counters == measurement.counters.end() || !counters->growth.contains("sent_bytes") ||
+                load.transfers[0].message < smallest_message)
+                continue;
+            Bytes sent;
+            for (const Transfer& transfer : load.transfers)
+                sent = sent + transfer.bytes * measurement.total().operations;
+            const double ratio = Bytes{counters->growth.at("sent_bytes")} / sent;
+            if (ratio >= 0.9 &&
+                ratio * packet_efficiency(port->framing, plan.settings.mtu.value_or(port->mtu)) <= 1.15)
+                continue;
+            return Finding{
+                .rule = {},
+                .layer = Layer::accounting,
+                .ranks = {load.rank},
+                .evidence = fmt::format(
+                    "During {} of {}, {} counted {:.2f} times the payload sent through it: {}.",
+                    name(plan.workload), text(plan.size), record.cluster.describe(load.rank, load.device),
+                    ratio,
+                    ratio < 1 ? "the bytes took another way" : "it sent packets again, or has other users"),
+                .command = measurement.command};
+        }
+    }
+    return Unknown{};
+}
+
+}  // namespace wiregap

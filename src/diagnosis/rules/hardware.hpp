@@ -1,0 +1,18 @@
+#pragma once
+
+// The words for limits that both a rule and a step of the ladder can find. Each is in its rule's file.
+
+#include "ceiling/path.hpp"
+#include "model/record.hpp"
+
+namespace wiregap {
+
+Step slow_port(BitRate reported, BitRate expected, bool was_stated, const std::string& route);
+Step small_mtu(const Path& path);
+Step narrow_pcie(const PcieLink& link);
+
+// Whether this payload rate is what such a link gives in practice.
+bool fills_pcie(const PcieLink& link, ByteRate rate);
+Step saturated_pcie(const PcieLink& link, std::vector<unsigned> ranks);
+
+}  // namespace wiregap

@@ -1,0 +1,39 @@
+// roce-loss-or-congestion: the ports dropped packets, or were told to slow down, during a run.
+//
+// It is a problem only in a one-way run of one pair that also fell short of its ceiling: several flows that
+// meet are throttled by design, and a little loss may cost nothing. Retries alone prove no loss.
+
+#include <fmt/core.h>
+
+#include "diagnosis/edge.hpp"
+#include "diagnosis/loss.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+
+Ruling check_loss(const Record& record) {
+    Ruling ruling = Unknown{};
+    for (const Measurement& measurement : record.measurements) {
+        const Plan& plan = measurement.plan;
+        const auto loss = loss_in(measurement);
+        if (!loss || !is_rdma(record.cluster.port(0, plan.devices[0]).port->framing)) continue;
+        if (!loss->is_significant()) {
+            if (std::holds_alternative<Unknown>(ruling)) ruling = Clear{};
+            continue;
+        }
+        Finding finding{.rule = {},
+                        .evidence = fmt::format("During {} of {} the ports counted {}.", name(plan.workload),
+                                                text(plan.size), loss->describe()),
+                        .remedy = loss_remedy,
+                        .command = measurement.command};
+        if (plan.pairs.size() == 1) finding.ranks = {plan.pairs[0].from, plan.pairs[0].to};
+        if (plan.pairs.size() == 1 && falls_short(measurement)) {
+            finding.severity = Severity::problem;
+            return finding;
+        }
+        ruling = finding;
+    }
+    return ruling;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ceiling/path.hpp"
+
+namespace wiregap {
+
+// The most edges that cross one port in one direction, and that port.
+std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vector<std::string>& devices,
+                                         const std::vector<Edge>& edges);
+
+// The ranks' own devices, unless edges share a port while others of its kind are less used. Then ranks move.
+std::vector<std::string> spread_over_idle_ports(const Cluster& cluster, const std::vector<Edge>& edges);
+std::string spread_remedy(const std::vector<std::string>& devices);
+
+std::vector<unsigned> ranks_on(const PortLoad& port, const Cluster& cluster,
+                               const std::vector<std::string>& devices);
+
+}  // namespace wiregap

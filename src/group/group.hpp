@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/errors.hpp"
+#include "model/pulse.hpp"
+#include "model/request.hpp"
+
+namespace wiregap {
+
+struct Membership {
+    unsigned rank = 0;
+    unsigned world = 0;
+    std::string host;  // of rank 0
+    std::uint16_t port = 0;
+    std::optional<int> listener{};  // already bound to that port, by the local launcher
+};
+
+struct Failure {
+    ExitCode code = ExitCode::run_failed;
+    std::string message;
+    bool from_rank_0 = false;  // which has then reported it too
+};
+
+// The ranks of a job, in a star around rank 0. A thread of its own exchanges heartbeats and watches this
+// rank's pulse, so a rank that dies, stops or hangs is named within the timeout whatever the others are
+// doing.
+class Group {
+public:
+    // Runs on the group's thread, and must end the process: the main thread may be stuck in a vendor's call.
+    using OnFailure = std::function<void(const Failure&)>;
+
+    // Returns when every rank has arrived with the same terms.
+    Group(const Membership& membership, Terms terms, Seconds timeout, Pulse& pulse, OnFailure on_failure);
+    ~Group();
+
+    // Rank 0 passes the message and every rank gets it. Nothing comes once rank 0 has finished.
+    std::optional<std::string> broadcast(const std::string& message = {});
+    // Rank 0 gets every rank's message, and so waits for all: with the next broadcast, a barrier.
+    std::vector<std::string> gather(std::string message);
+
+    // Rank 0 passes the job's exit code and every rank gets it.
+    ExitCode finish(ExitCode code = ExitCode::ran);
+    // Ends the job on every rank.
+    [[noreturn]] void fail(ExitCode code, const std::string& message);
+
+    // This host's address on the network that joins the ranks.
+    std::string local_address() const;
+
+private:
+    class Control;
+    std::unique_ptr<Control> control_;
+};
+
+}  // namespace wiregap

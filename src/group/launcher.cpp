@@ -1,0 +1,129 @@
+#include "group/launcher.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "model/descriptor.hpp"
+#include "model/units.hpp"
+
+namespace wiregap {
+namespace {
+
+// After one rank has failed, rank 0 gets this long to say why and save its record.
+constexpr std::chrono::milliseconds grace{700};
+
+std::uint16_t listen_on_loopback(const Descriptor& socket) {
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t length = sizeof address;
+    or_throw(bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length), "bind to 127.0.0.1");
+    or_throw(listen(socket.get(), SOMAXCONN), "listen");
+    or_throw(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), "getsockname");
+    return ntohs(address.sin_port);
+}
+
+pid_t start(const std::string& program, std::vector<std::string> words, int kept_open, const sigset_t& mask) {
+    std::vector<char*> pointers(words.size() + 1);
+    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+    const pid_t launcher = getpid();
+    const pid_t child = or_throw(fork(), "cannot start a rank");
+    if (child != 0) return child;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::signal(SIGINT,
+                SIG_IGN);  // the launcher ends all ranks at once, so that none reports another as lost
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    if (kept_open >= 0) fcntl(kept_open, F_SETFD, 0);
+    if (getppid() == launcher) execv(program.c_str(), pointers.data());
+    _exit(static_cast<int>(ExitCode::run_failed));
+}
+
+class Children {
+public:
+    Children() = default;
+    Children(const Children&) = delete;
+    Children& operator=(const Children&) = delete;
+    ~Children() {
+        for (const int signal : {SIGSTOP, SIGKILL})
+            for (const pid_t child : running_)
+                if (child != 0) kill(child, signal);
+        for (const pid_t child : running_)
+            if (child != 0) waitpid(child, nullptr, 0);
+    }
+
+    void add(pid_t child) { running_.push_back(child); }
+    bool any() const {
+        return std::ranges::any_of(running_, [](pid_t child) { return child != 0; });
+    }
+    bool has_rank_0() const { return running_.front() != 0; }
+
+    void reap(LocalEnding& ending) {
+        for (std::size_t rank = 0; rank < running_.size(); ++rank) {
+            int status = 0;
+            if (running_[rank] == 0 || waitpid(running_[rank], &status, WNOHANG) <= 0) continue;
+            running_[rank] = 0;
+            const int code = WIFEXITED(status) ? std::min(WEXITSTATUS(status), 3) : 3;
+            ending.code = std::max(ending.code, static_cast<ExitCode>(code));
+            if (WIFSIGNALED(status) && ending.message.empty())
+                ending.message =
+                    fmt::format("rank {} was ended by SIG{}", rank, sigabbrev_np(WTERMSIG(status)));
+        }
+    }
+
+private:
+    std::vector<pid_t> running_;  // by rank; 0 once reaped
+};
+
+}  // namespace
+
+LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> arguments) {
+    sigset_t awaited{};
+    sigset_t before{};
+    for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&awaited, signal);
+    std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit codes would be lost
+    pthread_sigmask(SIG_BLOCK, &awaited, &before);
+
+    Children children;
+    {
+        const Descriptor listener(or_throw(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+        const std::string rendezvous = fmt::format("127.0.0.1:{}", listen_on_loopback(listener));
+        const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+        for (unsigned rank = 0; rank < ranks; ++rank) {
+            std::vector<std::string> words{arguments[0],   arguments[1],
+                                           "--rank",       std::to_string(rank),
+                                           "--world",      std::to_string(ranks),
+                                           "--rendezvous", rendezvous,
+                                           "--listener",   std::to_string(listener.get())};
+            words.insert(words.end(), arguments.begin() + 2, arguments.end());
+            children.add(start(program, std::move(words), rank == 0 ? listener.get() : -1, before));
+        }
+    }
+
+    LocalEnding ending;
+    std::optional<Clock::time_point> deadline;
+    while (children.any() && (!deadline || Clock::now() < *deadline)) {
+        constexpr timespec slice{0, 20'000'000};
+        const int signal =
+            deadline ? sigtimedwait(&awaited, nullptr, &slice) : sigwaitinfo(&awaited, nullptr);
+        if (signal == SIGINT || signal == SIGTERM) return {.interrupt = signal};
+        children.reap(ending);
+        if (!deadline && (ending.code > ExitCode::gate_failed || !children.has_rank_0()))
+            deadline = Clock::now() + grace;
+        // Rank 0 speaks for the job, so once it has said why the job failed there is nothing to wait for.
+        if (!children.has_rank_0() && ending.code > ExitCode::gate_failed) break;
+    }
+    return ending;
+}
+
+}  // namespace wiregap

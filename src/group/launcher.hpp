@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "model/errors.hpp"
+
+namespace wiregap {
+
+// How a local job ended.
+struct LocalEnding {
+    ExitCode code = ExitCode::ran;
+    std::string message{};  // what no rank could say for itself
+    int interrupt = 0;      // the signal that stopped the launcher, if one did
+};
+
+// Starts this program once for each rank, with `arguments` and that rank's place in the job, and waits.
+// The ranks meet on loopback. None outlives the launcher.
+LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> arguments);
+
+}  // namespace wiregap

@@ -1,0 +1,58 @@
+#include "model/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+namespace wiregap {
+
+std::string device_name(PortRef ref) {
+    return ref.nic->ports.size() == 1 ? ref.nic->name : fmt::format("{}:{}", ref.nic->name, ref.port->number);
+}
+
+std::vector<PortRef> ports_of(const Host& host) {
+    std::vector<PortRef> ports;
+    for (const Nic& nic : host.nics)
+        for (const Port& port : nic.ports) ports.push_back({&nic, &port});
+    return ports;
+}
+
+std::string default_device(const Cluster& cluster, unsigned rank) {
+    std::vector<PortRef> ports = ports_of(cluster.host_of(rank));
+    std::erase_if(ports, [](PortRef ref) { return !ref.port->active; });
+    if (!is_rdma(ports.at(0).port->framing)) {
+        // A host's name may have led a rank to rank 0 over loopback, which other hosts cannot reach.
+        const bool unreachable = cluster.hosts.size() > 1 && ports.size() > 1 && ports[0].nic->name == "lo";
+        return device_name(ports[unreachable ? 1 : 0]);
+    }
+    const auto merit = [](PortRef ref) {
+        const BitRate rate = ref.nic->software ? BitRate{} : ref.port->rate.value_or(BitRate{});
+        return std::tuple(!ref.nic->software, rate, is_infiniband(ref.port->framing));
+    };
+    const auto best = merit(std::ranges::max(ports, {}, merit));
+    std::erase_if(ports, [&](PortRef ref) { return merit(ref) != best; });
+    const auto earlier = std::span(cluster.ranks).first(rank);
+    const auto local_rank = std::ranges::count(earlier, cluster.ranks[rank].host, &Rank::host);
+    return device_name(ports[static_cast<std::size_t>(local_rank) % ports.size()]);
+}
+
+PortRef Cluster::port(unsigned rank, const std::string& device) const {
+    for (const PortRef ref : ports_of(host_of(rank)))
+        if (device_name(ref) == device) return ref;
+    throw RunError(fmt::format("rank {} has no device {}", rank, device));
+}
+
+std::vector<std::string> Cluster::devices() const {
+    std::vector<std::string> names;
+    names.reserve(ranks.size());
+    for (const Rank& rank : ranks) names.push_back(rank.device);
+    return names;
+}
+
+std::string Cluster::describe(unsigned rank, const std::string& device) const {
+    return hosts.size() == 1 ? device : fmt::format("{} on {}", device, host_of(rank).name);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/names.hpp"
+#include "model/units.hpp"
+
+namespace wiregap {
+
+// What wraps the payload of each packet. `none` is memory.
+enum class Framing {
+    none,
+    infiniband,
+    infiniband_grh,
+    roce_v1,
+    roce_v2_ipv4,
+    roce_v2_ipv6,
+    tcp_ipv4,
+    tcp_ipv6
+};
+constexpr auto names_of(Framing /*tag*/) {
+    return std::array{"none",         "infiniband",   "infiniband-grh", "roce-v1",
+                      "roce-v2-ipv4", "roce-v2-ipv6", "tcp-ipv4",       "tcp-ipv6"};
+}
+constexpr bool is_tcp(Framing f) { return f == Framing::tcp_ipv4 || f == Framing::tcp_ipv6; }
+constexpr bool is_infiniband(Framing f) { return f == Framing::infiniband || f == Framing::infiniband_grh; }
+constexpr bool is_rdma(Framing f) { return f != Framing::none && !is_tcp(f); }
+
+struct PcieLink {
+    std::string address;  // of the device at its lower end
+    double gigatransfers = 0;
+    unsigned width = 0;
+    double max_gigatransfers = 0;
+    unsigned max_width = 0;
+};
+
+struct Port {
+    unsigned number = 1;
+    bool active = false;
+    Framing framing = Framing::none;
+    std::optional<BitRate> rate{};  // data rate, line coding deducted
+    unsigned mtu = 0;               // RDMA: payload bytes. tcp: the interface's MTU
+    unsigned best_mtu = 0;
+    std::string interface {};
+    std::string address{};
+    std::optional<Bytes> max_message{};
+};
+
+struct Nic {
+    std::string name;
+    std::vector<Port> ports;
+    bool software = false;  // the CPU moves its bytes, and its rating means nothing
+    std::string firmware{};
+    std::optional<unsigned> max_queue{};
+    std::optional<unsigned> max_completions{};
+    std::vector<PcieLink> pcie{};  // from the root down
+};
+
+struct Host {
+    std::string name;
+    std::string machine;  // boot id: these share cores and a clock
+    std::string network;  // network namespace: with `machine`, what makes a host
+    unsigned cores = 0;
+    Bytes free_memory{};
+    std::string kernel{};
+    std::vector<Nic> nics{};
+};
+
+struct Rank {
+    unsigned host = 0;
+    std::string device;  // "mlx5_0", or "mlx5_0:2" where the NIC has several ports
+};
+
+struct PortRef {
+    const Nic* nic;
+    const Port* port;
+};
+
+// Where a job runs.
+struct Cluster {
+    std::string transport;
+    std::vector<Host> hosts;
+    std::vector<Rank> ranks;
+    std::optional<BitRate> link_rate{};  // as the user stated it
+
+    const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
+    PortRef port(unsigned rank, const std::string& device) const;
+    std::vector<std::string> devices() const;
+    // "mlx5_0", or "mlx5_0 on gpu7" in a job of several hosts.
+    std::string describe(unsigned rank, const std::string& device) const;
+};
+
+std::string device_name(PortRef ref);
+std::vector<PortRef> ports_of(const Host& host);
+
+// The device of a rank that was given none. For RDMA, local ranks take the host's best ports in turn, so a
+// slower storage or management port stays out. For tcp it is the interface that reaches rank 0.
+std::string default_device(const Cluster& cluster, unsigned rank);
+
+}  // namespace wiregap

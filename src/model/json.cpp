@@ -1,0 +1,132 @@
+#include "model/json.hpp"
+
+#include "model/record.hpp"
+
+namespace wiregap {
+namespace {
+
+const char* link_layer(Framing framing) {
+    if (framing == Framing::none) return "memory";
+    return is_infiniband(framing) ? "InfiniBand" : "Ethernet";
+}
+
+}  // namespace
+
+void to_json(Json& json, const Port& port) {
+    json = {
+        {"number", port.number},          {"active", port.active},   {"link_layer", link_layer(port.framing)},
+        {"bits_per_s", port.rate},        {"framing", port.framing}, {"mtu", port.mtu},
+        {"best_mtu", port.best_mtu},      {"address", port.address}, {"interface", port.interface},
+        {"max_message", port.max_message}};
+}
+
+void from_json(const Json& json, Port& port) {
+    json.at("number").get_to(port.number);
+    json.at("active").get_to(port.active);
+    json.at("bits_per_s").get_to(port.rate);
+    json.at("framing").get_to(port.framing);
+    json.at("mtu").get_to(port.mtu);
+    json.at("best_mtu").get_to(port.best_mtu);
+    json.at("address").get_to(port.address);
+    json.at("interface").get_to(port.interface);
+    json.at("max_message").get_to(port.max_message);
+}
+
+WIREGAP_JSON(Nic, name, ports, software, firmware, max_queue, max_completions, pcie)
+WIREGAP_JSON(Rank, host, device)
+WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command)
+
+void to_json(Json& json, const Host& host) {
+    json = {{"name", host.name},
+            {"machine", host.machine},
+            {"network", host.network},
+            {"cores", host.cores},
+            {"free_memory", host.free_memory},
+            {"kernel", host.kernel},
+            {"gpus", Json::array()},
+            {"nics", host.nics}};
+}
+
+void from_json(const Json& json, Host& host) {
+    json.at("name").get_to(host.name);
+    json.at("machine").get_to(host.machine);
+    json.at("network").get_to(host.network);
+    json.at("cores").get_to(host.cores);
+    json.at("free_memory").get_to(host.free_memory);
+    json.at("kernel").get_to(host.kernel);
+    json.at("nics").get_to(host.nics);
+}
+
+void to_json(Json& json, const Sample& sample) {
+    json = {{"operations", sample.operations}, {"seconds", sample.wall}};
+}
+
+void to_json(Json& json, const Measurement& m) {
+    const auto figure = [&](auto compute) { return m.samples.empty() ? Json() : Json(compute()); };
+    const auto time_at = [&](double share) { return figure([&] { return m.operation_time(share); }); };
+    json = {{"source", "wiregap"},
+            {"workload", m.plan.workload},
+            {"bytes", m.plan.size},
+            {"ranks", m.plan.ranks()},
+            {"role", m.role},
+            {"bytes_per_s", figure([&] { return m.rate(); })},
+            {"interval_bytes_per_s", m.rate_interval()},
+            {"sustained_bytes_per_s", figure([&] { return m.sustained_rate(); })},
+            {"bus_bytes_per_s", figure([&] { return m.rate() * m.bus_factor; })},
+            {"wire_bytes_per_s", figure([&] { return m.rate() * m.wire_factor; })},
+            {"ceiling_bytes_per_s", m.ceiling},
+            {"ops_per_s", figure([&] { return m.rate().bytes_per_s / real(m.plan.size.count); })},
+            {"seconds",
+             {{"min", time_at(0)}, {"p50", time_at(0.5)}, {"p99", time_at(0.99)}, {"max", time_at(1)}}},
+            {"verified", m.verified},
+            {"command", m.command},
+            {"plan", m.plan},
+            {"warmup", m.warmup},
+            {"samples", m.samples},
+            {"cpu_loads", m.cpu_loads},
+            {"counters", m.counters}};
+}
+
+void to_json(Json& json, const Step& step) {
+    json = {{"layer", step.layer},       {"cause", step.cause},     {"factor", step.factor},
+            {"interval", step.interval}, {"basis", step.basis},     {"bytes_per_s", step.rate},
+            {"label", step.label},       {"ranks", step.ranks},     {"evidence", step.evidence},
+            {"remedy", step.remedy},     {"command", step.command}, {"fixed_command", step.fixed_command}};
+}
+
+void to_json(Json& json, const Diagnosis& d) {
+    json = {{"verdict", d.verdict},
+            {"cause", d.cause},
+            {"summary", d.summary},
+            {"remedy", d.remedy},
+            {"command", d.command},
+            {"cleared", d.cleared},
+            {"reference_label", d.reference_label},
+            {"reference_bytes_per_s", d.reference},
+            {"possible_bytes_per_s", d.possible},
+            {"achieved_bytes_per_s", d.achieved},
+            {"budget_needed_seconds", d.budget_needed},
+            {"steps", d.steps},
+            {"plan", d.plan}};
+}
+
+std::string to_json_text(const Record& record) {
+    const Json json = {{"format", Record::format},
+                       {"version", WIREGAP_VERSION},
+                       {"started", record.started},
+                       {"request", record.request},
+                       {"launch", record.launch},
+                       {"transport", record.cluster.transport},
+                       {"link_bits_per_s", record.cluster.link_rate},
+                       {"hosts", record.cluster.hosts},
+                       {"ranks", record.cluster.ranks},
+                       {"notes", record.notes},
+                       {"measurements", record.measurements},
+                       {"findings", record.findings},
+                       {"diagnosis", record.diagnosis},
+                       {"comparisons", Json::array()},
+                       {"error", record.error}};
+    return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace wiregap

@@ -1,0 +1,68 @@
+#pragma once
+
+// JSON forms of the model's plain types. Heavy to compile: include it only where JSON is read or written.
+
+#include <nlohmann/json.hpp>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+
+namespace wiregap {
+using Json = nlohmann::ordered_json;
+}
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+    static void to_json(wiregap::Json& json, const std::optional<T>& value) {
+        if (value) json = *value;
+    }
+    static void from_json(const wiregap::Json& json, std::optional<T>& value) {
+        value = json.is_null() ? std::nullopt : std::optional(json.get<T>());
+    }
+};
+
+template <>
+struct nlohmann::adl_serializer<wiregap::Seconds> {
+    static void to_json(wiregap::Json& json, wiregap::Seconds time) { json = time.count(); }
+    static void from_json(const wiregap::Json& json, wiregap::Seconds& time) {
+        time = wiregap::Seconds{json.get<double>()};
+    }
+};
+
+template <wiregap::Named E>
+struct nlohmann::adl_serializer<E> {
+    static void to_json(wiregap::Json& json, E value) { json = wiregap::name(value); }
+    static void from_json(const wiregap::Json& json, E& value) {
+        value = wiregap::parse_name<E>(json.get<std::string>());
+    }
+};
+
+// A struct as an object of the named members. The library's own macro takes only unordered objects.
+#define WIREGAP_JSON(Type, ...)                                                    \
+    inline void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {      \
+        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
+    }                                                                              \
+    inline void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {    \
+        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__)) \
+    }
+
+namespace wiregap {
+
+inline void to_json(Json& json, Bytes bytes) { json = bytes.count; }
+inline void from_json(const Json& json, Bytes& bytes) { json.get_to(bytes.count); }
+inline void to_json(Json& json, BitRate rate) { json = rate.bits_per_s; }
+inline void from_json(const Json& json, BitRate& rate) { json.get_to(rate.bits_per_s); }
+inline void to_json(Json& json, ByteRate rate) { json = rate.bytes_per_s; }
+
+WIREGAP_JSON(Interval, low, high)
+WIREGAP_JSON(Edge, from, to)
+WIREGAP_JSON(Settings, depth, batch, qps, threads, completion, registration, mtu, use_inline,
+             relaxed_ordering)
+WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, algorithm, chunk, max_message)
+WIREGAP_JSON(PortCounters, rank, device, growth)
+WIREGAP_JSON(PcieLink, address, gigatransfers, width, max_gigatransfers, max_width)
+
+void to_json(Json& json, const Host& host);
+void from_json(const Json& json, Host& host);
+
+}  // namespace wiregap

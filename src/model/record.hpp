@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+#include "model/request.hpp"
+
+namespace wiregap {
+
+enum class Layer { accounting, setup, usage, algorithm, library, unexplained };
+constexpr auto names_of(Layer /*tag*/) {
+    return std::array{"accounting", "setup", "usage", "algorithm", "library", "unexplained"};
+}
+
+enum class Verdict { healthy, setup, usage, algorithm, library, inconclusive };
+constexpr auto names_of(Verdict /*tag*/) {
+    return std::array{"healthy", "setup", "usage", "algorithm", "library", "inconclusive"};
+}
+
+enum class Severity { problem, note };
+constexpr auto names_of(Severity /*tag*/) { return std::array{"problem", "note"}; }
+
+enum class Basis { measured, derived };
+constexpr auto names_of(Basis /*tag*/) { return std::array{"measured", "derived"}; }
+
+struct Finding {
+    std::string rule;
+    Layer layer = Layer::setup;
+    Severity severity = Severity::note;
+    std::vector<unsigned> ranks{};
+    std::string evidence;
+    std::string remedy{};
+    std::string command{};
+};
+
+// The way down from one rung of the ladder to the next.
+struct Step {
+    Layer layer = Layer::unexplained;
+    std::string cause;
+    std::string label;  // a few words for the chart
+    std::string evidence;
+    std::string remedy{};
+    std::vector<unsigned> ranks{};
+    std::string command{};        // measures the rung below
+    std::string fixed_command{};  // measures the rung above
+    Basis basis = Basis::derived;
+    double factor = 1;
+    std::optional<Interval> interval{};  // none after a single repeat
+    ByteRate rate{};                     // of the rung below
+};
+
+struct Diagnosis {
+    Verdict verdict = Verdict::inconclusive;
+    std::optional<std::string> cause;
+    std::string summary;
+    std::string remedy;
+    std::string command;
+    std::vector<std::string> cleared;
+    std::optional<Plan> plan;  // of the workload itself
+    std::string reference_label;
+    std::optional<ByteRate> reference;
+    std::optional<ByteRate> possible;  // the reference, less what nobody can fix
+    std::optional<ByteRate> achieved;
+    std::optional<Seconds> budget_needed;
+    std::vector<Step> steps;
+};
+
+// Everything that a run found. Rules and renderers read nothing else.
+struct Record {
+    static constexpr int format = 1;
+
+    std::string started;  // UTC, ISO 8601
+    Terms request;
+    std::string launch;  // the options that start this job again
+    Cluster cluster;
+    std::vector<std::string> notes;  // choices and adjustments made on the user's behalf
+    std::vector<Measurement> measurements;
+    std::vector<Finding> findings;
+    std::optional<Diagnosis> diagnosis;
+    std::optional<std::string> error;  // why the run ended early
+};
+
+std::string to_json_text(const Record& record);
+
+}  // namespace wiregap

@@ -1,0 +1,53 @@
+#include "model/request.hpp"
+
+#include <fmt/format.h>
+
+namespace wiregap {
+namespace {
+
+std::string argument(const std::string& word) { return word; }
+std::string argument(bool on) { return on ? "on" : "off"; }
+std::string argument(std::unsigned_integral auto number) { return std::to_string(number); }
+std::string argument(Named auto value) { return std::string(name(value)); }
+
+}  // namespace
+
+std::string argument(const std::vector<Edge>& pairs) {
+    std::vector<std::string> words;
+    words.reserve(pairs.size());
+    for (const Edge& pair : pairs) words.push_back(fmt::format("{}:{}", pair.from, pair.to));
+    return fmt::format("{}", fmt::join(words, ","));
+}
+
+Terms terms_of(const Request& request) {
+    Terms terms{{"version", WIREGAP_VERSION},
+                {"command", argument(request.command)},
+                {"workload", argument(request.workload)},
+                {"--budget", argument(request.budget)}};
+    const auto add = [&](const char* option, const auto& value) {
+        if (value) terms[option] = argument(*value);
+    };
+    for (const Bytes size : request.sizes)
+        terms["--size"] += (size == request.sizes.front() ? "" : ",") + argument(size);
+    if (!request.pairs.empty()) terms["--pairs"] = argument(request.pairs);
+    add("--transport", request.transport);
+    add("--algo", request.algorithm);
+    add("--chunk", request.chunk);
+    add("--span", request.span);
+    add("--depth", request.depth);
+    add("--batch", request.batch);
+    add("--qps", request.qps);
+    add("--threads", request.threads);
+    add("--mtu", request.mtu);
+    add("--completion", request.completion);
+    add("--register", request.registration);
+    add("--inline", request.use_inline);
+    add("--relaxed-ordering", request.relaxed_ordering);
+    add("--iters", request.iters);
+    add("--warmup", request.warmup);
+    add("--duration", request.duration);
+    add("--link-rate", request.link_rate);
+    return terms;
+}
+
+}  // namespace wiregap

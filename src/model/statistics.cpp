@@ -1,0 +1,54 @@
+#include "model/statistics.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "model/units.hpp"
+
+namespace wiregap {
+namespace {
+
+// How many values can be dropped at each end: the largest k with P(Binomial(n, 1/2) <= k) <= 2.5%.
+std::size_t droppable(std::size_t n) {
+    double log_term = -real(n) * std::log(2.0);
+    double tail = std::exp(log_term);
+    for (std::size_t k = 0;; ++k) {
+        log_term += std::log(real(n - k) / real(k + 1));
+        tail += std::exp(log_term);
+        if (tail > 0.025) return k;
+    }
+}
+
+Interval students_interval(const std::vector<double>& values) {
+    constexpr std::array critical{12.706, 4.303, 3.182, 2.776};
+    const double n = real(values.size());
+    double mean = 0;
+    for (const double value : values) mean += std::log(value) / n;
+    double variance = 0;
+    for (const double value : values) variance += std::pow(std::log(value) - mean, 2) / (n - 1);
+    const double half = critical.at(values.size() - 2) * std::sqrt(variance / n);
+    return {std::exp(mean - half), std::exp(mean + half)};
+}
+
+}  // namespace
+
+double quantile(std::vector<double> values, double share) {
+    std::ranges::sort(values);
+    const double position = share * real(values.size() - 1);
+    const auto below = static_cast<std::size_t>(position);
+    return std::lerp(values.at(below), values.at(std::min(below + 1, values.size() - 1)),
+                     position - real(below));
+}
+
+double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
+
+std::optional<Interval> median_interval(std::vector<double> values) {
+    if (values.size() < 2) return std::nullopt;
+    if (values.size() < 6) return students_interval(values);
+    std::ranges::sort(values);
+    const std::size_t k = droppable(values.size());
+    return Interval{values[k], values[values.size() - 1 - k]};
+}
+
+}  // namespace wiregap

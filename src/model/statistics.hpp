@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+namespace wiregap {
+
+struct Interval {
+    double low = 0;
+    double high = 0;
+};
+
+// Linear between the nearest ranks. `values` must not be empty.
+double quantile(std::vector<double> values, double share);
+double median(std::vector<double> values);
+
+// The 95% confidence interval of the median of positive values. From six values on it is a pair of order
+// statistics and assumes no distribution. Fewer cannot give that, and get Student's interval of their
+// logarithms. One value gives none.
+std::optional<Interval> median_interval(std::vector<double> values);
+
+}  // namespace wiregap

@@ -1,0 +1,172 @@
+#include "probe/probe.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <fstream>
+#include <sstream>
+
+#include "ceiling/formulas.hpp"
+
+namespace wiregap {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string first_line(const fs::path& file) {
+    std::string line;
+    std::getline(std::ifstream(file), line);
+    return line;
+}
+
+template <class T>
+std::optional<T> leading_number(const fs::path& file) {
+    const std::string line = first_line(file);
+    T value{};
+    return std::from_chars(line.data(), line.data() + line.size(), value).ec == std::errc{}
+               ? std::optional(value)
+               : std::nullopt;
+}
+
+std::optional<PcieLink> link_of(const fs::path& device) {
+    const PcieLink link{device.filename(), leading_number<double>(device / "current_link_speed").value_or(0),
+                        leading_number<unsigned>(device / "current_link_width").value_or(0),
+                        leading_number<double>(device / "max_link_speed").value_or(0),
+                        leading_number<unsigned>(device / "max_link_width").value_or(0)};
+    // Virtual functions and emulated devices report no width, or one that cannot be.
+    return link.gigatransfers > 0 && link.width > 0 && link.width <= 32 ? std::optional(link) : std::nullopt;
+}
+
+// Going up from a device, every second entry is the lower end of a link: the device, then each switch's
+// upstream port. The entries between are the same links seen from above.
+std::vector<PcieLink> links_to(const fs::path& device) {
+    std::error_code ignored;
+    const fs::path function = fs::exists(device / "physfn", ignored) ? device / "physfn" : device;
+    std::vector<PcieLink> links;
+    for (fs::path at = fs::canonical(function, ignored); fs::exists(at / "current_link_width", ignored);
+         at = at.parent_path().parent_path()) {
+        if (const auto link = link_of(at)) links.insert(links.begin(), *link);
+    }
+    return links;
+}
+
+// A bond or a VLAN has no device of its own, but stands on some.
+bool stands_on_hardware(const fs::path& interface) {
+    std::error_code ignored;
+    if (fs::exists(interface / "device", ignored)) return true;
+    return std::ranges::any_of(
+        fs::directory_iterator(interface, ignored), [](const fs::directory_entry& entry) {
+            return entry.path().filename().string().starts_with("lower_") && stands_on_hardware(entry.path());
+        });
+}
+
+}  // namespace
+
+Host Probe::host() const {
+    utsname system{};
+    uname(&system);
+    cpu_set_t allowed{};
+    const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    std::error_code ignored;
+    Host host{.name = system.nodename,
+              .machine = first_line(root_ / "proc/sys/kernel/random/boot_id"),
+              .network = fs::read_symlink(root_ / "proc/self/ns/net", ignored),
+              .cores = known ? static_cast<unsigned>(CPU_COUNT(&allowed)) : CPU_SETSIZE,
+              .kernel = system.release};
+    std::ifstream memory(root_ / "proc/meminfo");
+    for (std::string word; memory >> word;)
+        if (std::uint64_t kibibytes = 0; word == "MemAvailable:" && memory >> kibibytes)
+            host.free_memory = 1_KiB * kibibytes;
+    return host;
+}
+
+fs::path Probe::rdma_port(const std::string& nic, const Port& port) const {
+    return root_ / "sys/class/infiniband" / nic / "ports" / std::to_string(port.number);
+}
+
+std::string Probe::interface_of(const std::string& nic, const Port& port) const {
+    return is_tcp(port.framing) ? port.interface : first_line(rdma_port(nic, port) / "gid_attrs/ndevs/0");
+}
+
+void Probe::complete(Nic& nic) const {
+    for (Port& port : nic.ports) {
+        if (port.framing == Framing::none) return;
+        port.interface = interface_of(nic.name, port);
+        const fs::path home =
+            is_tcp(port.framing) ? interface(port.interface) : root_ / "sys/class/infiniband" / nic.name;
+        // Older kernels link a software RDMA device to the NIC beneath it; `parent` gives it away.
+        nic.software = !stands_on_hardware(home) || fs::exists(home / "parent");
+        if (!nic.software) nic.pcie = links_to(home / "device");
+        if (!port.active) continue;  // a port that is down shows a rate that means nothing
+
+        if (is_rdma(port.framing))
+            port.rate =
+                port_data_rate(first_line(rdma_port(nic.name, port) / "rate"), is_infiniband(port.framing));
+        // For RoCE the interface's speed is the original, and for a bond it is the members' sum.
+        const double megabits = leading_number<double>(interface(port.interface) / "speed").value_or(0);
+        if (!is_infiniband(port.framing) && megabits > 0) port.rate = BitRate{megabits * 1e6};
+    }
+}
+
+Counters Probe::counters(const std::string& nic, const Port& port) const {
+    Counters counters;
+    const auto read = [&](const std::string& name, const fs::path& file, std::uint64_t unit = 1) {
+        if (const auto value = leading_number<std::uint64_t>(file)) counters.emplace(name, *value * unit);
+    };
+    if (is_rdma(port.framing)) {
+        const fs::path home = rdma_port(nic, port);
+        std::error_code ignored;
+        for (const auto& entry : fs::directory_iterator(home / "hw_counters", ignored))
+            if (entry.path().filename() != "lifespan") read(entry.path().filename(), entry.path());
+        read("sent_bytes", home / "counters/port_xmit_data", 4);  // it counts words
+        read("sent_bytes", home / "hw_counters/tx_bytes");
+        read("sent_packets", home / "counters/port_xmit_packets");
+        read("sent_packets", home / "hw_counters/tx_pkts");
+        read("sent_packets", home / "hw_counters/sent_pkts");
+    }
+    // A NIC's RDMA traffic bypasses its interface's counters. Soft-RoCE's does not.
+    if (is_tcp(port.framing) || counters.contains("sent_pkts"))
+        read("sent_bytes", interface(port.interface) / "statistics/tx_bytes");
+    return counters;
+}
+
+Seconds Probe::counter_lifespan(const std::string& nic, const Port& port) const {
+    return Seconds{leading_number<double>(rdma_port(nic, port) / "hw_counters/lifespan").value_or(0) / 1000};
+}
+
+std::vector<Probe::CoreTicks> Probe::core_ticks() const {
+    std::vector<CoreTicks> cores;
+    std::ifstream file(root_ / "proc/stat");
+    for (std::string line; std::getline(file, line) && line.starts_with("cpu");) {
+        if (line.starts_with("cpu ")) continue;
+        enum Field { user, nice, system, idle, iowait, irq, softirq, steal, fields };
+        std::array<std::uint64_t, fields> ticks{};
+        std::istringstream words(line.substr(line.find(' ')));
+        CoreTicks& core = cores.emplace_back();
+        for (std::uint64_t& value : ticks) core.all += words >> value ? value : 0;
+        core.kernel = ticks[system] + ticks[irq] + ticks[softirq];
+    }
+    return cores;
+}
+
+Counters growth(const Counters& before, const Counters& after) {
+    Counters grown;
+    for (const auto& [name, value] : after)
+        if (const auto old = before.find(name); old != before.end() && value >= old->second)
+            grown[name] = value - old->second;
+    return grown;
+}
+
+double kernel_load(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after) {
+    double load = 0;
+    for (std::size_t i = 0; i < std::min(before.size(), after.size()); ++i)
+        if (after[i].all > before[i].all)
+            load =
+                std::max(load, real(after[i].kernel - before[i].kernel) / real(after[i].all - before[i].all));
+    return load;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+
+namespace wiregap {
+
+// Reads this host from the /sys and /proc under `root`. What cannot be read is left unknown.
+class Probe {
+public:
+    explicit Probe(std::filesystem::path root = "/") : root_(std::move(root)) {}
+
+    Host host() const;
+    // Adds what only sysfs knows to a NIC that a back end has listed: rates, PCIe links, whether it is
+    // hardware.
+    void complete(Nic& nic) const;
+
+    Counters counters(const std::string& nic, const Port& port) const;
+    // How long the driver may serve old counter values.
+    Seconds counter_lifespan(const std::string& nic, const Port& port) const;
+
+    struct CoreTicks {
+        std::uint64_t kernel = 0;
+        std::uint64_t all = 0;
+    };
+    std::vector<CoreTicks> core_ticks() const;
+
+private:
+    std::filesystem::path interface(const std::string& name) const { return root_ / "sys/class/net" / name; }
+    std::filesystem::path rdma_port(const std::string& nic, const Port& port) const;
+    std::string interface_of(const std::string& nic, const Port& port) const;
+
+    std::filesystem::path root_;
+};
+
+// A counter that went backwards has wrapped or was reset, and is left out.
+Counters growth(const Counters& before, const Counters& after);
+
+// The share of the time that the kernel ran on the core where it ran most.
+double kernel_load(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after);
+
+}  // namespace wiregap

@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "diagnosis/reading.hpp"
+#include "render/terminal.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr std::size_t bar_cells = 24;
+
+// Padded to its full width.
+std::string bar(double share) {
+    constexpr std::array parts{" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    long eighths = std::max(std::lround(share * bar_cells * 8), 1L);
+    std::string cells;
+    for (std::size_t cell = 0; cell < bar_cells; ++cell, eighths -= 8)
+        cells += parts.at(static_cast<std::size_t>(std::clamp(eighths, 0L, 8L)));
+    return cells;
+}
+
+std::string without_trailing_spaces(std::string line) { return line.erase(line.find_last_not_of(' ') + 1); }
+
+std::string headline(const Record& record, const Diagnosis& diagnosis) {
+    if (!diagnosis.plan) return describe_placement(record.cluster);
+    const Plan& plan = *diagnosis.plan;
+    std::string line =
+        fmt::format("{}, {}, {}", name(plan.workload), text(plan.size), describe_placement(record.cluster));
+    if (plan.workload == Workload::allreduce) line += fmt::format(", {}", name(plan.algorithm));
+    if (diagnosis.achieved) line += ": " + text(*diagnosis.achieved);
+    if (diagnosis.achieved && diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
+        line += " of a possible " + text(*diagnosis.possible);
+    return line;
+}
+
+std::string remark(const Step& step, const Diagnosis& diagnosis) {
+    if (step.layer == Layer::accounting) return "";
+    if (counts(step)) return step.evidence == diagnosis.summary ? "◀ cause" : "◀ counts";
+    if (!step.interval) return "one repeat only";
+    return is_cleared(step)
+               ? ""
+               : fmt::format("within noise: {:.2f} to {:.2f}", step.interval->low, step.interval->high);
+}
+
+std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
+    ByteRate highest = reference;
+    std::size_t label_width = std::max<std::size_t>(diagnosis.reference_label.size(), 32) - 19;
+    for (const Step& step : diagnosis.steps) {
+        highest = std::max(highest, step.rate);
+        label_width = std::max(label_width, step.label.size());
+    }
+    const RateUnit unit = unit_for(highest);
+    const auto row = [&](const std::string& left, ByteRate rate, const std::string& unit_name,
+                         const std::string& right) {
+        return without_trailing_spaces(fmt::format("  {:<{}} {:>7} {:<4}  {} {}", left, label_width + 21,
+                                                   significant(rate.bytes_per_s / unit.bytes_per_s),
+                                                   unit_name, bar(rate / highest), right));
+    };
+
+    std::string lines = row(diagnosis.reference_label, reference, unit.name, "") + '\n';
+    for (const Step& step : diagnosis.steps) {
+        const bool is_gain = step.factor < 0.995;
+        const std::string factor =
+            (is_gain ? "×" : "÷") + significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
+        const std::string line =
+            row(fmt::format("{:<11}  {:<{}}  {}", name(step.layer), step.label, label_width, factor),
+                step.rate, "", remark(step, diagnosis));
+        if (step.layer == Layer::accounting) {
+            lines += style.dim(line);
+        } else {
+            lines += counts(step) ? style.bad(line) : is_cleared(step) ? line : style.doubtful(line);
+        }
+        lines += '\n';
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style) {
+    std::string lines = style.bold(headline(record, diagnosis)) + "\n\n";
+    if (diagnosis.reference) lines += chart(diagnosis, *diagnosis.reference, style) + '\n';
+
+    const bool is_open = diagnosis.verdict == Verdict::inconclusive;
+    const std::string cause = diagnosis.cause && !is_open ? fmt::format(" ({})", *diagnosis.cause) : "";
+    lines += paragraph("Verdict:", fmt::format("{}{}. {}", name(diagnosis.verdict), cause, diagnosis.summary),
+                       style);
+    lines += paragraph(is_open ? "Next:" : "Fix:", diagnosis.remedy, style);
+    lines += paragraph("Check:", diagnosis.command, style);
+    return lines + paragraph("Cleared:", fmt::format("{}", fmt::join(diagnosis.cleared, ", ")), style);
+}
+
+}  // namespace wiregap

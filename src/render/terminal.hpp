@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "model/record.hpp"
+
+namespace wiregap {
+
+struct Style {
+    bool colour = false;
+
+    std::string bold(const std::string& words) const { return paint("1", words); }
+    std::string dim(const std::string& words) const { return paint("2", words); }
+    std::string good(const std::string& words) const { return paint("32", words); }
+    std::string bad(const std::string& words) const { return paint("31", words); }
+    std::string doubtful(const std::string& words) const { return paint("33", words); }
+
+private:
+    std::string paint(const char* code, const std::string& words) const {
+        return colour ? "\x1b[" + std::string(code) + "m" + words + "\x1b[0m" : words;
+    }
+};
+
+// A sweep is printed as it goes: the head once, then a row for each measurement.
+std::string render_table_head(const Record& record, const Measurement& first, Style style);
+std::string render_table_row(const Measurement& measurement);
+
+std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style);
+
+// Leaves out the finding that the verdict has already shown.
+std::string render_findings(const Record& record, Style style);
+
+// "verbs on mlx5_0..3"
+std::string describe_placement(const Cluster& cluster);
+// `words` in lines that fit a terminal, the first after `lead` and the others under it.
+std::string paragraph(const std::string& lead, const std::string& words, Style style);
+// Names from other hosts may hold anything. This replaces what a terminal would act on.
+std::string printable(std::string words);
+
+}  // namespace wiregap

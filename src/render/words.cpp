@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "render/terminal.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr std::size_t line_width = 100;
+constexpr std::size_t indent = 9;
+
+// "mlx5_0..3" for three or more names that count up by one.
+std::string compact(const std::vector<std::string>& names) {
+    const std::string& first = names.front();
+    const std::size_t digits = first.find_last_not_of("0123456789") + 1;
+    bool counts_up = names.size() > 2 && digits < first.size() && first.size() - digits < 6;
+    const std::size_t start = counts_up ? std::stoul(first.substr(digits)) : 0;
+    for (std::size_t i = 0; i < names.size(); ++i)
+        counts_up = counts_up && names[i] == first.substr(0, digits) + std::to_string(start + i);
+    return counts_up ? fmt::format("{}..{}", first, start + names.size() - 1)
+                     : fmt::format("{}", fmt::join(names, ","));
+}
+
+}  // namespace
+
+std::string printable(std::string words) {
+    std::ranges::replace_if(
+        words, [](unsigned char c) { return c < ' ' || c >= 0x7f; }, '?');
+    return words;
+}
+
+std::string describe_placement(const Cluster& cluster) {
+    std::vector<std::string> devices;
+    for (const Rank& rank : cluster.ranks)
+        if (std::ranges::count(devices, rank.device) == 0) devices.push_back(rank.device);
+    const std::string hosts =
+        cluster.hosts.size() > 1 ? fmt::format(" on {} hosts", cluster.hosts.size()) : "";
+    const bool is_memory = cluster.port(0, devices.front()).port->framing == Framing::none;
+    return printable(fmt::format("{} ranks{}, {}{}", cluster.ranks.size(), hosts, cluster.transport,
+                                 is_memory ? "" : " on " + compact(devices)));
+}
+
+std::string paragraph(const std::string& lead, const std::string& words, Style style) {
+    if (words.empty()) return "";
+    std::string lines = style.bold(lead) + std::string(indent - lead.size() - 1, ' ');
+    // A command stays on one line, to be copied.
+    if (words.starts_with("wiregap ")) return lines + ' ' + printable(words) + '\n';
+    std::size_t column = indent - 1;
+    std::istringstream stream(printable(words));
+    for (std::string word; stream >> word; column += word.size() + 1) {
+        if (column + word.size() >= line_width) {
+            column = indent - 1;
+            lines += '\n' + std::string(column, ' ');
+        }
+        lines += ' ' + word;
+    }
+    return lines + '\n';
+}
+
+std::string render_findings(const Record& record, Style style) {
+    std::string lines;
+    for (const Finding& finding : record.findings) {
+        if (record.diagnosis && finding.evidence == record.diagnosis->summary) continue;
+        const bool is_problem = finding.severity == Severity::problem;
+        lines += '\n' +
+                 paragraph(is_problem ? "Problem:" : "Note:", finding.rule + ". " + finding.evidence, style);
+        lines += paragraph("Fix:", finding.remedy, style);
+        if (is_problem) lines += paragraph("Check:", finding.command, style);
+    }
+    return lines;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "run/orders.hpp"
+#include "run/runner.hpp"
+
+namespace wiregap {
+
+// Gives an order to every rank and returns their answers by rank. No rank gets the next before all have
+// answered.
+using Ask = std::function<std::vector<Answer>(const Order&)>;
+
+// Rank 0's side of running a plan.
+class Conductor final : public Runner {
+public:
+    Conductor(Ask ask, const Cluster& cluster, Clock::time_point began)
+        : ask_(std::move(ask)), cluster_(cluster), began_(began) {}
+
+    Repeat repeat(const Plan& plan, std::uint64_t operations) override;
+    bool works(const Plan& plan) override;
+    void close_all() override;
+    Seconds elapsed() const override { return Clock::now() - began_; }
+
+private:
+    std::vector<Answer> tell(Order order);
+    std::size_t session_for(const Plan& plan);
+    std::vector<unsigned> crowded_ranks(const Plan& plan) const;
+    Repeat combine_times(const Plan& plan, const std::vector<Answer>& answers) const;
+    std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
+
+    Ask ask_;
+    const Cluster& cluster_;
+    Clock::time_point began_;
+    std::vector<Plan> open_;  // by session
+    std::uint64_t epoch_ = 0;
+    bool tentative_ = false;
+};
+
+}  // namespace wiregap

@@ -1,0 +1,50 @@
+#pragma once
+
+// What rank 0 tells every rank to do, itself included, and what they answer.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+
+namespace wiregap {
+
+enum class Verb { survey, open, connect, prepare, run, check, close };
+constexpr auto names_of(Verb /*tag*/) {
+    return std::array{"survey", "open", "connect", "prepare", "run", "check", "close"};
+}
+
+struct Order {
+    Verb verb = Verb::survey;
+    bool tentative = false;      // answer with an error instead of ending the job, and wait only briefly
+    std::string transport{};     // survey
+    std::size_t session = 0;     // open to check
+    std::optional<Plan> plan{};  // open
+    std::vector<std::vector<std::string>> addresses{};  // connect: by thread, then by rank
+    std::uint64_t operations = 0;                       // prepare
+    std::uint64_t epoch = 0;                            // prepare
+    std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
+};
+
+struct Answer {
+    std::optional<std::string> error{};
+    std::optional<Host> host{};            // survey
+    std::vector<std::string> devices{};    // survey: this rank's --device
+    std::vector<std::string> addresses{};  // open: by thread
+    Seconds start{}, end{};                // run: on the machine's monotonic clock
+    std::vector<Seconds> operation_times{};
+    double cpu_load = 0;
+    std::optional<std::string> wrong_data{};  // check
+    Counters port_counters{}, own_counters{};
+};
+
+std::string encode(const Order& order);
+std::string encode(const Answer& answer);
+Order decode_order(const std::string& message);
+Answer decode_answer(const std::string& message);
+
+}  // namespace wiregap

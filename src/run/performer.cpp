@@ -1,0 +1,135 @@
+#include "run/performer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "transport/transports.hpp"
+#include "workload/collective/schedule.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr Seconds tentative_timeout{2};
+
+Counters own_counters(const Session& session) {
+    Counters sum;
+    for (const Connection* connection : session.connections())
+        for (const auto& [name, value] : connection->counters()) sum[name] += value;
+    return sum;
+}
+
+std::set<unsigned> peers_of(const Plan& plan, unsigned rank) {
+    std::set<unsigned> peers;
+    if (plan.workload == Workload::allreduce)
+        peers = {previous_in_ring(rank, plan.ranks()), next_in_ring(rank, plan.ranks())};
+    for (const Edge pair : plan.pairs)
+        if (pair.from == rank || pair.to == rank) peers.insert(pair.from + pair.to - rank);
+    return peers;
+}
+
+}  // namespace
+
+Answer Performer::obey(const Order& order) {
+    pulse_.beat();
+    try {
+        return perform(order);
+    } catch (const UsageError& error) {
+        if (order.tentative) return {.error = error.what()};
+        throw UsageError(fmt::format("rank {}: {}", setup_.rank, error.what()));
+    } catch (const std::exception& error) {
+        if (order.tentative) return {.error = error.what()};
+        throw RunError(fmt::format("rank {}{}: {}", setup_.rank, activity(order), error.what()));
+    }
+}
+
+std::string Performer::activity(const Order& order) const {
+    const auto part = parts_.find(order.session);
+    if (part == parts_.end()) return "";
+    const Plan& plan = part->second.plan;
+    return fmt::format(", in {} of {} with rank {}", name(plan.workload), text(plan.size),
+                       fmt::join(peers_of(plan, setup_.rank), " and rank "));
+}
+
+Answer Performer::perform(const Order& order) {
+    if (order.verb == Verb::survey) return survey(order.transport);
+    if (order.verb == Verb::close) parts_.clear();
+    if (order.plan) return open(order.session, *order.plan);
+    const auto found = parts_.find(order.session);
+    if (found == parts_.end()) return {};  // this rank has no part in it
+
+    Part& part = found->second;
+    const Patience patience{order.tentative ? std::min(setup_.timeout, tentative_timeout) : setup_.timeout,
+                            std::ranges::count(order.crowded, setup_.rank) != 0, &pulse_};
+    if (order.verb == Verb::run) return run(part, patience);
+    if (order.verb == Verb::check) return check(part, patience);
+    if (order.verb == Verb::prepare) {
+        part.session->prepare(order.operations, order.epoch, pulse_);
+        part.port_before = probe_.counters(part.endpoint.nic, part.endpoint.port);
+        part.own_before = own_counters(*part.session);
+        part.ticks_before = probe_.core_ticks();
+    } else {
+        const auto connections = part.session->connections();
+        for (std::size_t thread = 0; thread < connections.size(); ++thread)
+            connections[thread]->connect(order.addresses.at(thread), patience);
+    }
+    return {};
+}
+
+Answer Performer::survey(const std::string& transport) {
+    backend_ = &setup_.load(transport);
+    host_ = probe_.host();
+    host_.nics = backend_->survey(setup_.hints);
+    for (Nic& nic : host_.nics) probe_.complete(nic);
+    return {.host = host_, .devices = setup_.devices};
+}
+
+Answer Performer::open(std::size_t id, const Plan& plan) {
+    if (!takes_part(plan, setup_.rank)) return {};
+    const auto ports = ports_of(host_);
+    const auto ref = std::ranges::find(ports, plan.devices.at(setup_.rank), device_name);
+    if (ref == ports.end()) throw RunError("it cannot see " + plan.devices[setup_.rank]);
+
+    Part part{
+        plan, {setup_.rank, ref->nic->name, *ref->port, setup_.hints.gid_index}, memory_for(plan), nullptr};
+    part.session = open_session(*backend_, part.endpoint, plan,
+                                part.memory->region().part(0, memory_needed(plan).count));
+    Answer answer;
+    for (const Connection* connection : part.session->connections())
+        answer.addresses.push_back(connection->address());
+    parts_.emplace(id, std::move(part));
+    return answer;
+}
+
+// The rungs of a diagnosis are open together, and use one buffer in turn.
+std::shared_ptr<Buffer> Performer::memory_for(const Plan& plan) {
+    const std::size_t size = memory_needed(plan).count;
+    const bool shared = find_transport(plan.transport).shares_memory;
+    for (const auto& [id, part] : parts_)
+        if (part.memory->region().bytes.size() >= size) return part.memory;
+    return std::make_shared<Buffer>(shared ? Buffer::make_shared(size) : Buffer::make_private(size));
+}
+
+Answer Performer::run(Part& part, const Patience& patience) const {
+    RankTimes times = part.session->run(patience);
+    return {.start = times.start.time_since_epoch(),
+            .end = times.end.time_since_epoch(),
+            .operation_times = std::move(times.operations),
+            .cpu_load = times.thread_load};
+}
+
+Answer Performer::check(Part& part, const Patience& patience) const {
+    const auto stale_until =
+        Clock::now() + 1.2 * probe_.counter_lifespan(part.endpoint.nic, part.endpoint.port);
+    Answer answer{.cpu_load = kernel_load(part.ticks_before, probe_.core_ticks())};
+    for (Connection* connection : part.session->connections()) connection->settle(patience);
+    answer.wrong_data = part.session->check(pulse_);
+    std::this_thread::sleep_until(stale_until);
+    answer.port_counters = growth(part.port_before, probe_.counters(part.endpoint.nic, part.endpoint.port));
+    answer.own_counters = growth(part.own_before, own_counters(*part.session));
+    return answer;
+}
+
+}  // namespace wiregap

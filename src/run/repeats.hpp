@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "run/runner.hpp"
+
+namespace wiregap {
+
+// A measurement with no repeats yet: its ceiling, its byte counts, and the command that makes it.
+Measurement begin_measurement(const Plan& plan, const Record& record);
+std::string bench_command(const Plan& plan, const Record& record);
+
+// The time of one small request on the plan's slowest pair, there and back.
+Seconds round_trip(Runner& runner, Plan pairs);
+
+// Each repeat starts and ends with an empty link, which costs a round trip. This many make that negligible.
+constexpr double round_trips_in_a_repeat = 50;
+
+struct WarmUp {
+    Sample spent;
+    Sample fastest;
+};
+
+// Runs ever longer repeats, from one operation up, until one takes about `time`.
+WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time);
+
+// How many operations take `time` at the pace of `sample`.
+std::uint64_t operations_in(Seconds time, Sample sample);
+
+}  // namespace wiregap

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "model/record.hpp"
+
+namespace wiregap {
+
+struct WrongData : RunError {
+    WrongData(const std::string& message, Plan failed) : RunError(message), plan(std::move(failed)) {}
+    Plan plan;
+};
+
+// Runs plans on the job's ranks. A plan's connections stay open from one repeat to the next.
+class Runner {
+public:
+    virtual ~Runner() = default;
+
+    // Throws WrongData if any rank received something else than was sent.
+    virtual Repeat repeat(const Plan& plan, std::uint64_t operations) = 0;
+    // Whether the plan can run at all. Unlike in a repeat, a failure here does not end the job.
+    virtual bool works(const Plan& plan) = 0;
+    virtual void close_all() = 0;
+    // Since the command began.
+    virtual Seconds elapsed() const = 0;
+};
+
+// How a long command shows its work.
+struct Observer {
+    std::function<void(const std::string&)> progress = [](const std::string&) {};
+    // Called whenever the record has grown.
+    std::function<void(const Record&)> update = [](const Record&) {};
+};
+
+}  // namespace wiregap

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "transport/contract.hpp"
+
+namespace wiregap {
+
+template <class Q>
+concept Queue = requires(Q queue, std::size_t lane, unsigned requests) {
+    queue.post(lane, requests);                  // always accepted within the depth
+    { queue.progress() } -> std::same_as<bool>;  // reaps, serves the peer; true if anything moved
+    { queue.completed(lane) } -> std::same_as<std::uint64_t>;  // since the run began
+    { queue.served() } -> std::same_as<bool>;                  // the peer needs nothing more from this rank
+    queue.sleep();
+};
+
+// Reading the clock costs more than a request may, so only this many operations of a run are timed singly.
+constexpr std::uint64_t timed_operations = 256;
+
+// Follows one request at a time from its post to its completion.
+class RequestTimer {
+public:
+    explicit RequestTimer(std::uint64_t count) : stride_(divide_up(count, timed_operations)) {
+        times_.reserve(timed_operations);
+    }
+
+    void before_post(std::uint64_t posted_after) {
+        if (posted_after < next_) return;
+        awaited_ = posted_after;
+        next_ = never;
+        posted_at_ = Clock::now();
+    }
+
+    void after_reap(std::uint64_t completed) {
+        if (completed < awaited_) return;
+        times_.emplace_back(Clock::now() - posted_at_);
+        next_ = awaited_ + stride_;
+        awaited_ = never;
+    }
+
+    std::vector<Seconds> take() { return std::move(times_); }
+
+private:
+    static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+
+    std::uint64_t stride_;
+    std::uint64_t next_ = 0;
+    std::uint64_t awaited_ = never;
+    Clock::time_point posted_at_;
+    std::vector<Seconds> times_;
+};
+
+// The measuring loop. Posts `counts[lane]` requests on each lane in lists of `batch`, never more than `depth`
+// at once, and times the first post to the last completion.
+template <Queue Q>
+FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, const Settings& settings,
+                           const Patience& patience) {
+    const std::uint64_t depth = settings.depth;
+    const std::uint64_t batch = settings.batch;
+    std::vector<std::uint64_t> posted(counts.size());
+    RequestTimer timer(counts.empty() ? 0 : counts[0]);
+    Waiter waiter(patience, settings.completion);
+
+    const Clock::time_point start = Clock::now();
+    for (;;) {
+        bool finished = true;
+        bool progressed = false;
+        for (std::size_t lane = 0; lane < counts.size(); ++lane) {
+            const std::uint64_t completed = queue.completed(lane);
+            if (lane == 0) timer.after_reap(completed);
+            finished = finished && completed == counts[lane];
+            // One list a turn: lanes take turns, and completions are seen when they happen.
+            const std::uint64_t requests = std::min(batch, counts[lane] - posted[lane]);
+            if (requests == 0 || posted[lane] + requests - completed > depth) continue;
+            posted[lane] += requests;
+            if (lane == 0) timer.before_post(posted[lane]);
+            queue.post(lane, static_cast<unsigned>(requests));
+            progressed = true;
+        }
+        if (finished && queue.served()) break;
+        waiter.after_turn(queue.progress() || progressed, queue);
+    }
+    return {start, Clock::now(), timer.take()};
+}
+
+}  // namespace wiregap

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "transport/contract.hpp"
+
+namespace wiregap::tcp {
+
+std::vector<Nic> survey(const LocalHints& hints);
+std::unique_ptr<Flow> open_flow(const Endpoint& endpoint, const FlowSpec& spec);
+std::unique_ptr<Channels> open_channels(const Endpoint& endpoint, const ChannelSpec& spec);
+
+inline constexpr Backend backend{survey, open_flow, open_channels};
+
+}  // namespace wiregap::tcp

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "transport/contract.hpp"
+
+namespace wiregap {
+
+// What can be said of a transport without loading it.
+struct Transport {
+    std::string_view name;
+    // Throws a RunError that says what is missing.
+    const Backend& (*load)();
+    bool has_events = false;
+    bool has_queue_pairs = false;  // and so an MTU, GIDs, registration, inline data and relaxed ordering
+    bool shares_memory = false;
+    Completion tuned_completion = Completion::poll;
+    unsigned tuned_depth = 1;
+    Bytes tuned_post;  // small requests are posted in lists of about this many bytes
+    Bytes tuned_chunk;
+    unsigned tuned_chunks_in_flight = 1;
+};
+
+// In the order of preference.
+std::span<const Transport> transports();
+const Transport& find_transport(std::string_view name);
+
+}  // namespace wiregap

@@ -1,0 +1,48 @@
+#include "workload/session.hpp"
+
+#include <algorithm>
+
+#include "workload/collective/allreduce.hpp"
+#include "workload/collective/schedule.hpp"
+#include "workload/p2p/p2p.hpp"
+
+namespace wiregap {
+
+std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
+                                      const Region& memory) {
+    if (is_point_to_point(plan.workload)) return open_p2p(backend, endpoint, plan, memory);
+    if (plan.workload == Workload::sum) return open_sums(plan, memory);
+    return open_allreduce(backend, endpoint, plan, memory);
+}
+
+Bytes memory_needed(const Plan& plan) {
+    if (is_point_to_point(plan.workload)) return p2p_memory(plan);
+    return {Layout(plan).total};
+}
+
+bool takes_part(const Plan& plan, unsigned rank) {
+    return !is_point_to_point(plan.workload) ||
+           std::ranges::any_of(plan.pairs, [&](Edge pair) { return pair.from == rank || pair.to == rank; });
+}
+
+std::vector<Transfer> traffic_of(const Plan& plan) {
+    std::vector<Transfer> traffic;
+    for (const Edge pair : plan.pairs) traffic.push_back({pair, plan.size, plan.size});
+    for (unsigned rank = 0; plan.workload == Workload::allreduce && rank < plan.ranks(); ++rank) {
+        Transfer transfer{{rank, next_in_ring(rank, plan.ranks())}, {}, {}};
+        for (const Send& send : allreduce_schedule(plan, rank).sends) {
+            transfer.bytes.count += send.size;
+            transfer.message = std::max(transfer.message, Bytes{send.size});
+        }
+        traffic.push_back(transfer);
+    }
+    return traffic;
+}
+
+std::vector<Lane> lanes_of(Edge edge, const Settings& settings) {
+    std::vector<Lane> lanes;
+    for (unsigned index = 0; index < settings.qps; ++index) lanes.push_back({edge, index});
+    return lanes;
+}
+
+}  // namespace wiregap
