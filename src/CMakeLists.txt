@@ -3,6 +3,9 @@ list(FILTER sources EXCLUDE REGEX "/cli/main.cpp$")
 
 # Modules link this too, and take only the few objects that they use. It has no global state.
 add_library(wiregap_core STATIC ${sources})
+group_by_folder(wiregap_core)
+# Highway includes this file into itself.
+set_source_files_properties(workload/collective/sums.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(wiregap_core PUBLIC .)
 target_include_directories(wiregap_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_compile_definitions(wiregap_core PRIVATE WIREGAP_VERSION="${PROJECT_VERSION}")

@@ -21,7 +21,7 @@ std::string launch_options(const Job& job, const Membership& self) {
     const bool is_ipv6 = self.host.find(':') != std::string::npos;
     return (job.launched ? fmt::format("--ranks {}", self.world)
                          : fmt::format("--rank $RANK --world {} --rendezvous {}:{}", self.world,
-                                       is_ipv6 ? "[" + self.host + "]" : self.host, self.port)) +
+                                       is_ipv6 ? fmt::format("[{}]", self.host) : self.host, self.port)) +
            (gid ? fmt::format(" --gid-index {}", *gid) : "");
 }
 

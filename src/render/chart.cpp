@@ -65,8 +65,12 @@ std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
         const bool is_gain = step.factor < 0.995;
         const std::string factor =
             (is_gain ? "×" : "÷") + significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
+        // A layer's name beside an experiment that found nothing would read as a charge.
+        const bool found_nothing =
+            step.basis == Basis::measured && step.layer != Layer::accounting && is_cleared(step);
         const std::string line =
-            row(fmt::format("{:<11}  {:<{}}  {}", name(step.layer), step.label, label_width, factor),
+            row(fmt::format("{:<11}  {:<{}}  {}", found_nothing ? "cleared" : name(step.layer), step.label,
+                            label_width, factor),
                 step.rate, "", remark(step, diagnosis));
         if (step.layer == Layer::accounting) {
             lines += style.dim(line);

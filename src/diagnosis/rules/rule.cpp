@@ -27,7 +27,10 @@ void apply_rules(Record& record) {
         Ruling ruling = rule.check(record);
         if (auto* finding = std::get_if<Finding>(&ruling)) {
             finding->rule = rule.id;
-            if (record.diagnosis) finding->severity = Severity::note;
+            if (record.diagnosis) {
+                finding->severity = Severity::note;
+                std::erase(record.diagnosis->cleared, rule.id);
+            }
             record.findings.push_back(std::move(*finding));
         } else if (std::holds_alternative<Clear>(ruling) && record.diagnosis) {
             Diagnosis& diagnosis = *record.diagnosis;

@@ -28,7 +28,7 @@ std::optional<Memory> translate(const ibv_pd* pd, const std::vector<ibv_sge>& pi
 void transfer(const Memory& from, const Memory& to) {
     std::string payload;
     for (const auto piece : from) payload.append(piece.data(), piece.size());
-    if (world.corrupt && !payload.empty()) payload[payload.size() / 2] ^= 1;
+    if (world.corrupt && !payload.empty()) payload[payload.size() / 2] ^= 0x40;
     std::size_t done = 0;
     for (const auto piece : to) done += payload.copy(piece.data(), piece.size(), done);
 }

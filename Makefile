@@ -1,0 +1,48 @@
+# Debian's Python, which has the packages that apt installs.
+PYTHON ?= /usr/bin/python3
+CMAKE_FLAGS ?=
+SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp')
+
+.PHONY: build demo test sanitize lint format speed build-tests
+
+build:
+	scripts/install-packages build
+	cmake --preset release $(CMAKE_FLAGS)
+	cmake --build --preset release --target wiregap
+
+demo: build
+	build/release/bin/wiregap diagnose allreduce --ranks 4 --algo naive-ring --transport shm
+
+build-tests:
+	scripts/install-packages build test
+	cmake --preset release -DWIREGAP_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build --preset release
+
+test: build-tests
+	ctest --preset release
+	$(PYTHON) -m pytest
+
+sanitize:
+	scripts/install-packages build test
+	cmake --preset sanitize $(CMAKE_FLAGS)
+	cmake --build --preset sanitize --target unit_tests
+	ctest --preset sanitize
+
+lint:
+	scripts/install-packages build test lint
+	cmake --preset sanitize $(CMAKE_FLAGS)
+	@clang-format --dry-run --Werror $(SOURCES)
+	$(PYTHON) -m black --check --quiet tests benchmarks
+	$(PYTHON) -m flake8 tests benchmarks
+	$(PYTHON) -m mypy benchmarks
+	shellcheck .ci/run scripts/* tests/lab/scripts/*
+	run-clang-tidy -quiet -p build/sanitize
+
+format:
+	@clang-format -i $(SOURCES)
+	$(PYTHON) -m black --quiet tests benchmarks
+
+speed: build-tests
+	scripts/install-packages peers
+	build/release/bin/loop_cost
+	$(PYTHON) benchmarks/peers.py

@@ -1,0 +1,1 @@
+"""The built program as its users meet it, on loopback and shared memory."""

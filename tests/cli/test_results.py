@@ -1,0 +1,106 @@
+"""The record, the text and the exit code of runs that succeed."""
+
+import json
+import math
+import os
+import pty
+from contextlib import suppress
+
+import pytest
+
+from cli.conftest import Program
+
+
+@pytest.mark.parametrize("transport", ["tcp", "shm"])
+@pytest.mark.parametrize("workload", ["write", "read", "send", "allreduce"])
+def test_a_sweep_has_a_checked_measurement_for_each_size(
+    program: Program, transport: str, workload: str
+) -> None:
+    out, err = program.run(
+        f"bench {workload} --transport {transport} --ranks 4 --size 8:32 -n 50 -w 5 --json -"
+    )
+    record = json.loads(out)
+    assert (record["format"], record["diagnosis"], record["comparisons"], err) == (1, None, [], "")
+    assert [m["bytes"] for m in record["measurements"]] == [8, 16, 32]
+    for m in record["measurements"]:
+        assert (m["source"], m["workload"], m["ranks"], m["verified"]) == ("wiregap", workload, 4, True)
+        assert m["ceiling_bytes_per_s"] is None
+        assert m["ops_per_s"] == pytest.approx(m["bytes_per_s"] / m["bytes"])
+        assert m["bus_bytes_per_s"] == pytest.approx(
+            m["bytes_per_s"] * (1.5 if workload == "allreduce" else 1)
+        )
+        assert m["wire_bytes_per_s"] >= m["bytes_per_s"]
+        assert 0 < m["seconds"]["min"] <= m["seconds"]["p50"] <= m["seconds"]["p99"] <= m["seconds"]["max"]
+    (host,) = record["hosts"]
+    assert {"active", "link_layer", "bits_per_s"} <= host["nics"][0]["ports"][0].keys()
+    assert host["name"] == os.uname().nodename
+
+
+def test_a_diagnosis_multiplies_out_gates_and_gives_commands_that_run(program: Program) -> None:
+    line = (
+        "diagnose write --transport tcp --size 64 --depth 1 --budget 3s --fail-on problem --json record.json"
+    )
+    out, _ = program.run(line, code=1)
+    record = json.loads((program.folder / "record.json").read_text())
+    diagnosis = record["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["cause"]) == ("usage", "shallow-queue")
+    assert "Verdict: usage (shallow-queue)" in out and "\x1b" not in out
+    gap = diagnosis["reference_bytes_per_s"] / diagnosis["achieved_bytes_per_s"]
+    assert math.prod(step["factor"] for step in diagnosis["steps"]) == pytest.approx(gap)
+    assert {"rule", "layer", "severity", "ranks", "evidence", "remedy"} <= record["findings"][0].keys()
+    for measurement in record["measurements"]:
+        again, _ = program.run(measurement["command"].removeprefix("wiregap") + " -n 1 -w 0 --json -")
+        assert json.loads(again)["measurements"][0]["plan"] == measurement["plan"]
+
+
+def test_ranks_joined_by_hand_leave_the_output_to_rank_0(program: Program) -> None:
+    ranks = [
+        program.join("bench allreduce --transport tcp -n 3 --fail-on problem", rank, 3) for rank in (2, 1, 0)
+    ]
+    outputs = [rank.communicate(timeout=20)[0] for rank in ranks]
+    assert outputs[:2] == ["", ""] and "allreduce, 3 ranks, tcp on lo" in outputs[2]
+    assert [rank.returncode for rank in ranks] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_progress_and_colour(program: Program, no_color: str) -> None:
+    ours, theirs = pty.openpty()
+    environment = {"TERM": "xterm", "NO_COLOR": no_color}
+    program.start("bench write --transport shm -D 0.1s", stdout=theirs, stderr=theirs, env=environment)
+    os.close(theirs)
+    screen = b""
+    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        while part := terminal.read(4096):
+            screen += part
+    assert b"\r\x1b[Kwrite of 64 KiB: warming up" in screen
+    assert (b"\x1b[1m" in screen) == (not no_color)
+
+
+def test_backends_says_what_works_or_why_not(program: Program) -> None:
+    lines = [line.split(maxsplit=1) for line in program.run("backends")[0].splitlines() if line[0] != " "]
+    states = dict(lines)
+    assert (states["tcp"], states["shm"]) == ("works", "works")
+    assert states["verbs"] == "works" or states["verbs"].startswith("unavailable: ")
+
+
+def test_a_missing_module_is_a_sentence(program: Program) -> None:
+    alone = program.folder / "wiregap"
+    alone.write_bytes(program.path.read_bytes())
+    alone.chmod(0o755)
+    program.path = alone
+    assert "no verbs module" in program.run("bench write --transport verbs", code=3)[1]
+    assert "Using tcp, since verbs is not available" in program.run("bench write -n 1")[1]
+
+
+@pytest.mark.parametrize(
+    "line, buffers_mib",
+    [
+        ("write -s 8 --transport shm -n 100000000", 2),
+        ("send -s 8 --transport tcp -n 5000000", 1),
+        ("allreduce -s 64M --transport tcp -n 3", 128),
+    ],
+)
+def test_memory_is_the_buffers_and_little_more(program: Program, line: str, buffers_mib: int) -> None:
+    _, status, usage = os.wait4(program.start(f"bench {line}").pid, 0)
+    assert status == 0
+    assert usage.ru_maxrss * 1024 < buffers_mib * 2**20 + 50e6

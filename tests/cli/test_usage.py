@@ -1,0 +1,84 @@
+"""What is wrong exits with 2, once, and says what is valid."""
+
+import socket
+import struct
+import time
+
+import pytest
+
+from cli.conftest import Program
+
+TCP = "--transport tcp"
+MISTAKES = {
+    "": "diagnose, bench or backends",
+    "measure": "diagnose, bench or backends",
+    "bench": "write, read, send, allreduce",
+    "bench allgather": "write, read, send, allreduce",
+    "diagnose --sise 4M": "--size",
+    "diagnose write extra": "does not take 'extra'",
+    "bench write --size": "--size",
+    "bench write --size 0": "such as 4096, 64K",
+    "bench write --size 4X": "such as 4096, 64K",
+    "bench write --size 1M:8": "from the smaller size to the larger",
+    f"bench write --size 1T {TCP}": "GiB free",
+    "bench allreduce --size 6": "multiples of 4 bytes",
+    f"bench allreduce --size 1G --chunk 4 {TCP}": "give 8K or more",
+    "diagnose write --size 8:1K": "one size",
+    "bench write --transport ib": "verbs, tcp, shm",
+    f"bench write {TCP} --device nosuch0": "devices there are lo",
+    "bench allreduce --algo tree": "ring, naive-ring",
+    "bench write --algo ring": "only to allreduce",
+    "bench write --ranks 3": "even number of ranks",
+    "bench write --ranks 1": "from 2 to 512",
+    "bench write --pairs 0:2": "from 0 to 1",
+    "bench write --depth 0": "from 1 to 65536",
+    "bench write --depth 4 --batch 5": "more than --depth",
+    "bench write --mtu 1500": "256, 512, 1024, 2048, 4096",
+    f"bench write {TCP} --mtu 1024": "only to verbs",
+    "bench write --link-rate 100": "such as 100Gb/s",
+    "bench write -n 5 -D 1s": "not both",
+    "bench write --rank 1": "--rank R --world N --rendezvous HOST:PORT",
+    "bench write --rank 2 --world 2 --rendezvous 127.0.0.1:1": "from 0 to 1",
+    "bench write --json missing/record.json": "No such file or directory",
+    "bench write --fail-on note": "problem",
+}
+
+
+@pytest.mark.parametrize("line", MISTAKES)
+def test_mistake(program: Program, line: str) -> None:
+    out, err = program.run(line, code=2)
+    assert MISTAKES[line] in err
+    assert (out, err.count("\n")) == ("", 1)
+
+
+def test_what_the_user_typed_stays_text(program: Program) -> None:
+    assert "'?[2J'" in program.run("bench write --size \x1b[2J", code=2)[1]
+
+
+@pytest.mark.parametrize(
+    "other, difference",
+    [
+        ("bench write -s 2M", "--size is 1M on rank 0 and 2M on rank 1"),
+        ("bench read -s 1M", "workload is write on rank 0 and read on rank 1"),
+        ("bench write -s 1024K -t 4", "--depth is not given on rank 0 and 4 on rank 1"),
+    ],
+)
+def test_ranks_that_disagree_are_told_the_difference(program: Program, other: str, difference: str) -> None:
+    for rank in [program.join("bench write -s 1M", 0, 2), program.join(other, 1, 2)]:
+        assert rank.communicate(timeout=10)[1] == f"wiregap: the ranks disagree: {difference}\n"
+        assert rank.returncode == 2
+
+
+def test_another_version_is_refused(program: Program) -> None:
+    """Also pins the form of the hello, by which any two versions must be able to tell each other apart."""
+    version = program.run("--version")[0].split()[1]
+    root = program.join("bench write", 0, 2)
+    hello = b"1\nversion 99.0\ncommand bench\nworkload write\n--budget 20s\n--world 2"
+    with socket.socket() as rank:
+        while root.poll() is None and rank.connect_ex(("127.0.0.1", program.port)) != 0:
+            time.sleep(0.01)
+        rank.sendall(b"wgap" + struct.pack("<II", 0, len(hello)) + hello)
+        assert root.communicate(timeout=10)[1].endswith(
+            f": version is {version} on rank 0 and 99.0 on rank 1\n"
+        )
+    assert root.returncode == 2

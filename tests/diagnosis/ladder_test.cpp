@@ -1,0 +1,209 @@
+// The whole diagnosis on a simulated network, where every factor is known exactly.
+#include "support/clusters.hpp"
+#include "support/expect.hpp"
+#include "support/simulation.hpp"
+
+namespace wiregap {
+namespace {
+
+// Also checks what must hold for every diagnosis.
+Diagnosis diagnosis_of(const std::string& line, const Cluster& cluster, const Truth& truth = {},
+                       unsigned seed = 1) {
+    const auto [record, took] = simulate("diagnose " + line, cluster, truth, seed);
+    Diagnosis diagnosis = record.diagnosis.value();
+    EXPECT_LE(took, job_of("diagnose " + line).request.budget * 1.05);
+    if (diagnosis.achieved) {
+        ByteRate rate = diagnosis.reference.value();
+        for (const Step& step : diagnosis.steps) rate = rate / step.factor;
+        EXPECT_NEAR(rate / *diagnosis.achieved, 1, 1e-9);
+    }
+    for (const Finding& finding : record.findings) {
+        EXPECT_THAT(diagnosis.cleared, Not(Contains(finding.rule)));
+        if (finding.severity != Severity::problem) continue;
+        EXPECT_NE(diagnosis.verdict, Verdict::healthy);
+        EXPECT_THAT(finding.command, testing::StartsWith("wiregap bench "));
+    }
+    return diagnosis;
+}
+
+Step step_of(const Diagnosis& diagnosis, const std::string& cause) {
+    return std::ranges::max(diagnosis.steps, {},
+                            [&](const Step& step) { return step.cause == cause ? step.factor : 0; });
+}
+
+void expect_cause(const Diagnosis& diagnosis, Verdict verdict, const std::string& cause, double factor) {
+    EXPECT_EQ(name(diagnosis.verdict), name(verdict)) << diagnosis.summary;
+    EXPECT_EQ(diagnosis.cause, cause);
+    EXPECT_NEAR(step_of(diagnosis, cause).factor / factor, 1, 0.005);
+}
+
+Cluster two_hosts() { return roce_cluster(2, 1, 1); }
+Cluster four_hosts() { return roce_cluster(4, 1, 1); }
+
+Cluster in_software(Cluster cluster) {
+    for_each_nic(cluster, [](Nic& nic) { nic.software = true; });
+    return cluster;
+}
+
+TEST(Ladder, AHealthyLinkIsHealthyAtAnyRate) {
+    for (const double rate : {0.01, 1.0, 100.0, 800.0}) {
+        for (const char* workload : {"write", "read", "send", "allreduce"}) {
+            const Diagnosis diagnosis =
+                diagnosis_of(workload, roce_cluster(4, 1, 1, gigabits(rate)), {gigabits(rate)});
+            EXPECT_EQ(diagnosis.verdict, Verdict::healthy)
+                << workload << " at " << rate << ": " << diagnosis.summary;
+            EXPECT_NEAR(diagnosis.achieved.value() / diagnosis.possible.value(), 1, 0.001);
+            EXPECT_THAT(diagnosis.cleared,
+                        AllOf(Contains("link-rate-low"), Contains("roce-loss-or-congestion")));
+        }
+    }
+}
+
+TEST(Ladder, ANaiveRingCostsHalfItsRanks) {
+    for (const unsigned ranks : {3U, 4U, 8U, 16U})
+        expect_cause(diagnosis_of("allreduce --algo naive-ring", roce_cluster(ranks, 1, 1),
+                                  {.round_trip = Seconds{1e-6}}),
+                     Verdict::algorithm, "algorithm-extra-bytes", ranks / 2.0);
+}
+
+TEST(Ladder, AShallowQueueWaitsARoundTripForEachRequest) {
+    const double wire = 4 * 4178 / 12.5e9;
+    const Diagnosis diagnosis = diagnosis_of("write -s 16K -t 1", two_hosts());
+    expect_cause(diagnosis, Verdict::usage, "shallow-queue", (wire + 4e-6) / wire);
+    EXPECT_THAT(diagnosis.cleared, Contains("small-messages"));
+}
+
+TEST(Ladder, ALongDistanceIsNoFault) {
+    for (const char* workload : {"write", "allreduce"})
+        EXPECT_EQ(diagnosis_of(workload, two_hosts(), {.round_trip = Seconds{2e-3}}).verdict,
+                  Verdict::healthy)
+            << workload;
+}
+
+TEST(Ladder, TheSizeDecidesOnlyWhereNothingElseCounts) {
+    EXPECT_EQ(diagnosis_of("write -s 64", two_hosts()).cause, "small-messages");
+    const Diagnosis both = diagnosis_of("write -s 64 -t 16", two_hosts());
+    EXPECT_GT(step_of(both, "small-messages").factor, step_of(both, "shallow-queue").factor);
+    EXPECT_EQ(both.cause, "shallow-queue");
+}
+
+TEST(Ladder, EachChoiceGetsItsOwnFactorAndTheLargestDecides) {
+    const auto slowdown = [](const Plan& plan) {
+        return (plan.settings.completion == Completion::event ? 1.5 : 1) *
+               (plan.settings.registration == Registration::each ? 3 : 1);
+    };
+    const Diagnosis diagnosis =
+        diagnosis_of("write --completion event --register each --mtu 256 --inline off", two_hosts(),
+                     {.slowdown = slowdown});
+    expect_cause(diagnosis, Verdict::usage, "registration-in-loop", 3);
+    EXPECT_NEAR(step_of(diagnosis, "event-driven-completion").factor, 1.5, 1e-6);
+    EXPECT_NEAR(step_of(diagnosis, "mtu").factor, 338.0 / 256 * 4096 / 4178, 1e-6);
+    EXPECT_THAT(diagnosis.cleared, Contains("no-inline"));
+}
+
+TEST(Ladder, LossIsNamedByItsCounters) {
+    expect_cause(diagnosis_of("write", two_hosts(), {.loss = 0.01}), Verdict::setup,
+                 "roce-loss-or-congestion", 2);
+}
+
+TEST(Ladder, ACleanPlateauIsASlowLink) {
+    expect_cause(diagnosis_of("write", two_hosts(), {gigabits(50)}), Verdict::setup, "link-rate-low", 2);
+}
+
+TEST(Ladder, OneSlowEdgeOfARingIsFoundAndNamed) {
+    const Diagnosis diagnosis =
+        diagnosis_of("allreduce", four_hosts(), {.slow_hosts = {{"host2", gigabits(25)}}});
+    expect_cause(diagnosis, Verdict::setup, "link-rate-low", 4);
+    EXPECT_THAT(step_of(diagnosis, "link-rate-low").ranks, ElementsAre(2, 3));
+}
+
+TEST(Ladder, WithoutCountersAPlateauAccusesNobody) {
+    const Diagnosis diagnosis = diagnosis_of("write", two_hosts(), {.loss = 0.01, .has_counters = false});
+    expect_cause(diagnosis, Verdict::inconclusive, "unexplained", 2);
+    EXPECT_THAT(diagnosis.cleared, Not(Contains("roce-loss-or-congestion")));
+}
+
+TEST(Ladder, ABusyCoreIsNoSlowLink) {
+    expect_cause(diagnosis_of("write --link-rate 100Gb/s", in_software(two_hosts()),
+                              {.port = gigabits(50), .cpu_load = 1}),
+                 Verdict::inconclusive, "unexplained", 2);
+}
+
+TEST(Ladder, APlateauThatMoreStreamsRaiseIsNoSlowLink) {
+    expect_cause(diagnosis_of("write", two_hosts(), {.stream = {5e9}}), Verdict::usage, "too-few-streams",
+                 12.5 * 4096 / 4178 / 5);
+}
+
+TEST(Ladder, ANarrowSlotIsNamedBeforeTheLink) {
+    Cluster cluster = two_hosts();
+    cluster.hosts[1].nics[0].pcie = {{"0000:3b:00.0", 8, 8, 8, 16}};
+    const Diagnosis diagnosis = diagnosis_of("write", cluster, {gigabits(57)});
+    expect_cause(diagnosis, Verdict::setup, "pcie-link-limit", 98.04 / 60.65);
+    EXPECT_THAT(diagnosis.summary, HasSubstr("8 GT/s x8, though capable of 8 GT/s x16"));
+}
+
+TEST(Ladder, ASlotThatTheRateHasBeatenIsAnInvention) {
+    Cluster cluster = two_hosts();
+    cluster.hosts[1].nics[0].pcie = {{"0000:00:05.0", 2.5, 1, 2.5, 1}};
+    EXPECT_EQ(diagnosis_of("write", cluster).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, EdgesThatSlowEachOtherShareABottleneck) {
+    expect_cause(diagnosis_of("allreduce", four_hosts(), {.uplink = {12.5e9 * 4096 / 4178 * 2}}),
+                 Verdict::setup, "shared-bottleneck", 2);
+}
+
+TEST(Ladder, SharingAPortIsAFaultOnlyWhileOthersAreIdle) {
+    Cluster cluster = roce_cluster(2, 3, 3);
+    for (Rank& rank : cluster.ranks) rank.device = "nic0";
+    expect_cause(diagnosis_of("write", cluster), Verdict::setup, "ranks-share-one-nic", 3);
+    const Diagnosis by_design = diagnosis_of("write", roce_cluster(2, 1, 3));
+    EXPECT_EQ(by_design.verdict, Verdict::healthy);
+    EXPECT_NEAR(step_of(by_design, "too-few-nics").factor, 3, 1e-6);
+}
+
+TEST(Ladder, SlowSumsAreAccounting) {
+    const Diagnosis diagnosis = diagnosis_of("allreduce", four_hosts(), {.sums = {3e9}});
+    EXPECT_EQ(diagnosis.verdict, Verdict::healthy);
+    EXPECT_NEAR(diagnosis.possible.value().bytes_per_s, 4e9, 1e3);
+}
+
+TEST(Ladder, WhatNoExperimentAccountsForStaysUnexplained) {
+    const auto slowdown = [](const Plan& plan) { return plan.workload == Workload::allreduce ? 3 : 1; };
+    const Diagnosis diagnosis =
+        diagnosis_of("allreduce --algo naive-ring", four_hosts(), {.slowdown = slowdown});
+    expect_cause(diagnosis, Verdict::inconclusive, "unexplained", 3);
+    EXPECT_NEAR(step_of(diagnosis, "algorithm-extra-bytes").factor, 2, 0.01);
+}
+
+TEST(Ladder, WithNoRatingItStartsAtTheFirstMeasuredRung) {
+    const Truth truth{.port = gigabits(3), .uplink = {0.5e9}};
+    const Diagnosis diagnosis = diagnosis_of("allreduce", in_software(four_hosts()), truth);
+    EXPECT_EQ(diagnosis.verdict, Verdict::healthy);
+    EXPECT_NEAR(diagnosis.reference.value().bytes_per_s, 3e9 / 8 * 4096 / 4178, 1);
+    expect_cause(diagnosis_of("allreduce --algo naive-ring", in_software(four_hosts()), truth),
+                 Verdict::algorithm, "algorithm-extra-bytes", 2);
+}
+
+TEST(Ladder, NoiseAccusesNobodyAndHidesNoLargeFault) {
+    for (unsigned seed = 0; seed < 10; ++seed) {
+        const Verdict verdict =
+            diagnosis_of("write -s 64K --inline off", two_hosts(), {.noise = 0.25}, seed).verdict;
+        EXPECT_THAT(verdict, testing::AnyOf(Verdict::healthy, Verdict::inconclusive)) << seed;
+        EXPECT_EQ(diagnosis_of("write -s 16K -t 1", two_hosts(), {.noise = 0.25}, seed).cause,
+                  "shallow-queue")
+            << seed;
+    }
+}
+
+TEST(Ladder, ABudgetTooSmallIsKeptAndTheAdviceWorks) {
+    const Cluster slow = roce_cluster(4, 1, 1, gigabits(0.01));
+    const std::string line = "allreduce -s 8M --algo naive-ring --budget ";
+    const Diagnosis cut = diagnosis_of(line + "5s", slow, {gigabits(0.01)});
+    EXPECT_EQ(cut.verdict, Verdict::inconclusive);
+    EXPECT_EQ(diagnosis_of(line + argument(cut.budget_needed.value()), slow, {gigabits(0.01)}).cause,
+              "algorithm-extra-bytes");
+}
+
+}  // namespace
+}  // namespace wiregap

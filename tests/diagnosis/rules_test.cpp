@@ -1,0 +1,95 @@
+#include "diagnosis/rules/rule.hpp"
+#include "run/repeats.hpp"
+#include "support/clusters.hpp"
+#include "support/expect.hpp"
+#include "support/requests.hpp"
+
+namespace wiregap {
+namespace {
+
+// Ten seconds of writes between two hosts with 100 Gb/s ports.
+class Rules : public testing::Test {
+protected:
+    std::string ruling(Ruling (*check)(const Record&), double gigabits_moved = 97,
+                       const Counters& counters = {}, const std::string& workload = "write") const {
+        Record record;
+        record.cluster = cluster;
+        Measurement measurement = begin_measurement(plan_of(workload + " -s 1M", cluster), record);
+        const std::uint64_t operations =
+            (in_bytes(gigabits(gigabits_moved)) * Seconds{10}).count / logical_bytes(measurement.plan).count;
+        measurement.add(
+            {.sample = {operations, Seconds{10}}, .counters = {{0, cluster.ranks[0].device, counters}}});
+        record.measurements = {measurement};
+        const Ruling result = check(record);
+        if (const auto* finding = std::get_if<Finding>(&result)) return std::string(name(finding->severity));
+        return std::holds_alternative<Clear>(result) ? "clear" : "unknown";
+    }
+
+    Cluster cluster = roce_cluster(2, 1, 1);
+};
+
+TEST_F(Rules, LossIsJudgedForEachPacketAndByWhatItCost) {
+    const auto with = [](const char* counter, std::uint64_t count) {
+        return Counters{{"sent_packets", 10'000'000}, {"out_of_sequence", 0}, {counter, count}};
+    };
+    EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 50'000)), "problem");
+    EXPECT_EQ(ruling(check_loss, 40, with("rp_cnp_handled", 500'000)), "problem");
+    EXPECT_EQ(ruling(check_loss, 97, with("packet_seq_err", 50'000)), "note");
+    EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 20)), "clear");
+    EXPECT_EQ(ruling(check_loss, 40, with("local_ack_timeout_err", 50'000)), "clear");
+    EXPECT_EQ(ruling(check_loss, 40, {{"sent_packets", 10'000'000}}), "unknown");
+}
+
+TEST_F(Rules, AnMtuOf1024IsANoteAndOf256AProblem) {
+    EXPECT_EQ(ruling(check_mtu), "clear");
+    cluster.hosts[1].nics[0].ports[0].mtu = 1024;
+    EXPECT_EQ(ruling(check_mtu, 90), "note");
+    cluster.hosts[1].nics[0].ports[0].mtu = 256;
+    EXPECT_EQ(ruling(check_mtu, 70), "problem");
+    cluster = roce_cluster(1, 1, 2);
+    EXPECT_EQ(ruling(check_mtu), "unknown");
+}
+
+TEST_F(Rules, APcieLinkIsAFaultOnlyIfItIsSlowerThanThePort) {
+    EXPECT_EQ(ruling(check_pcie), "unknown");
+    cluster.hosts[0].nics[0].pcie = {{"0000:01:00.0", 16, 8, 16, 16}};
+    EXPECT_EQ(ruling(check_pcie), "clear");
+    cluster.hosts[0].nics[0].pcie = {{"0000:01:00.0", 8, 8, 8, 8}, {"0000:03:00.0", 16, 16, 16, 16}};
+    EXPECT_EQ(ruling(check_pcie, 55), "problem");
+    EXPECT_EQ(ruling(check_pcie, 97), "unknown");
+}
+
+TEST_F(Rules, APortBelowTheStatedRateIsAProblemUnlessItWasBeatenOrIsSoftware) {
+    EXPECT_EQ(ruling(check_link_rate), "unknown");
+    cluster.link_rate = gigabits(200);
+    EXPECT_EQ(ruling(check_link_rate), "problem");
+    EXPECT_EQ(ruling(check_link_rate, 190), "unknown");
+    cluster.hosts[0].nics[0].software = true;
+    EXPECT_EQ(ruling(check_link_rate), "unknown");
+}
+
+TEST_F(Rules, OnlyAnActivePortOfTheSameKindIsASpare) {
+    cluster = roce_cluster(2, 2, 2);
+    EXPECT_EQ(ruling(check_shared_port), "clear");
+    for (Rank& rank : cluster.ranks) rank.device = "nic0";
+    EXPECT_EQ(ruling(check_shared_port), "note");
+    cluster.hosts[0].nics[1].ports[0].rate = gigabits(25);
+    cluster.hosts[1].nics[1].ports[0].active = false;
+    EXPECT_EQ(ruling(check_shared_port), "clear");
+    cluster = roce_cluster(1, 1, 2);
+    EXPECT_EQ(ruling(check_shared_port), "unknown");
+}
+
+TEST_F(Rules, ARateMoreThan3PercentAboveItsCeilingIsFlagged) {
+    EXPECT_EQ(ruling(check_above_ceiling, 100), "unknown");
+    EXPECT_EQ(ruling(check_above_ceiling, 102), "note");
+}
+
+TEST_F(Rules, APortsOwnCountMustMatchThePayloadAndItsHeaders) {
+    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 102'000'000'000}}), "unknown");
+    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 1'000'000}}), "note");
+    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 150'000'000'000}}), "note");
+}
+
+}  // namespace
+}  // namespace wiregap

@@ -1,0 +1,109 @@
+#include "probe/probe.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "support/expect.hpp"
+
+namespace wiregap {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Sysfs : public testing::Test {
+protected:
+    ~Sysfs() override { fs::remove_all(root); }
+
+    void put(const std::string& file, const std::string& line) const {
+        fs::create_directories((root / file).parent_path());
+        std::ofstream(root / file) << line << '\n';
+    }
+    void link(const std::string& from, const std::string& to) const {
+        fs::create_directories((root / from).parent_path());
+        fs::create_directories(root / to);
+        fs::create_directory_symlink(root / to, root / from);
+    }
+    void put_link(const std::string& device, const std::string& speed, unsigned width) const {
+        put(device + "/current_link_speed", speed);
+        put(device + "/current_link_width", std::to_string(width));
+        put(device + "/max_link_speed", "16.0 GT/s PCIe");
+        put(device + "/max_link_width", "16");
+    }
+    Nic completed(const std::string& name, Framing framing, bool active = true) const {
+        Nic nic{name, {{.active = active, .framing = framing, .interface = is_tcp(framing) ? name : ""}}};
+        Probe(root).complete(nic);
+        return nic;
+    }
+
+    fs::path root = fs::path(testing::TempDir()) / ("wiregap-sysfs-" + std::to_string(getpid()));
+    std::string port = "sys/class/infiniband/hca/ports/1/";
+};
+
+TEST_F(Sysfs, EveryLinkUpToTheRootIsFoundOnce) {
+    std::string device = "sys/devices/pci0000:00";
+    for (const auto& [address, width] :
+         {std::pair("0000:00:01.0", 8U), {"0000:01:00.0", 8}, {"0000:02:08.0", 16}, {"0000:03:00.0", 16}})
+        put_link(device += std::string("/") + address, "8.0 GT/s PCIe", width);
+    link("sys/class/infiniband/hca/device", device);
+    put(port + "rate", "200 Gb/sec (4X HDR)");
+
+    const Nic nic = completed("hca", Framing::infiniband);
+    EXPECT_FALSE(nic.software);
+    EXPECT_EQ(nic.ports[0].rate.value().bits_per_s, 200e9);
+    ASSERT_EQ(nic.pcie.size(), 2);
+    EXPECT_EQ(std::tie(nic.pcie[0].address, nic.pcie[0].width, nic.pcie[0].gigatransfers),
+              std::tuple("0000:01:00.0", 8, 8));
+    EXPECT_EQ(std::tie(nic.pcie[1].address, nic.pcie[1].width, nic.pcie[1].max_gigatransfers),
+              std::tuple("0000:03:00.0", 16, 16));
+}
+
+TEST_F(Sysfs, ALinkThatCannotBeIsUnknown) {
+    put_link("sys/devices/pci0000:00/0000:00:05.0", "Unknown", 255);
+    link("sys/class/infiniband/hca/device", "sys/devices/pci0000:00/0000:00:05.0");
+    EXPECT_THAT(completed("hca", Framing::infiniband).pcie, IsEmpty());
+}
+
+TEST_F(Sysfs, APortThatIsDownHasNoRate) {
+    put(port + "rate", "10 Gb/sec (4X SDR)");
+    EXPECT_FALSE(completed("hca", Framing::infiniband, false).ports[0].rate);
+}
+
+TEST_F(Sysfs, RoceHasItsInterfacesSpeed) {
+    put(port + "rate", "40 Gb/sec (4X QDR)");
+    put(port + "gid_attrs/ndevs/0", "bond0");
+    put("sys/class/net/bond0/speed", "50000");
+    EXPECT_EQ(completed("hca", Framing::roce_v2_ipv4).ports[0].rate.value().bits_per_s, 50e9);
+}
+
+TEST_F(Sysfs, SoftRoceOnARealNicIsStillSoftware) {
+    link("sys/class/infiniband/hca/device", "sys/devices/card");
+    put("sys/class/infiniband/hca/parent", "eth0");
+    EXPECT_TRUE(completed("hca", Framing::roce_v2_ipv4).software);
+}
+
+TEST_F(Sysfs, ABondIsHardwareAndAVethIsNot) {
+    link("sys/class/net/eth0/device", "sys/devices/card");
+    link("sys/class/net/bond0/lower_eth0", "sys/class/net/eth0");
+    put("sys/class/net/bond0/speed", "-1");
+    put("sys/class/net/veth0/speed", "10000");
+    EXPECT_FALSE(completed("bond0", Framing::tcp_ipv4).software);
+    EXPECT_FALSE(completed("bond0", Framing::tcp_ipv4).ports[0].rate);
+    EXPECT_TRUE(completed("veth0", Framing::tcp_ipv4).software);
+}
+
+TEST_F(Sysfs, APortCountsWordsOfFourBytes) {
+    put(port + "counters/port_xmit_data", "1000");
+    put(port + "hw_counters/packet_seq_err", "7");
+    put(port + "hw_counters/lifespan", "10");
+    const Port first{.framing = Framing::infiniband};
+    EXPECT_EQ(Probe(root).counters("hca", first), (Counters{{"sent_bytes", 4000}, {"packet_seq_err", 7}}));
+    EXPECT_EQ(Probe(root).counter_lifespan("hca", first).count(), 0.01);
+}
+
+TEST(Counters, OneThatWentBackwardsIsLeftOut) {
+    EXPECT_EQ(growth({{"a", 5}, {"b", 9}}, {{"a", 8}, {"b", 2}, {"c", 1}}), (Counters{{"a", 3}}));
+}
+
+}  // namespace
+}  // namespace wiregap

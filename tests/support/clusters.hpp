@@ -1,0 +1,38 @@
+#pragma once
+
+#include "model/cluster.hpp"
+
+namespace wiregap {
+
+constexpr BitRate gigabits(double count) { return {count * 1e9}; }
+
+inline Nic roce_nic(std::string name, BitRate rate = gigabits(100)) {
+    return {
+        .name = std::move(name),
+        .ports = {
+            {.active = true, .framing = Framing::roce_v2_ipv4, .rate = rate, .mtu = 4096, .best_mtu = 4096}}};
+}
+
+// Each host has the NICs nic0, nic1, ..., and consecutive ranks on their default devices.
+inline Cluster roce_cluster(unsigned hosts, unsigned nics, unsigned ranks_a_host,
+                            BitRate rate = gigabits(100)) {
+    Cluster cluster{.transport = "verbs", .hosts = {}, .ranks = {}};
+    for (unsigned index = 0; index < hosts; ++index) {
+        const std::string name = "host" + std::to_string(index);
+        Host host{.name = name, .machine = name, .network = "", .cores = 64};
+        for (unsigned nic = 0; nic < nics; ++nic)
+            host.nics.push_back(roce_nic("nic" + std::to_string(nic), rate));
+        cluster.hosts.push_back(host);
+        cluster.ranks.insert(cluster.ranks.end(), ranks_a_host, {index, ""});
+    }
+    for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
+        cluster.ranks[rank].device = default_device(cluster, rank);
+    return cluster;
+}
+
+inline void for_each_nic(Cluster& cluster, auto change) {
+    for (Host& host : cluster.hosts)
+        for (Nic& nic : host.nics) change(nic);
+}
+
+}  // namespace wiregap

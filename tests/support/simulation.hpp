@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <random>
+
+#include "diagnosis/diagnose.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "run/bench.hpp"
+#include "support/requests.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+
+// What a simulated RoCE network really does, whatever its ports say.
+struct Truth {
+    BitRate port{100e9};
+    std::map<std::string, BitRate> slow_hosts{};  // what their ports send at
+    Seconds round_trip{4e-6};
+    Seconds request_cost{100e-9};
+    ByteRate stream{1e12};  // the most on one queue pair
+    ByteRate uplink{1e15};  // the most on all edges together
+    ByteRate sums{1e12};
+    double loss = 0;  // each lost packet costs a hundred
+    double noise = 0;
+    double cpu_load = 0.1;
+    bool has_counters = true;
+    std::function<double(const Plan&)> slowdown = [](const Plan&) { return 1; };
+};
+
+// Runs plans on a clock of its own.
+class Simulation final : public Runner {
+public:
+    Simulation(const Cluster& cluster, Truth truth, unsigned seed)
+        : cluster_(cluster), truth_(std::move(truth)), random_(seed) {}
+
+    Repeat repeat(const Plan& plan, std::uint64_t operations) override {
+        const Seconds each = operation_time(plan) * truth_.slowdown(plan) * (1 + 100 * truth_.loss) *
+                             std::exp(truth_.noise * normal_(random_));
+        Repeat repeat{.sample = {operations, each * real(operations)}, .cpu_load = truth_.cpu_load};
+        repeat.rank_times.assign(plan.ranks(), repeat.sample.wall);
+        repeat.operation_times.assign(std::min(operations, 5UL), each);
+        const double packets = real(operations * divide_up(logical_bytes(plan).count, 4096));
+        if (truth_.has_counters)
+            repeat.counters = {{0,
+                                plan.devices[0],
+                                {{"sent_packets", std::llround(packets)},
+                                 {"packet_seq_err", std::llround(packets * truth_.loss)}}}};
+        now_ += repeat.sample.wall;
+        return repeat;
+    }
+    bool works(const Plan& /*plan*/) override { return true; }
+    void close_all() override {}
+    Seconds elapsed() const override { return now_; }
+
+private:
+    Seconds operation_time(const Plan& plan) const {
+        if (plan.workload == Workload::sum) return plan.size / truth_.sums;
+        const Settings& settings = plan.settings;
+        std::map<std::pair<const Port*, bool>, Seconds> port_times;
+        Seconds uplink{};
+        Seconds longest = plan.workload == Workload::allreduce
+                              ? plan.size / truth_.sums * (plan.ranks() - 1) / plan.ranks()
+                              : Seconds{};
+        for (const auto& [edge, bytes, message] : traffic_of(plan)) {
+            const Port* from = cluster_.port(edge.from, plan.devices[edge.from]).port;
+            const Port* to = cluster_.port(edge.to, plan.devices[edge.to]).port;
+            const std::string& host = cluster_.host_of(edge.from).name;
+            const BitRate rate = truth_.slow_hosts.contains(host) ? truth_.slow_hosts.at(host) : truth_.port;
+            const double mtu = settings.mtu.value_or(from->mtu);
+            const Seconds wire = bytes / in_bytes(rate) * (mtu + 82) / mtu;
+            const double messages = bytes / message;
+            const unsigned streams = settings.qps * settings.threads;
+            longest = std::max({longest, port_times[{from, true}] += wire, port_times[{to, false}] += wire,
+                                uplink += bytes / truth_.uplink, bytes / truth_.stream / streams,
+                                messages * truth_.request_cost / settings.threads,
+                                (wire + messages * truth_.round_trip) / (settings.depth * streams)});
+        }
+        return longest;
+    }
+
+    const Cluster& cluster_;
+    Truth truth_;
+    std::mt19937 random_;
+    std::normal_distribution<double> normal_;
+    Seconds now_{};
+};
+
+struct Simulated {
+    Record record;
+    Seconds took;
+};
+
+// Takes a command line without the program's name.
+inline Simulated simulate(const std::string& line, const Cluster& cluster, const Truth& truth = {},
+                          unsigned seed = 1) {
+    const Request request = job_of(line + " --ranks " + std::to_string(cluster.ranks.size())).request;
+    Record record;
+    record.cluster = cluster;
+    record.cluster.link_rate = request.link_rate;
+    record.launch = "--ranks " + std::to_string(cluster.ranks.size());
+    Simulation simulation(cluster, truth, seed);
+    (request.command == Command::bench ? bench : diagnose)(request, simulation, record, {});
+    apply_rules(record);
+    return {record, simulation.elapsed()};
+}
+
+}  // namespace wiregap

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <future>
+
+#include "run/conductor.hpp"
+#include "run/performer.hpp"
+#include "run/placement.hpp"
+#include "support/requests.hpp"
+#include "transport/transports.hpp"
+#include "verbs/verbs.hpp"
+
+namespace wiregap {
+
+// A job whose ranks are threads, so that they can share the stand-in for libibverbs. It takes what follows
+// "wiregap bench".
+class ThreadJob {
+public:
+    explicit ThreadJob(const std::string& line) : job_(job_of("bench " + line)) {
+        const Request& request = job_.request;
+        for (unsigned rank = 0; rank < job_.ranks; ++rank)
+            ranks_.emplace_back(
+                RankSetup{rank, request.devices, {"127.0.0.1", request.gid_index}, request.timeout, load},
+                pulse_);
+        cluster_ = place_ranks(ask_, request, notes_);
+        plan_ = plan_for(request, cluster_, cluster_.devices(), request.sizes.at(0), {}, &notes_);
+    }
+
+    // Throws if any rank received something else than was sent.
+    Repeat repeat(std::uint64_t operations) { return conductor_.repeat(plan_, operations); }
+    bool works() { return conductor_.works(plan_); }
+    const Plan& plan() const { return plan_; }
+    const Cluster& cluster() const { return cluster_; }
+    const std::vector<std::string>& notes() const { return notes_; }
+
+private:
+    static const Backend& load(const std::string& transport) {
+        return transport == "verbs" ? verbs::backend : find_transport(transport).load();
+    }
+
+    std::vector<Answer> ask(const Order& order) {
+        std::vector<std::future<std::string>> replies;
+        for (Performer& rank : ranks_)
+            replies.push_back(std::async(std::launch::async,
+                                         [&] { return encode(rank.obey(decode_order(encode(order)))); }));
+        std::vector<Answer> answers;
+        answers.reserve(replies.size());
+        for (auto& reply : replies) answers.push_back(decode_answer(reply.get()));
+        return answers;
+    }
+
+    Pulse pulse_;
+    Job job_;
+    std::deque<Performer> ranks_;
+    Cluster cluster_;
+    std::vector<std::string> notes_;
+    Plan plan_;
+    Ask ask_ = [this](const Order& order) { return ask(order); };
+    Conductor conductor_{ask_, cluster_, Clock::now()};
+};
+
+}  // namespace wiregap
