@@ -162,7 +162,7 @@ private:
         if (!rank) return frame == Frame::hello ? greet(link, payload) : link.close();
         if (frame == Frame::data) {
             joined_ = true;
-            inbox_.put(*rank, std::move(payload));
+            return inbox_.put(*rank, std::move(payload));
         }
         if (frame == Frame::beat && !payload.empty()) others_work_ = true;
         if (frame == Frame::failure) end_after(cause_delay, decode_failure(payload));
