@@ -30,9 +30,10 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
-# Parsing headers takes most of the time, so the sanitizers and clang-tidy see a folder as one unit.
+# Parsing headers takes most of the time, so a folder is compiled and linted as one unit.
 function(group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
@@ -46,6 +47,8 @@ endfunction()
 
 add_subdirectory(src)
 add_subdirectory(modules/verbs)
+add_subdirectory(modules/ucx)
+add_subdirectory(modules/nixl)
 
 if(WIREGAP_TESTS)
   enable_testing()

@@ -25,8 +25,9 @@ test: build-tests
 sanitize:
 	scripts/install-packages build test
 	cmake --preset sanitize $(CMAKE_FLAGS)
-	cmake --build --preset sanitize --target unit_tests
+	cmake --build --preset sanitize --target unit_tests thread_tests
 	ctest --preset sanitize
+	setarch --addr-no-randomize build/sanitize/bin/thread_tests --gtest_filter='SharedQueue.*'
 
 lint:
 	scripts/install-packages build test lint

@@ -26,12 +26,14 @@ private:
 
 Seconds cost_of_a_request(const Settings& settings) {
     constexpr std::uint64_t requests = 20'000'000;
+    Plan plan;
+    plan.settings = settings;
     Pulse pulse;
     std::vector<double> costs;
     while (costs.size() < 15) {
         NullQueue queue;
         const FlowTimes times =
-            keep_window_full(queue, std::span(&requests, 1), settings, {Seconds{10}, false, &pulse});
+            keep_window_full(queue, std::span(&requests, 1), plan, {Seconds{10}, false, &pulse});
         costs.push_back(Seconds(times.end - times.start).count() / requests);
     }
     return Seconds{median(costs)};

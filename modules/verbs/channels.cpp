@@ -39,7 +39,7 @@ public:
           slots_(2UL * settings_.depth),
           senders_(spec.out.size()),
           staging_(Buffer::make_private(spec.in.size() * slots_ * stride_)),
-          device_(endpoint, settings_.relaxed_ordering),
+          device_(endpoint, settings_),
           memory_region_(device_.register_memory(memory_, writable)),
           staging_region_(device_.register_memory(staging_.region().bytes, writable)),
           requests_(divide_up(spec.plan.chunk.count, piece_)),
@@ -47,7 +47,7 @@ public:
           completions_(device_, (senders_ + spec.in.size()) * (send_depth() + slots_), settings_.completion) {
         const QueuePair::Shape shape{.sends = send_depth(),
                                      .receives = slots_,
-                                     .inline_bytes = settings_.use_inline ? spec.plan.chunk.count : 0,
+                                     .message = spec.plan.chunk.count,
                                      .remote_access = IBV_ACCESS_REMOTE_WRITE};
         for (const auto* lanes : {&spec.out, &spec.in})
             for (const Lane lane : *lanes) ends_.push_back({{}, {device_, completions_, shape}, lane});
@@ -69,7 +69,7 @@ public:
     void connect(std::span<const std::string> addresses, const Patience& patience) override {
         for (End& end : ends_) {
             end.peer = peer_address<QueuePairAddress>(addresses, end.lane, device_.endpoint().rank);
-            end.pair.connect(end.peer, settings_.mtu);
+            end.pair.connect(end.peer);
             patience.pulse->beat();
         }
     }

@@ -29,15 +29,18 @@ public:
 
     ibv_cq* get() const { return queue_.get(); }
 
-    // Only successes are returned; a failure throws.
-    std::span<const ibv_wc> poll() {
-        const int count = ibv_poll_cq(queue_.get(), static_cast<int>(batch_.size()), batch_.data());
+    using Batch = std::array<ibv_wc, 32>;
+
+    // Only successes are returned; a failure throws. Threads may poll at once, each into its own batch.
+    std::span<const ibv_wc> poll(Batch& batch) const {
+        const int count = ibv_poll_cq(queue_.get(), static_cast<int>(batch.size()), batch.data());
         if (count < 0) fail("ibv_poll_cq", queue_->context, EIO);
-        const auto completions = std::span(batch_).first(static_cast<std::size_t>(count));
+        const auto completions = std::span(batch).first(static_cast<std::size_t>(count));
         for (const ibv_wc& completion : completions)
             if (completion.status != IBV_WC_SUCCESS) report_failure(completions);
         return completions;
     }
+    std::span<const ibv_wc> poll() { return poll(batch_); }
 
     // Arms the queue and returns, so that the caller polls once more; only the call after that blocks.
     void sleep();
@@ -48,7 +51,7 @@ private:
     Owned<ibv_comp_channel> channel_;
     Owned<ibv_cq> queue_;
     bool armed_ = false;
-    std::array<ibv_wc, 32> batch_{};
+    Batch batch_{};
 };
 
 }  // namespace wiregap::verbs

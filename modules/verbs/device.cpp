@@ -55,6 +55,8 @@ Port describe_port(ibv_context* context, unsigned number, const LocalHints& hint
         port.framing = gid.roce_framing();
         port.address = gid.address();
     }
+    // As for a port whose interface is in another network namespace.
+    port.active = port.active && !port.address.empty();
     return port;
 }
 
@@ -104,8 +106,8 @@ std::vector<Nic> survey(const LocalHints& hints) {
     return nics;
 }
 
-Device::Device(const Endpoint& endpoint, bool relaxed_ordering)
-    : endpoint_(endpoint), ordering_(relaxed_ordering ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0U) {
+Device::Device(const Endpoint& endpoint, const Settings& settings)
+    : endpoint_(endpoint), settings_(settings) {
     const DeviceList list;
     errno = ENODEV;
     for (ibv_device* device : list.devices())
@@ -127,8 +129,9 @@ Device::Device(const Endpoint& endpoint, bool relaxed_ordering)
 Owned<ibv_mr> Device::register_memory(std::span<const std::byte> memory, unsigned access) const {
     if (memory.empty()) return nullptr;
     // The plain ibv_reg_mr symbol rejects optional flags such as relaxed ordering.
-    return own(ibv_reg_mr_iova2(domain(), const_cast<std::byte*>(memory.data()), memory.size(),
-                                address_of(memory.data()), access | ordering_),
+    return own(ibv_reg_mr_iova2(
+                   domain(), const_cast<std::byte*>(memory.data()), memory.size(), address_of(memory.data()),
+                   access | (settings_.relaxed_ordering ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0U)),
                "ibv_reg_mr", context());
 }
 

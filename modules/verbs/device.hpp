@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "transport/addresses.hpp"
 #include "transport/contract.hpp"
 #include "verbs/gids.hpp"
 #include "verbs/handles.hpp"
@@ -12,12 +13,10 @@ namespace wiregap::verbs {
 
 constexpr unsigned mtu_bytes(ibv_mtu code) { return 128U << static_cast<unsigned>(code); }
 
-inline std::uint64_t address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
-
 // An open port and a protection domain. It must outlive all that is made from it.
 class Device {
 public:
-    Device(const Endpoint& endpoint, bool relaxed_ordering);
+    Device(const Endpoint& endpoint, const Settings& settings);
 
     // Null for an empty range.
     Owned<ibv_mr> register_memory(std::span<const std::byte> memory, unsigned access) const;
@@ -26,13 +25,14 @@ public:
     ibv_pd* domain() const { return domain_.get(); }
     const ibv_device_attr& limits() const { return limits_; }
     const ibv_port_attr& port() const { return port_; }
+    const Settings& settings() const { return settings_; }
     const Endpoint& endpoint() const { return endpoint_; }
     // Those that this rank may use.
     const std::vector<Gid>& gids() const { return gids_; }
 
 private:
     Endpoint endpoint_;
-    unsigned ordering_;
+    Settings settings_;
     Owned<ibv_context> context_;
     Owned<ibv_pd> domain_;
     ibv_device_attr limits_{};

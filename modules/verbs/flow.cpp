@@ -28,8 +28,8 @@ struct Poster {
     Leases leases;  // outlives the queue pair, which may still read that memory
     QueuePair pair;
     std::byte* memory;
+    Walk walk;
     RemoteMemory remote{};
-    std::size_t offset = 0;
     std::uint64_t unposted = 0;
     std::uint64_t completed = 0;
 };
@@ -37,7 +37,8 @@ struct Poster {
 struct Server {
     QueuePair pair;
     std::byte* memory;
-    std::size_t slot = 0;
+    Walk walk;
+    std::size_t place = 0;  // of the message that the next receive is for
     std::size_t within = 0;
     std::uint64_t unposted = 0;  // receives
     std::uint64_t unfinished = 0;
@@ -53,25 +54,24 @@ public:
           piece_(std::min(size_, spec.plan.max_message.value_or(spec.plan.size).count)),
           pieces_(divide_up(size_, piece_)),
           lane_bytes_(spec.lane_bytes()),
-          device_(endpoint, spec.plan.settings.relaxed_ordering),
+          device_(endpoint, spec.plan.settings),
           send_depth_(spec.plan.settings.depth * pieces_),
           receive_depth_(receive_depth()),
           source_(device_.register_memory(spec.source.bytes, access_.source)),
           destination_(device_.register_memory(spec.destination.bytes, access_.destination)),
           completions_(device_, spec.posting().size() * send_depth_ + spec.serving().size() * receive_depth_,
                        spec.plan.settings.completion) {
-        const std::size_t inline_bytes =
-            spec.plan.settings.use_inline && !spec.reads() && size_ <= 256 ? size_ : 0;
-        std::byte* posted = (spec.reads() ? spec.destination : spec.source).bytes.data();
-        std::byte* served = (spec.reads() ? spec.source : spec.destination).bytes.data();
         for (std::size_t i = 0; i < spec.posting().size(); ++i)
-            posters_.push_back({{},
-                                {device_, completions_, {.sends = send_depth_, .inline_bytes = inline_bytes}},
-                                posted + i * lane_bytes_});
+            posters_.push_back(
+                {{},
+                 {device_, completions_, {.sends = send_depth_, .message = spec.reads() ? 0 : size_}},
+                 &spec.posted().bytes[i * lane_bytes_],
+                 Walk(spec_.places)});
         for (std::size_t i = 0; i < spec.serving().size(); ++i)
             servers_.push_back(
                 {{device_, completions_, {.receives = receive_depth_, .remote_access = access_.remote}},
-                 served + i * lane_bytes_});
+                 &spec.served().bytes[i * lane_bytes_],
+                 Walk(spec_.places)});
         if (!posters_.empty()) link_requests();
         link_receives();
     }
@@ -92,7 +92,7 @@ public:
     void connect(std::span<const std::string> addresses, const Patience& patience) override {
         const auto join = [&](QueuePair& pair, Lane lane) {
             const auto peer = peer_address<QueuePairAddress>(addresses, lane, device_.endpoint().rank);
-            pair.connect(peer, spec_.plan.settings.mtu);
+            pair.connect(peer);
             patience.pulse->beat();
             return peer.memory;
         };
@@ -104,12 +104,13 @@ public:
     void arm(std::span<const std::uint64_t> counts) override {
         counts_.assign(counts.begin(), counts.begin() + std::ssize(posters_));
         for (std::size_t i = 0; i < posters_.size(); ++i) {
-            posters_[i].offset = posters_[i].completed = 0;
+            posters_[i].walk = Walk(spec_.places);
+            posters_[i].completed = 0;
             posters_[i].unposted = counts[i];
         }
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             Server& server = servers_[i];
-            server.slot = 0;
+            server.walk = Walk(spec_.places);
             if (access_.opcode == IBV_WR_SEND) {
                 server.unposted = server.unfinished = counts[i] * pieces_;
                 refill(i, 1);
@@ -121,7 +122,7 @@ public:
     }
 
     FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan.settings, patience);
+        return keep_window_full(*this, counts_, spec_.plan, patience);
     }
 
     // A writer's completion does not prove that this CPU sees the data. The notification on its last write
@@ -135,17 +136,15 @@ public:
         Poster& poster = posters_[lane];
         std::size_t next = 0;
         for (unsigned i = 0; i < count; ++i) {
+            const std::size_t offset = poster.walk.next();
             std::uint32_t key = local_key_;
             if constexpr (registration == Registration::each)
-                key = poster.leases.take(device_, {poster.memory + poster.offset, size_},
-                                         IBV_ACCESS_LOCAL_WRITE);
-            for (std::size_t at = poster.offset; at < poster.offset + size_; at += piece_, ++next) {
+                key = poster.leases.take(device_, {poster.memory + offset, size_}, IBV_ACCESS_LOCAL_WRITE);
+            for (std::size_t at = offset; at < offset + size_; at += piece_, ++next) {
                 entries_[next].addr = address_of(poster.memory + at);
                 entries_[next].lkey = key;
                 requests_[next].wr.rdma = {poster.remote.address + at, poster.remote.key};
             }
-            poster.offset += size_;
-            if (poster.offset == lane_bytes_) poster.offset = 0;
         }
         ibv_send_wr& last = requests_[next - 1];
         ibv_send_wr* const rest = std::exchange(last.next, nullptr);
@@ -222,14 +221,14 @@ private:
             if (room < fewest) return;
             const std::size_t count = std::min({room, server.unposted, refill_batch_});
             for (std::size_t i = 0; i < count; ++i) {
+                if (server.within == 0) server.place = server.walk.next();
                 const std::size_t length = std::min(piece_, size_ - server.within);
-                receive_entries_[i] = {address_of(server.memory + server.slot + server.within),
+                receive_entries_[i] = {address_of(server.memory + server.place + server.within),
                                        static_cast<std::uint32_t>(length), destination_->lkey};
                 receives_[i].wr_id = RequestId::of(lane);
                 receives_[i].next = i + 1 < count ? &receives_[i + 1] : nullptr;
                 server.within += length;
-                if (server.within == size_) server.slot += std::exchange(server.within, 0);
-                if (server.slot == lane_bytes_) server.slot = 0;
+                if (server.within == size_) server.within = 0;
             }
             server.pair.post(receives_.data());
             server.unposted -= count;

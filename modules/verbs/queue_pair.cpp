@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace wiregap::verbs {
 namespace {
 
-// 1.07 s a try. The usual 14 (67 ms) fires without any loss when a queue is long or a link slow.
-constexpr std::uint8_t ack_timeout = 18;
 constexpr std::uint8_t retries = 7;           // for a receiver that is not ready, 7 means no limit
 constexpr std::uint8_t not_ready_pause = 12;  // 0.64 ms
-constexpr std::size_t largest_inline = 220;   // above this the CPU's copy costs more than the NIC's fetch
+constexpr unsigned largest_inline = 220;      // above this the CPU's copy costs more than the NIC's fetch
 
 std::uint8_t eight_bits(int value) { return static_cast<std::uint8_t>(std::min(value, 255)); }
 
@@ -21,24 +20,44 @@ std::uint32_t first_sequence_number(std::uint32_t pair_number) { return pair_num
 
 }  // namespace
 
+bool QueuePair::try_create(const CompletionQueue& completions, Shape shape, std::size_t inline_bytes) {
+    ibv_qp_init_attr wanted{};
+    wanted.send_cq = wanted.recv_cq = completions.get();
+    wanted.qp_type = IBV_QPT_RC;
+    wanted.cap = {.max_send_wr = static_cast<std::uint32_t>(std::max(shape.sends, 1UL)),
+                  .max_recv_wr = static_cast<std::uint32_t>(std::max(shape.receives, 1UL)),
+                  .max_send_sge = 1,
+                  .max_recv_sge = 1,
+                  .max_inline_data = static_cast<std::uint32_t>(inline_bytes)};
+    pair_.reset();
+    pair_.reset(ibv_create_qp(device_->domain(), &wanted));
+    max_inline_ = std::min(wanted.cap.max_inline_data, static_cast<std::uint32_t>(inline_bytes));
+    return pair_ != nullptr;
+}
+
+// No call tells the limit on inline data, which also depends on the queue's length. So it is found by trying.
+void QueuePair::create(const CompletionQueue& completions, Shape shape) {
+    const std::optional<unsigned> asked = device_->settings().inline_bytes;
+    // Room for inline data makes every entry of the queue longer, so messages that cannot use it ask for
+    // none.
+    const std::size_t wanted = shape.message <= asked.value_or(largest_inline) ? shape.message : 0;
+    if (!try_create(completions, shape, wanted)) {
+        std::size_t taken = 0;
+        for (std::size_t refused = wanted; refused - taken > 1;) {
+            const std::size_t middle = std::midpoint(taken, refused);
+            (try_create(completions, shape, middle) ? taken : refused) = middle;
+        }
+        if (!try_create(completions, shape, taken))
+            fail(fmt::format("ibv_create_qp for {} requests", shape.sends), device_->context(), errno);
+    }
+    if (asked && max_inline_ < wanted)
+        throw UsageError(fmt::format("--inline {} is more than {} takes in a queue of {}; give 0 to {}",
+                                     *asked, device_->endpoint().nic, shape.sends, max_inline_));
+}
+
 QueuePair::QueuePair(const Device& device, const CompletionQueue& completions, Shape shape)
     : device_(&device) {
-    // No call tells the limit on inline data, so ask for less until the device agrees.
-    for (const std::size_t limit : {largest_inline, 96UL, 48UL, 32UL, 0UL}) {
-        ibv_qp_init_attr wanted{};
-        wanted.send_cq = wanted.recv_cq = completions.get();
-        wanted.qp_type = IBV_QPT_RC;
-        wanted.cap = {.max_send_wr = static_cast<std::uint32_t>(std::max(shape.sends, 1UL)),
-                      .max_recv_wr = static_cast<std::uint32_t>(std::max(shape.receives, 1UL)),
-                      .max_send_sge = 1,
-                      .max_recv_sge = 1,
-                      .max_inline_data = static_cast<std::uint32_t>(std::min(shape.inline_bytes, limit))};
-        max_inline_ = wanted.cap.max_inline_data;
-        pair_.reset(ibv_create_qp(device.domain(), &wanted));
-        if (pair_) break;
-        if (max_inline_ == 0) fail("ibv_create_qp", device.context(), errno);
-    }
-
+    create(completions, shape);
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_INIT;
     attributes.port_num = static_cast<std::uint8_t>(device.endpoint().port.number);
@@ -79,20 +98,22 @@ ibv_ah_attr QueuePair::route_to(const QueuePairAddress& peer) const {
     ibv_ah_attr route{};
     route.port_num = static_cast<std::uint8_t>(device_->endpoint().port.number);
     route.dlid = peer.lid;
+    route.sl = static_cast<std::uint8_t>(device_->settings().service_level);
     const bool same_subnet =
         std::equal(gids->local.bytes.begin(), gids->local.bytes.begin() + 8, gids->remote.bytes.begin());
     if (self.ethernet || self.wants_grh || peer.wants_grh || !same_subnet) {
         route.is_global = 1;
         route.grh.sgid_index = gids->local.index;
         route.grh.hop_limit = 255;
+        route.grh.traffic_class = static_cast<std::uint8_t>(device_->settings().traffic_class);
         std::ranges::copy(gids->remote.bytes, route.grh.dgid.raw);
     }
     return route;
 }
 
-void QueuePair::connect(const QueuePairAddress& peer, std::optional<unsigned> mtu) {
-    const unsigned path_mtu =
-        std::min({mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, mtu.value_or(4096)});
+void QueuePair::connect(const QueuePairAddress& peer) {
+    const unsigned path_mtu = std::min(
+        {mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, device_->settings().mtu.value_or(4096)});
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RTR;
     attributes.ah_attr = route_to(peer);
@@ -113,7 +134,7 @@ void QueuePair::connect(const QueuePairAddress& peer, std::optional<unsigned> mt
     attributes.max_rd_atomic =
         std::min(eight_bits(device_->limits().max_qp_init_rd_atom), peer.max_reads_served);
     attributes.retry_cnt = attributes.rnr_retry = retries;
-    attributes.timeout = ack_timeout;
+    attributes.timeout = static_cast<std::uint8_t>(device_->settings().qp_timeout);
     check(ibv_modify_qp(pair_.get(), &attributes,
                         IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
                             IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT),

@@ -36,14 +36,14 @@ public:
     struct Shape {
         std::size_t sends = 0;
         std::size_t receives = 0;
-        std::size_t inline_bytes = 0;  // a wish
+        std::size_t message = 0;  // the largest that could go inline
         unsigned remote_access = 0;
     };
 
     QueuePair(const Device& device, const CompletionQueue& completions, Shape shape);
 
     QueuePairAddress address() const;
-    void connect(const QueuePairAddress& peer, std::optional<unsigned> mtu);
+    void connect(const QueuePairAddress& peer);
 
     unsigned max_inline() const { return max_inline_; }
 
@@ -63,6 +63,8 @@ public:
     }
 
 private:
+    bool try_create(const CompletionQueue& completions, Shape shape, std::size_t inline_bytes);
+    void create(const CompletionQueue& completions, Shape shape);
     ibv_ah_attr route_to(const QueuePairAddress& peer) const;
 
     const Device* device_;

@@ -69,9 +69,7 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vec
         for (const Direction direction : {Direction::out, Direction::in}) {
             const unsigned rank = rank_at(transfer.edge, direction);
             for (const PcieLink& link : cluster.port(rank, devices[rank]).nic->pcie) {
-                // The functions of one device, which differ after the dot, share its link.
-                const std::string device = link.address.substr(0, link.address.rfind('.'));
-                Seconds& time = times[{cluster.ranks[rank].host, device, direction}];
+                Seconds& time = times[{cluster.ranks[rank].host, card_of(link), direction}];
                 time += transfer.bytes / pcie_payload_rate(link);
                 if (!busiest || time > busiest->time) busiest = PcieLoad{link, time};
             }
@@ -82,6 +80,7 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vec
 
 std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
                                    const std::vector<Transfer>& traffic) {
+    if (cluster.library_strays && plan.transport == cluster.library) return std::nullopt;
     Seconds longest{};
     for (const Transfer& transfer : traffic)
         longest = std::max(longest, time_on_wire(cluster, plan, transfer));
@@ -95,7 +94,8 @@ std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
     if (const auto pcie = busiest_pcie_link(cluster, plan.devices, traffic))
         longest = std::max(longest, pcie->time);
     if (longest == Seconds{}) return std::nullopt;
-    return logical_bytes(plan) / longest;
+    // A pingpong's two directions take turns.
+    return logical_bytes(plan) / (plan.workload == Workload::pingpong ? 2 * longest : longest);
 }
 
 }  // namespace wiregap

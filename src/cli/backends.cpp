@@ -27,8 +27,14 @@ std::string list_backends(Style style) {
     for (const Transport& transport : transports()) {
         lines += style.bold(fmt::format("{:<7}", transport.name));
         try {
+            const Backend& backend = transport.load();
+            if (transport.is_library) {
+                const std::string parts = backend.describe();
+                lines += style.good("works") + "\n       " + printable(parts) + '\n';
+                continue;
+            }
             Host host;
-            host.nics = transport.load().survey({"127.0.0.1", std::nullopt});
+            host.nics = backend.survey({"127.0.0.1", std::nullopt});
             for (Nic& nic : host.nics) Probe().complete(nic);
             const std::vector<PortRef> ports = ports_of(host);
             const bool works = std::ranges::any_of(ports, [](PortRef ref) { return ref.port->active; });

@@ -7,7 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/values.hpp"
-#include "run/planner.hpp"
+#include "run/refusals.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -17,6 +17,7 @@ using Word = const std::string&;
 
 constexpr unsigned most_ranks = 16000;  // the test data's sums are exact up to here
 constexpr unsigned most_local_ranks = 512;
+constexpr unsigned most_intervals = 10000;
 
 template <class T = unsigned>
 auto count(std::uint64_t least, std::uint64_t most) {
@@ -38,18 +39,22 @@ public:
         request_.command = command;
         const bool bench = command == Command::bench;
         app.add_option("workload", workload_,
-                       bench ? "write, read, send, allreduce, or sum (its arithmetic alone)"
-                             : "write, read, send or allreduce (the default)")
+                       bench ? "write, read, send, pingpong, allreduce, or sum (its arithmetic alone)"
+                             : "write, read, send, pingpong or allreduce (the default)")
             ->type_name("");
         add_ranks();
         add_workload(bench);
+        add_load();
         add_transport();
+        add_verbs();
         group_ = "Time";
         if (bench) {
             add("-n,--iters", "N", "Timed operations for each size", request_.iters,
                 count<std::uint64_t>(1, 1ULL << 48U));
             add("-D,--duration", "TIME", "Timed seconds for each size (default 2s; in a sweep 0.5s)",
                 request_.duration, parse_seconds);
+            add("--interval", "TIME", "Print a rate this often, so that a dip shows", request_.interval,
+                parse_seconds);
             add("-w,--warmup", "N", "Untimed operations first (default: about 0.1 s of them)",
                 request_.warmup, count<std::uint64_t>(0, 1ULL << 48U));
         } else {
@@ -75,6 +80,10 @@ public:
         read_sizes();
         read_membership();
         if (request_.iters && request_.duration) throw UsageError("give --iters or --duration, not both");
+        if (request_.interval && request_.duration &&
+            *request_.duration / *request_.interval > most_intervals)
+            throw UsageError(fmt::format("--interval: a run may have {} intervals; give {} or more",
+                                         most_intervals, text(*request_.duration / most_intervals)));
         if (request_.timeout < Seconds{1}) throw UsageError("--timeout: give 1s or more");
         check_request(request_, job_.ranks);
         return job_;
@@ -97,6 +106,8 @@ private:
         return app_.add_option_function<std::string>(names, store, help)->type_name(form)->group(group_);
     }
 
+    void add_flag(Word names, Word help, bool& target) { app_.add_flag(names, target, help)->group(group_); }
+
     void add_ranks() {
         group_ = "Ranks";
         add("--ranks", "N", "Start N ranks on this host (default 2)", local_ranks_,
@@ -110,11 +121,10 @@ private:
     void add_workload(bool bench) {
         group_ = "Workload";
         add("-s,--size", "SIZE",
-            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; allreduce 4M)"
+            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; pingpong 8; allreduce 4M)"
                   : "As in 4M (default: large enough for the link)",
             request_.sizes, parse_sizes);
-        if (bench)
-            app_.add_flag("-a,--all", all_sizes_, "Sweep from 2 B (allreduce: 8 B) to 8 MiB")->group(group_);
+        if (bench) add_flag("-a,--all", "Sweep from 2 B (allreduce: 8 B) to 8 MiB", all_sizes_);
         add("-b,--minbytes", "SIZE", "First size, as in nccl-tests", first_size_, parse_bytes);
         add("-e,--maxbytes", "SIZE", "Last size", last_size_, parse_bytes);
         add("-f,--stepfactor", "N", "Factor between those sizes (default 2)", size_factor_, count(2, 1024));
@@ -125,6 +135,13 @@ private:
         add("--chunk", "SIZE", "The ring's largest message", request_.chunk, parse_bytes);
         add("--pairs", "A:B,...", "Who sends to whom (default: the first half to the second)", request_.pairs,
             parse_pairs);
+        add_flag("--bidirectional", "Each pair in both directions at once", request_.bidirectional);
+        add("--blocks", "N", "An operation is N blocks of --size bytes", request_.blocks,
+            count(1, 1U << 20U));
+        add("--layout", "NAME", "Of those blocks: contiguous, strided or random (the default)",
+            request_.layout, parse_name<Scatter>);
+        add("--seed", "N", "For random layouts and sizes (default 1)", request_.seed,
+            count<std::uint64_t>(0, 1ULL << 48U));
         add("--span", "SIZE", "The memory that a pair's requests cycle through (default 1M)", request_.span,
             parse_bytes);
         add("--library", "native", "Whose collective runs", unused_, only("native"));
@@ -134,10 +151,21 @@ private:
             short_d_, [](Word word) { return word; });
     }
 
+    void add_load() {
+        group_ = "Load test";
+        add("--concurrency", "N", "Keep N whole operations in flight, and time each", request_.concurrency,
+            count(1, 65536));
+        add("--vary", "PERCENT", "Draw their sizes from within this much of --size, as in 50%", request_.vary,
+            parse_share);
+        add_flag("--alternate", "Write and read in turn", request_.alternate);
+        add_flag("--shared-qp", "All threads post to one queue pair", request_.shared_qp);
+    }
+
     void add_transport() {
         group_ = "Transport";
-        add("--transport", "NAME", "verbs, tcp or shm (default: verbs if a port is active, else tcp)",
-            request_.transport, [](Word word) { return std::string(find_transport(word).name); });
+        add("--transport", "NAME",
+            "verbs, tcp, shm, ucx or nixl (default: verbs if a port is active, else tcp)", request_.transport,
+            [](Word word) { return std::string(find_transport(word).name); });
         add("--device", "A,B,...", "NIC or NIC:PORT for each local rank, repeating as needed",
             request_.devices, parse_list);
         add("-t,--depth", "N", "Requests or chunks in flight on each queue pair", request_.depth,
@@ -149,13 +177,28 @@ private:
         add("--threads", "N", "Threads for each pair (default 1)", request_.threads, count(1, 256));
         add("--completion", "poll|event", "Spin, or sleep until a completion", request_.completion,
             parse_name<Completion>);
+        add("--huge-pages", "auto|on|off", "on takes reserved pages of 2 MiB (default: transparent ones)",
+            request_.huge_pages, parse_name<HugePages>);
+        add("--pin", "nic|none", "Run on the CPUs nearest to the NIC (the default), or on any", request_.pin,
+            parse_name<Pin>);
+        add_flag("--notify", "nixl: follow each transfer with a notification", request_.notify);
+    }
+
+    void add_verbs() {
+        group_ = "Verbs";
         add("--register", "once|each", "Register memory once (the default), or for each request",
             request_.registration, parse_name<Registration>);
         add("--mtu", "N", "Path MTU, 256 to 4096 (default: the ports')", request_.mtu, parse_mtu);
         add("-x,--gid-index", "N", "GID table entry (default: the best that both ends have)",
             request_.gid_index, count(0, 255));
-        add("--inline", "on|off", "Small messages inside the request (default on)", request_.use_inline,
-            parse_switch);
+        add("--inline", "N|on|off",
+            "Send messages of up to N bytes inside the request (default on: up to 220)",
+            request_.inline_bytes, parse_inline);
+        add("--tclass", "N", "Traffic class: DSCP times 4, plus ECN (default 0)", request_.traffic_class,
+            count(0, 255));
+        add("--sl", "N", "Service level (default 0)", request_.service_level, count(0, 15));
+        add("--qp-timeout", "N", "Try again after 4.096 us times 2^N (default 18)", request_.qp_timeout,
+            count(1, 31));
         add("--relaxed-ordering", "on|off", "PCIe relaxed ordering (default on)", request_.relaxed_ordering,
             parse_switch);
     }
@@ -174,7 +217,7 @@ private:
         const bool bench = request_.command == Command::bench;
         if (!workload_ && bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
         if (workload_ == "sum" && !bench)
-            throw UsageError("sum has no path to diagnose; give write, read, send or allreduce");
+            throw UsageError("sum has no path to diagnose; give write, read, send, pingpong or allreduce");
         request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
         if (!short_d_) return;
         if (!is_point_to_point(request_.workload)) {

@@ -84,6 +84,13 @@ void Output::progress(const std::string& words) {
     if (is_terminal(STDERR_FILENO)) to_stderr("\r\x1b[K" + words);
 }
 
+void Output::interval(const Measurement& measurement) {
+    const std::lock_guard lock(mutex_);
+    erase_progress();
+    if (prints_text()) print(render_interval(measurement, stdout_style()));
+    needs_head_ = true;
+}
+
 void Output::update(const Record& record) {
     const std::lock_guard lock(mutex_);
     record_ = record;
@@ -94,7 +101,8 @@ void Output::update(const Record& record) {
     for (; rows_shown_ < record.measurements.size(); ++rows_shown_) {
         const Measurement& measurement = record.measurements[rows_shown_];
         if (!prints_text() || measurement.samples.empty()) continue;
-        if (rows_shown_ == 0) print(render_table_head(record, measurement, stdout_style()));
+        if (record.request.contains("--interval")) print("\n");
+        if (std::exchange(needs_head_, false)) print(render_table_head(record, measurement, stdout_style()));
         print(render_table_row(measurement));
     }
 }
@@ -111,6 +119,7 @@ void Output::finish(const Record& record) {
         failure = std::current_exception();
     }
     if (prints_text() && record.diagnosis) print(render_diagnosis(record, *record.diagnosis, stdout_style()));
+    if (prints_text() && record.sweep) print(render_sweep(*record.sweep));
     if (prints_text()) print(render_findings(record, stdout_style()));
     if (failure) std::rethrow_exception(failure);
 }

@@ -23,6 +23,7 @@ public:
     Output(std::optional<std::string> json, Command command) : json_(std::move(json)), command_(command) {}
 
     void progress(const std::string& words);
+    void interval(const Measurement& measurement);
     void update(const Record& record);
     void finish(const Record& record);
     // Saves the record so far with the reason. May be called from any thread, and is the last call.
@@ -38,6 +39,7 @@ private:
     Record record_;
     std::size_t notes_shown_ = 0;
     std::size_t rows_shown_ = 0;
+    bool needs_head_ = true;
 };
 
 }  // namespace wiregap

@@ -35,6 +35,7 @@ Record conduct(const Job& job, const Membership& self, const Ask& ask, Output& o
 
     Conductor conductor(ask, record.cluster, began);
     const Observer observer{[&](const std::string& words) { output.progress(words); },
+                            [&](const Measurement& so_far) { output.interval(so_far); },
                             [&](const Record& so_far) { output.update(so_far); }};
     try {
         (job.request.command == Command::bench ? bench : diagnose)(job.request, conductor, record, observer);

@@ -67,6 +67,16 @@ bool parse_switch(std::string_view word) {
     return word == "on";
 }
 
+std::optional<unsigned> parse_inline(std::string_view word) {
+    if (word == "on") return std::nullopt;
+    return word == "off" ? 0 : static_cast<unsigned>(parse_count(word, 0, 65536));
+}
+
+double parse_share(std::string_view word) {
+    if (!word.ends_with('%')) throw UsageError(fmt::format("'{}' is not a percentage, such as 50%", word));
+    return real(parse_count(word.substr(0, word.size() - 1), 0, 100)) / 100;
+}
+
 std::pair<std::string, std::uint16_t> parse_rendezvous(std::string_view word) {
     const std::size_t colon = word.rfind(':');
     if (colon == std::string_view::npos || colon == 0)

@@ -3,6 +3,7 @@
 // The forms of option values. Each throws a UsageError that says what is valid.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,10 @@ std::vector<Bytes> sweep(Bytes first, Bytes last, std::uint64_t factor);
 std::vector<Edge> parse_pairs(std::string_view words);
 unsigned parse_mtu(std::string_view word);
 bool parse_switch(std::string_view word);
+// "on" is none, and "off" is 0.
+std::optional<unsigned> parse_inline(std::string_view word);
+// "50%" is 0.5.
+double parse_share(std::string_view word);
 // "gpu1:7471" or "[fd00::1]:7471"
 std::pair<std::string, std::uint16_t> parse_rendezvous(std::string_view word);
 

@@ -29,6 +29,65 @@ Step size(const Plan& above, const Plan& below) {
                  "Move the same bytes in fewer, larger operations.");
 }
 
+Step blocks(const Plan& above, const Plan& below) {
+    return usage("small-messages", fmt::format("{} blocks of {}", below.blocks, text(below.size)),
+                 fmt::format("An operation is {} {} blocks of {} instead of one request of {}", below.blocks,
+                             name(below.layout), text(below.size), text(above.size)),
+                 "Merge the blocks: allocate them side by side, or pack them before the transfer.");
+}
+
+Step load(const Plan& above, const Plan& below) {
+    const unsigned count = below.load.value_or(Load{}).concurrency;
+    const Bytes now = below.size * below.blocks * count;
+    const Bytes was = above.size * above.settings.depth * above.settings.qps * above.settings.threads;
+    if (now >= was)
+        return usage("small-messages", "one post each",
+                     "Each operation is posted, signalled and timed on its own instead of in a list",
+                     "Post several operations in one list, or make them larger.");
+    return usage("shallow-queue", fmt::format("concurrency {}", count),
+                 fmt::format("A concurrency of {} keeps {} in flight where the tuned queue keeps {}", count,
+                             text(now), text(was)),
+                 "Keep more operations in flight.");
+}
+
+Step shared_qp(const Plan& /*above*/, const Plan& below) {
+    return usage("shared-queue-pair", "one shared queue pair",
+                 fmt::format("{} threads share one queue pair and its locks", below.settings.threads),
+                 "Give each thread its own queue pair and completion queue.");
+}
+
+Step qp_timeout(const Plan& above, const Plan& below) {
+    return usage("qp-timeout", fmt::format("QP timeout {}", below.settings.qp_timeout),
+                 fmt::format("The queue pair's timeout is {} instead of {}", below.settings.qp_timeout,
+                             above.settings.qp_timeout),
+                 fmt::format("Use a timeout of {}: one that is short sends again what was only queued.",
+                             above.settings.qp_timeout));
+}
+
+Step pages(const Plan& /*above*/, const Plan& below) {
+    return usage("page-size", fmt::format("huge pages {}", name(below.settings.huge_pages)),
+                 "The buffers are not on transparent huge pages",
+                 "Use transparent huge pages: madvise(MADV_HUGEPAGE).");
+}
+
+Step unpinned(const Plan& /*above*/, const Plan& /*below*/) {
+    return {Layer::setup, "cpu-binding-numa", "not pinned",
+            "The ranks and their memory may be anywhere, instead of near their NICs",
+            "Bind each rank to the CPUs of its NIC's NUMA node."};
+}
+
+Step library(const Plan& above, const Plan& below) {
+    return {Layer::library, "library-overhead", below.transport,
+            fmt::format("At the same size and depth, {} moves this much beside plain {}", below.transport,
+                        above.transport),
+            "Try a newer version of the library, and compare its protocols with UCX_PROTO_INFO=y."};
+}
+
+Step notifications(const Plan& /*above*/, const Plan& /*below*/) {
+    return usage("notifications", "notifications", "Each transfer is followed by a notification",
+                 "Notify once for several transfers.");
+}
+
 Step algorithm(const Plan& /*above*/, const Plan& below) {
     const unsigned ranks = below.ranks();
     const std::string bytes = ranks == 2 ? "sends nothing extra between two ranks, but"
@@ -90,8 +149,13 @@ Step mtu(const Plan& /*above*/, const Plan& below) {
                  "Set path_mtu to the smaller of the two ports' active MTUs.");
 }
 
-Step no_inline(const Plan& /*above*/, const Plan& /*below*/) {
-    return usage("no-inline", "inline off", "Small messages are fetched by the NIC instead of sent inline",
+Step inline_limit(const Plan& /*above*/, const Plan& below) {
+    const unsigned bytes = below.settings.inline_bytes.value_or(0);
+    if (bytes >= below.size.count)
+        return usage("large-inline", fmt::format("inline to {} B", bytes),
+                     "The CPU copies each message into its request",
+                     "Send only messages of up to about 200 bytes inline.");
+    return usage("no-inline", "not inline", "Small messages are fetched by the NIC instead of sent inline",
                  "Send small messages inline.");
 }
 
@@ -102,16 +166,24 @@ Step strict_ordering(const Plan& /*above*/, const Plan& /*below*/) {
 
 constexpr std::array table{
     Choice{adopt<>, size},
+    Choice{adopt<&Request::blocks, &Request::layout, &Request::seed>, blocks},
     Choice{adopt<&Request::algorithm>, algorithm},
     Choice{adopt<&Request::chunk>, chunk},
     Choice{adopt<&Request::depth>, depth},
     Choice{adopt<&Request::batch>, batch},
     Choice{adopt<&Request::qps, &Request::threads>, streams},
+    Choice{adopt<&Request::concurrency, &Request::vary>, load},
+    Choice{adopt<&Request::shared_qp>, shared_qp},
     Choice{adopt<&Request::completion>, completion},
     Choice{adopt<&Request::registration>, registration},
     Choice{adopt<&Request::mtu>, mtu},
-    Choice{adopt<&Request::use_inline>, no_inline},
+    Choice{adopt<&Request::inline_bytes>, inline_limit},
     Choice{adopt<&Request::relaxed_ordering>, strict_ordering},
+    Choice{adopt<&Request::qp_timeout>, qp_timeout},
+    Choice{adopt<&Request::huge_pages>, pages},
+    Choice{adopt<&Request::pin>, unpinned},
+    Choice{adopt<&Request::transport>, library},
+    Choice{adopt<&Request::notify>, notifications},
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "diagnosis/edge.hpp"
 #include "diagnosis/ladder.hpp"
 #include "diagnosis/reading.hpp"
+#include "run/refusals.hpp"
 #include "run/repeats.hpp"
 #include "workload/session.hpp"
 
@@ -88,8 +89,8 @@ private:
     Seconds operation_time(const Plan& plan) const {
         Seconds longest{};
         for (const Transfer& transfer : traffic_of(plan)) {
-            const double windows =
-                transfer.bytes / transfer.message / plan.settings.depth / plan.settings.qps;
+            const double windows = transfer.bytes / transfer.message / plan.settings.depth /
+                                   plan.settings.qps / (plan.load ? plan.blocks : 1);
             longest = std::max({longest, transfer.bytes / pilot_.rate, pilot_.round_trip * windows});
         }
         return longest;
@@ -131,7 +132,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     // What cannot be planned is refused before any time is spent.
     for (const Bytes size : request.sizes)
         check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
-    plan_for(request, record.cluster, record.cluster.devices(), 1_MiB);
+    plan_for(request, record.cluster, record.cluster.devices(), default_size(request.workload));
     observer.update(record);
 
     const Pilot pilot = fly_pilot(request, record.cluster, runner, observer);
@@ -140,16 +141,21 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     const Experiments experiments = design_experiments(request, record.cluster, pilot, record.notes);
 
     Rounds rounds(request, pilot, runner, record, observer);
-    rounds.add(experiments.edge, "one edge alone");
-    rounds.add(experiments.together, "all edges at once");
-    rounds.add(experiments.given, "all edges on the given ports");
+    // A link has a rating for its rate, and none for its latency.
+    if (request.workload != Workload::pingpong) {
+        rounds.add(experiments.edge, "one edge alone");
+        rounds.add(experiments.together, "all edges at once");
+        rounds.add(experiments.given, "all edges on the given ports");
+    }
     if (experiments.sums) rounds.add(*experiments.sums, "the sums alone");
     rounds.add(experiments.tuned, "the workload, tuned");
     for (const Change& change : experiments.changes) rounds.add(change.plan, change.step.label);
 
     for (bool more = true; more;) {
         more = rounds.run_round() && rounds.rounds() < most_rounds;
-        if (falls_short(record.measurements.front())) rounds.add(experiments.wide, "one edge, more streams");
+        if (const Measurement* edge = find_measurement(record, experiments.edge);
+            edge != nullptr && falls_short(*edge))
+            rounds.add(experiments.wide, "one edge, more streams");
         conclude(record, experiments);
         if (rounds.rounds() >= fewest_rounds && is_settled(record.diagnosis.value())) break;
         Record so_far = record;
@@ -161,6 +167,10 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
                   [](const Measurement& measurement) { return measurement.samples.empty(); });
 
     Diagnosis& diagnosis = record.diagnosis.value();
+    if (request.workload == Workload::pingpong && diagnosis.verdict == Verdict::healthy)
+        diagnosis.summary =
+            "No choice of this run was shown to cost more than 10%. The path's own latency has no rating to "
+            "be held to; diagnose write tests the link.";
     if (diagnosis.verdict == Verdict::inconclusive && (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
         diagnosis.budget_needed = rounds.budget_needed(pilot_time);
         diagnosis.remedy = fmt::format("Run again with --budget {}, on a quiet machine if you can.",

@@ -10,6 +10,7 @@
 #include "diagnosis/loss.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
+#include "probe/cpus.hpp"
 
 namespace wiregap {
 namespace {
@@ -25,7 +26,7 @@ public:
           wide_(find_measurement(record, experiments.wide)),
           ends_(edge.plan.pairs.front()),
           path_(path_of(cluster_, edge.plan.devices, ends_)),
-          loss_(loss_in(edge)) {}
+          loss_(loss_in(edge, cluster_)) {}
 
     void descend(std::vector<std::string>& cleared) {
         if (!path_.rating) return start_unrated();
@@ -122,17 +123,22 @@ private:
         if (!gain || !rates || rates->high / rates->low > counting_factor || gain->high > counting_factor ||
             gain->low < 0.85)
             return false;
+        // Connections may all have hashed to one member of a bond.
+        if (path_.sender.port->members > 1 || path_.receiver.port->members > 1) return false;
         if (!path_.software && is_rdma(path_.framing)) return true;
         return wide_->plan.settings.completion == Completion::event && median(wide_->cpu_loads) < 0.7;
     }
 
     Step explain(std::optional<Interval> gain) const {
-        const bool plateau = is_plateau(gain);
-        // tcp finds the limit of a link by losing packets at it.
-        if (is_lossy() && !(plateau && is_tcp(path_.framing))) return lossy();
+        // A receiver that its slot holds back makes the fabric pause, mark or drop, so the slot comes first.
         if (path_.narrowest && fills_pcie(*path_.narrowest, edge_.rate()))
             return saturated_pcie(*path_.narrowest, ranks());
-        if (!plateau || !loss_) return unexplained(edge_);
+        const bool plateau = is_plateau(gain);
+        // tcp finds the limit of a link by losing packets at it.
+        const bool finds_limit = plateau && is_lossy() && is_tcp(path_.framing);
+        if (is_lossy() && !finds_limit) return lossy();
+        if (!plateau || !(finds_limit || (loss_ && loss_->is_clean())) || far_rank())
+            return unexplained(edge_);
         return {Layer::setup,
                 "link-rate-low",
                 "slow link",
@@ -140,21 +146,43 @@ private:
                             is_lossy() ? loss_->describe() : "no packet loss",
                             describe_streams(wide_->plan.settings)),
                 "Look for a slower hop: the speed of each port and cable on the path, or a rate limit on a "
-                "switch, a virtual function or a qdisc.",
+                "switch, a virtual function or a qdisc. If all are right, look at each host's PCIe and IOMMU "
+                "settings.",
                 ranks()};
     }
 
+    // One that could not be put on any of the CPUs near its NIC.
+    std::optional<unsigned> far_rank() const {
+        for (const auto& [rank, nic] :
+             {std::pair(ends_.from, path_.sender.nic), {ends_.to, path_.receiver.nic}})
+            if (!nic->cpus.empty() && cpus::in_both(nic->cpus, cluster_.ranks[rank].cpus).empty())
+                return rank;
+        return std::nullopt;
+    }
+
+    // What stands in the way of an answer, and the experiment that would remove it.
+    std::pair<std::string, std::string> obstacle() const {
+        if (const auto rank = far_rank())
+            return {fmt::format(", with rank {} bound to CPUs far from its NIC", *rank),
+                    "Run it again with that rank free to use the CPUs of its NIC's NUMA node."};
+        if (wide_ != nullptr && (path_.software || is_tcp(path_.framing)) && median(wide_->cpu_loads) >= 0.7)
+            return {", with a core that carries its packets fully busy",
+                    "Run it with more threads on idle cores, and see whether the rate follows."};
+        std::string doubt;
+        if (loss_ && !loss_->is_clean()) doubt = ", with " + loss_->describe();
+        if ((!loss_ || !loss_->lost) && path_.leaves_device) doubt = ", and its ports show no loss counters";
+        return {doubt,
+                "Run this edge in the other direction and against another peer, and see which end the rate "
+                "follows."};
+    }
+
     Step unexplained(const Measurement& measurement) const {
-        const bool busy =
-            wide_ != nullptr && (path_.software || is_tcp(path_.framing)) && median(wide_->cpu_loads) >= 0.7;
+        const auto [doubt, experiment] = obstacle();
         return {Layer::unexplained,
                 "unexplained",
                 "one edge alone",
-                fmt::format("Alone and tuned, {} moves this much{}", route(),
-                            busy ? ", with a core that carries its packets fully busy" : ""),
-                busy ? "Run it with more threads on idle cores, and see whether the rate follows."
-                     : "Run this edge in the other direction and against another peer, and see which end the "
-                       "rate follows.",
+                fmt::format("Alone and tuned, {} moves this much{}", route(), doubt),
+                experiment,
                 ranks(),
                 {},
                 measurement.command};

@@ -18,8 +18,8 @@ Bytes power_of_two_below(Bytes bytes) { return {std::bit_floor(bytes.count)}; }
 // Large enough that the cost of a request vanishes, small enough that a short repeat holds many.
 Bytes tuned_message(const Request& request, const Pilot& pilot) {
     const Bytes tuned = std::clamp(power_of_two_below(pilot.rate * Seconds{0.02}), 16_KiB, 1_MiB);
-    if (!is_point_to_point(request.workload) || request.sizes.empty()) return tuned;
-    const Bytes given = request.sizes.front();
+    if (!is_stream(request.workload) || request.sizes.empty()) return tuned;
+    const Bytes given = request.sizes.front() * request.blocks.value_or(1);
     return given > tuned && given / pilot.rate < Seconds{0.1} ? given : tuned;
 }
 
@@ -32,6 +32,22 @@ Bytes large_buffer(const Pilot& pilot, unsigned ranks) {
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
 
+// The workload's choices are taken over one at a time. Until it is cut into blocks, an operation is one
+// request.
+std::vector<Change> changes_from(Request so_far, Plan above, const Request& request, const Cluster& cluster,
+                                 Bytes size, const Tuning& tuning, std::vector<std::string>& notes) {
+    std::vector<Change> changes;
+    for (const Choice& choice : choices()) {
+        choice.adopt(so_far, request);
+        const Plan below = plan_for(so_far, cluster, cluster.devices(),
+                                    so_far.blocks ? size : size * request.blocks.value_or(1), tuning,
+                                    &choice == &choices().back() ? &notes : nullptr);
+        if (below != above) changes.push_back({below, choice.describe(above, below)});
+        above = below;
+    }
+    return changes;
+}
+
 }  // namespace
 
 Experiments design_experiments(const Request& request, const Cluster& cluster, const Pilot& pilot,
@@ -42,17 +58,21 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     const Bytes message = tuned_message(request, pilot);
     const Tuning tuning = pilot.tuning(message);
     const Bytes large = pairs ? message : large_buffer(pilot, ranks);
-    const Bytes size = request.sizes.empty() ? large : request.sizes.front();
+    const bool is_pingpong = request.workload == Workload::pingpong;
+    const Bytes size = !request.sizes.empty()          ? request.sizes.front()
+                       : is_pingpong || request.blocks ? default_size(request.workload)
+                                                       : large;
 
     // Raw traffic touches as much memory as the workload, or it would measure the cache.
     Request raw = raw_request(request, {pilot.slowest});
-    raw.span = std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}), size, large});
+    raw.span =
+        std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}), size * request.blocks.value_or(1), large});
     if (pilot.wants_streams) {
         raw.qps = request.qps;
         raw.threads = request.threads;
     }
     Request wide = raw;
-    wide.qps = 2 * raw.qps.value_or(1);
+    wide.qps = 2 * plan_for(raw, cluster, pilot.best_devices, message).settings.qps;
     wide.threads = 2 * raw.threads.value_or(1);
     // Asleep between completions, so that the load on the cores shows whether they are the limit.
     if (find_transport(cluster.transport).has_events) wide.completion = Completion::event;
@@ -60,12 +80,15 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     all.pairs = edges_of(request, ranks);
 
     Request best = all;
-    if (!pairs) {
-        best = {};
-        best.workload = request.workload;
-        best.qps = raw.qps;
+    best.workload = request.workload;
+    if (!is_stream(request.workload)) {
+        best.span.reset();
+        best.threads.reset();
     }
-    const Bytes best_size = pairs ? message : std::max(large, size);
+    if (!pairs) best.pairs = {};
+    if (is_pingpong) best.qps.reset();
+    const Bytes best_size = is_pingpong ? size : pairs ? message : std::max(large, size);
+
     Experiments experiments{.edge = plan_for(raw, cluster, pilot.best_devices, message, tuning),
                             .wide = plan_for(wide, cluster, pilot.best_devices, message, tuning),
                             .together = plan_for(all, cluster, pilot.best_devices, message, tuning),
@@ -76,18 +99,11 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     if (!pairs) {
         Request sums;
         sums.workload = Workload::sum;
+        sums.depth = experiments.tuned.settings.depth;
         experiments.sums = plan_for(sums, cluster, given, best_size);
     }
 
-    // The workload's choices are taken over one at a time.
-    Plan above = experiments.tuned;
-    for (const Choice& choice : choices()) {
-        choice.adopt(best, request);
-        const Plan below =
-            plan_for(best, cluster, given, size, tuning, &choice == &choices().back() ? &notes : nullptr);
-        if (below != above) experiments.changes.push_back({below, choice.describe(above, below)});
-        above = below;
-    }
+    experiments.changes = changes_from(best, experiments.tuned, request, cluster, size, tuning, notes);
     return experiments;
 }
 

@@ -27,8 +27,11 @@ public:
 
     Diagnosis build() {
         diagnosis_.plan = experiments_.workload();
-        if (to_edge() && to_all_edges() && to_given_ports() && to_tuned_workload() && to_own_choices())
-            diagnosis_.achieved = descent_.rate();
+        const bool is_pingpong = experiments_.tuned.workload == Workload::pingpong;
+        const bool at_tuned = is_pingpong
+                                  ? start_tuned()
+                                  : to_edge() && to_all_edges() && to_given_ports() && to_tuned_workload();
+        if (at_tuned && to_own_choices()) diagnosis_.achieved = descent_.rate();
         return std::move(diagnosis_);
     }
 
@@ -50,11 +53,18 @@ private:
 
     std::optional<Step> blame_loss(const Plan& plan, const std::string& label) const {
         const Measurement* measurement = find(plan);
-        const auto loss = measurement != nullptr ? loss_in(*measurement) : std::nullopt;
-        if (!loss || !loss->is_significant() || !is_rdma(cluster_.port(0, plan.devices[0]).port->framing))
+        const auto loss = measurement != nullptr ? loss_in(*measurement, cluster_) : std::nullopt;
+        // Flows that meet are throttled by design, so only lost packets count here.
+        if (!loss || !loss->drops_packets() || !is_rdma(cluster_.port(0, plan.devices[0]).port->framing))
             return std::nullopt;
         return Step{Layer::setup, "roce-loss-or-congestion", label + ", with loss",
                     fmt::format("With {}, the ports counted {}", label, loss->describe()), loss_remedy};
+    }
+
+    bool start_tuned() {
+        const Measurement* tuned = find(experiments_.tuned);
+        if (tuned != nullptr) descent_.start("half a round trip, tuned", tuned->rate(), tuned);
+        return tuned != nullptr;
     }
 
     bool to_edge() {
@@ -63,20 +73,53 @@ private:
         return edge != nullptr;
     }
 
+    struct Witness {
+        const Measurement* measurement;
+        double scale;  // to the rate of one edge
+
+        ByteRate rate() const { return measurement->rate() * scale; }
+    };
+
+    // Edges can do at least what the tuned collective gets from them, even if the raw traffic got less.
+    Witness witness_for(const Plan& raw) const {
+        const Witness own{find(raw), per_edge_};
+        if (own.measurement == nullptr || !experiments_.sums || raw != experiments_.given) return own;
+        const Witness collective{find(experiments_.tuned), allreduce_minimum(raw.ranks())};
+        return collective.measurement != nullptr && collective.rate() > own.rate() ? collective : own;
+    }
+
+    // Where ranks outnumber ports, sharing is by design, unless a port was left out for having lost speed.
+    void allow_for_sharing(ByteRate each) {
+        const std::vector<std::string>& devices = experiments_.together.devices;
+        const auto port = most_shared_port(cluster_, devices, edges_);
+        if (!port || port->transfers.size() == 1 || each >= descent_.rate()) return;
+        const std::size_t sharers = port->transfers.size();
+        const std::string device = cluster_.describe(port->rank, port->device);
+        Step step{Layer::accounting,
+                  "too-few-nics",
+                  fmt::format("{} edges on a port", sharers),
+                  fmt::format("{} edges use {}, and no idle port relieves it.", sharers, device),
+                  "",
+                  ranks_on(*port, cluster_, devices)};
+        step.fixed_command = find(experiments_.together)->command;
+        if (const auto slow = degraded_port(cluster_, devices, *port)) {
+            step.layer = Layer::setup;
+            step.cause = "link-rate-low";
+            step.evidence =
+                fmt::format("{} edges use {}, because {} is the same model but runs at {}, and was left out.",
+                            sharers, device, device_name(*slow), text(slow->port->rate.value_or(BitRate{})));
+            step.remedy = "Check that port's cable and its switch port's speed.";
+        }
+        descent_.derive(std::move(step), std::max(each, descent_.rate() / real(sharers)));
+    }
+
     bool to_all_edges() {
         const Plan& plan = experiments_.together;
-        const Measurement* together = find(plan);
-        if (together == nullptr) return false;
-        const ByteRate each = together->rate() * per_edge_;
-        if (const auto port = most_shared_port(cluster_, plan.devices, edges_);
-            port && port->transfers.size() > 1 && each < descent_.rate()) {
-            const std::size_t sharers = port->transfers.size();
-            descent_.derive({Layer::accounting, "too-few-nics", fmt::format("{} edges on a port", sharers),
-                             fmt::format("{} edges cross {}, and no idle port relieves it.", sharers,
-                                         cluster_.describe(port->rank, port->device)),
-                             "", ranks_on(*port, cluster_, plan.devices)},
-                            std::max(each, descent_.rate() / real(sharers)));
-        }
+        const Witness witness = witness_for(plan);
+        if (witness.measurement == nullptr) return false;
+        const ByteRate each = witness.rate();
+        allow_for_sharing(each);
+
         const std::string label = "all edges at once";
         const auto pcie = busiest_pcie_link(cluster_, plan.devices, traffic_of(plan));
         Step step = unless_unrated(
@@ -84,21 +127,29 @@ private:
              "Each edge moves this much when all run at once, where they may share a slot, an uplink or a "
              "core",
              "Find what the edges share: run two at a time with --pairs, and see which slow each other."});
-        if (pcie && fills_pcie(pcie->link, pcie_payload_rate(pcie->link) * (pcie->time / (plan.size / each))))
+        if (pcie &&
+            fills_pcie(pcie->link, pcie_payload_rate(pcie->link) * (pcie->time / (plan.size / each)))) {
             step = unless_unrated(saturated_pcie(pcie->link, {}));
-        return measure(blame_loss(plan, label).value_or(step), plan, per_edge_);
+        } else {
+            step = blame_loss(plan, label).value_or(step);
+        }
+        descent_.measure(step, *witness.measurement, witness.scale);
+        return true;
     }
 
     bool to_given_ports() {
         const Plan& plan = experiments_.given;
         const auto port = most_shared_port(cluster_, plan.devices, edges_);
         if (!port || plan == experiments_.together) return true;
+        const Witness witness = witness_for(plan);
+        if (witness.measurement == nullptr) return false;
         const std::vector<unsigned> ranks = ranks_on(*port, cluster_, plan.devices);
-        return measure({Layer::setup, "ranks-share-one-nic", "ranks share ports",
-                        fmt::format("Ranks {} share {} while other ports are idle, and each edge moves",
-                                    fmt::join(ranks, ", "), cluster_.describe(port->rank, port->device)),
-                        spread_remedy(experiments_.together.devices), ranks},
-                       plan, per_edge_);
+        descent_.measure({Layer::setup, "ranks-share-one-nic", "ranks share ports",
+                          fmt::format("Ranks {} share {} while other ports are idle, and each edge moves",
+                                      fmt::join(ranks, ", "), cluster_.describe(port->rank, port->device)),
+                          spread_remedy(experiments_.together.devices), ranks},
+                         *witness.measurement, witness.scale);
+        return true;
     }
 
     bool to_tuned_workload() {
@@ -137,8 +188,22 @@ private:
     }
 
     bool to_own_choices() {
-        return std::ranges::all_of(experiments_.changes,
-                                   [&](const Change& change) { return measure(change.step, change.plan); });
+        return std::ranges::all_of(experiments_.changes, [&](const Change& change) {
+            return measure(explained(change), change.plan);
+        });
+    }
+
+    // What a library loses on another path than the native one is no overhead of its own.
+    Step explained(const Change& change) const {
+        Step step = change.step;
+        const Measurement* measurement = find(change.plan);
+        if (step.layer != Layer::library || measurement == nullptr || !measurement->route) return step;
+        if (cluster_.library_strays)
+            return {Layer::accounting, "unlike-baseline", step.label + ", another path",
+                    fmt::format("{} takes another path, {}", step.label, measurement->route->summary)};
+        return measurement->route->emulated && cluster_.transport != "tcp"
+                   ? software_emulation(*measurement->route)
+                   : step;
     }
 
     const Record& record_;

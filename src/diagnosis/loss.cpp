@@ -1,9 +1,12 @@
 #include "diagnosis/loss.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+
+#include "workload/session.hpp"
 
 namespace wiregap {
 namespace {
@@ -14,7 +17,14 @@ constexpr std::array gap_counters{"out_of_sequence",     "packet_seq_err",
                                   "seq_err_naks_rcvd",   "oos_drop_count",    // bnxt_re
                                   "rcvd_seq_err",                             // Soft-RoCE
                                   "tcp_retransmits"};
-constexpr std::array congestion_counters{"rp_cnp_handled", "cnpHandled"};
+constexpr std::array congestion_counters{"rp_cnp_handled", "rx_cnp_pkts",
+                                         "cnpHandled"};  // mlx5, bnxt_re, irdma
+constexpr std::array timer_counters{"local_ack_timeout_err", "to_retransmits"};
+constexpr std::uint64_t fewest_events = 5;
+
+Seconds retry_time(const Settings& settings) {
+    return Seconds{std::ldexp(4.096e-6, static_cast<int>(settings.qp_timeout))};
+}
 
 std::optional<std::uint64_t> total(const Measurement& measurement, const std::string& counter) {
     std::optional<std::uint64_t> sum;
@@ -25,43 +35,51 @@ std::optional<std::uint64_t> total(const Measurement& measurement, const std::st
 }
 
 // Soft-RoCE counts a lost read response only as a retry. So does a timer that fires with no loss at all, but
-// that can happen only once a second on each queue pair.
+// that can happen only once in its period on each queue pair.
 std::uint64_t retries_beyond_timeouts(const Measurement& measurement) {
     const Settings& settings = measurement.plan.settings;
-    const auto timeouts = static_cast<std::uint64_t>(measurement.total().wall.count()) * settings.qps *
-                          settings.threads * measurement.plan.ranks();
+    const auto timeouts = static_cast<std::uint64_t>(measurement.total().wall / retry_time(settings)) *
+                          settings.qps * settings.threads * measurement.plan.ranks();
     return std::max(total(measurement, "completer_retry_err").value_or(0), timeouts) - timeouts;
 }
 
 }  // namespace
 
+bool Loss::drops_packets() const { return lost >= fewest_events && real(*lost) >= 1e-4 * real(packets); }
+
 bool Loss::is_significant() const {
-    constexpr std::uint64_t fewest = 5;
-    return (lost >= fewest && real(lost) >= 1e-4 * real(packets)) ||
-           (throttled >= fewest && real(throttled) >= 1e-3 * real(packets));
+    return drops_packets() || (throttled >= fewest_events && real(throttled) >= 1e-3 * real(packets));
 }
 
 std::string Loss::describe() const {
-    std::string words = fmt::format("{} losses in {} packets ({}%)", lost, packets,
-                                    significant(100 * real(lost) / real(packets)));
-    if (throttled != 0) words += fmt::format(" and {} congestion notices", throttled);
-    return words;
+    std::vector<std::string> parts;
+    if (lost)
+        parts.push_back(
+            fmt::format("{} losses ({}%)", *lost, significant(100 * real(*lost) / real(packets))));
+    if (throttled != 0) parts.push_back(fmt::format("{} congestion notices", throttled));
+    if (stalled != 0)
+        parts.push_back(fmt::format("retry timeouts for {:.0f}% of the time", 100 * std::min(stalled, 1.0)));
+    return fmt::format("{} in {} packets", fmt::join(parts, " and "), packets);
 }
 
-std::optional<Loss> loss_in(const Measurement& measurement) {
-    Loss loss{
-        .packets =
-            total(measurement, "sent_packets").value_or(total(measurement, "tcp_segments").value_or(0))};
-    bool has_counters = false;
-    for (const char* counter : gap_counters) {
-        const auto count = total(measurement, counter);
-        has_counters = has_counters || count;
-        loss.lost = std::max(loss.lost, count.value_or(0));
+std::optional<Loss> loss_in(const Measurement& measurement, const Cluster& cluster) {
+    const Plan& plan = measurement.plan;
+    Loss loss{.packets = total(measurement, "tcp_segments").value_or(0)};
+    for (const Transfer& transfer : traffic_of(plan)) {
+        const Path path = path_of(cluster, plan.devices, transfer.edge);
+        if (!is_rdma(path.framing) || transfer.message == Bytes{}) continue;
+        loss.packets += measurement.total().operations *
+                        divide_up(transfer.bytes.count, transfer.message.count) *
+                        divide_up(transfer.message.count, plan.settings.mtu.value_or(path.mtu));
     }
-    if (measurement.plan.workload == Workload::read)
-        loss.lost = std::max(loss.lost, retries_beyond_timeouts(measurement));
+    for (const char* counter : gap_counters) loss.lost = std::max(loss.lost, total(measurement, counter));
+    if (loss.lost && plan.workload == Workload::read)
+        loss.lost = std::max(*loss.lost, retries_beyond_timeouts(measurement));
     for (const char* counter : congestion_counters) loss.throttled += total(measurement, counter).value_or(0);
-    return has_counters && loss.packets != 0 ? std::optional(loss) : std::nullopt;
+    for (const char* counter : timer_counters)
+        loss.stalled += real(total(measurement, counter).value_or(0)) * retry_time(plan.settings) /
+                        measurement.total().wall;
+    return (loss.lost || loss.throttled != 0) && loss.packets != 0 ? std::optional(loss) : std::nullopt;
 }
 
 }  // namespace wiregap

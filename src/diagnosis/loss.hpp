@@ -3,26 +3,31 @@
 #include <optional>
 #include <string>
 
+#include "model/cluster.hpp"
 #include "model/measurement.hpp"
 
 namespace wiregap {
 
 // What the ports' counters say of a run. Counters are judged for each packet sent, never by being above zero.
 struct Loss {
-    std::uint64_t packets = 0;
-    std::uint64_t lost = 0;       // gaps in the sequence; for tcp, segments sent again
-    std::uint64_t throttled = 0;  // congestion notices acted on
+    std::uint64_t packets = 0;            // that the payload needs
+    std::optional<std::uint64_t> lost{};  // gaps in the sequence; for tcp, segments sent again
+    std::uint64_t throttled = 0;          // congestion notices acted on
+    double stalled = 0;                   // the share of the time spent waiting for a retry timer
 
+    bool drops_packets() const;
     bool is_significant() const;
+    // A timer can fire with no loss, so it proves none, but it clears nothing either.
+    bool is_clean() const { return lost && !is_significant() && stalled < 0.05; }
     std::string describe() const;
 };
 
 // Nothing if the driver has no counters for it.
-std::optional<Loss> loss_in(const Measurement& measurement);
+std::optional<Loss> loss_in(const Measurement& measurement, const Cluster& cluster);
 
 inline constexpr const char* loss_remedy =
     "Check cables and switch drop counters along the path; on RoCE, set up PFC and ECN end to end and use "
     "the "
-    "lossless traffic class.";
+    "lossless traffic class (--tclass).";
 
 }  // namespace wiregap

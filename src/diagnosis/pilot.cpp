@@ -34,7 +34,7 @@ public:
         return warm_up(runner_, plan, time).fastest;
     }
 
-    ByteRate rate(const Plan& plan, Seconds trip) { return rate_of(plan, run(plan, trip)); }
+    ByteRate rate(const Plan& plan, Seconds trip) { return run(plan, trip).rate(); }
 
     // One edge for each pair of ports, those that were slowest among the others first.
     std::vector<Edge> suspects(const std::vector<std::string>& devices, Seconds trip) {
@@ -49,11 +49,10 @@ public:
         if (edges.size() == 1) return edges;
 
         const Plan together = plan(devices, edges);
-        const std::vector<Seconds> times =
-            runner_.repeat(together, run(together, trip).operations).rank_times;
-        std::ranges::stable_sort(edges, std::greater(), [&](Edge edge) {
-            return times.at(together.workload == Workload::read ? edge.to : edge.from);
-        });
+        const std::vector<Repeat::Part> ranks =
+            runner_.repeat(together, run(together, trip).operations).ranks;
+        std::ranges::stable_sort(edges, std::greater(),
+                                 [&](Edge edge) { return ranks.at(together.poster(edge)).wall; });
         return edges;
     }
 
@@ -68,7 +67,10 @@ private:
 
 Request raw_request(const Request& request, std::vector<Edge> edges) {
     Request raw;
-    raw.workload = is_point_to_point(request.workload) ? request.workload : Workload::write;
+    raw.workload = is_stream(request.workload) ? request.workload : Workload::write;
+    // These choose the path, so every rung has them.
+    raw.traffic_class = request.traffic_class;
+    raw.service_level = request.service_level;
     raw.pairs = std::move(edges);
     return raw;
 }
@@ -88,7 +90,7 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
     // An idle port may be on another network, or slow. It is better only if it proves so.
     if (const auto spread = spread_over_idle_ports(cluster, flight.edges()); spread != given.devices) {
         const Plan wider = flight.plan(spread, flight.edges());
-        if (!runner.works(wider)) {
+        if (runner.try_out(wider).failure) {
             pilot.notes.emplace_back("Ranks share a port, and the idle ports could not reach the others.");
         } else if (flight.rate(wider, trip) / flight.rate(given, trip) > counting_factor) {
             pilot.best_devices = spread;

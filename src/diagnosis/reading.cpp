@@ -34,7 +34,8 @@ void list_cleared(Diagnosis& diagnosis) {
     for (const Step& step : diagnosis.steps)
         if (step.layer != Layer::accounting && !is_cleared(step)) std::erase(diagnosis.cleared, step.cause);
     std::ranges::sort(diagnosis.cleared);
-    diagnosis.cleared.erase(std::unique(diagnosis.cleared.begin(), diagnosis.cleared.end()), diagnosis.cleared.end());
+    diagnosis.cleared.erase(std::unique(diagnosis.cleared.begin(), diagnosis.cleared.end()),
+                            diagnosis.cleared.end());
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace wiregap {
 namespace {
@@ -27,10 +28,37 @@ std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vect
     std::vector<Transfer> traffic(edges.size());
     std::ranges::transform(edges, traffic.begin(), [](Edge edge) { return Transfer{edge, {}, {}}; });
     std::optional<PortLoad> busiest;
-    for (const Direction direction : {Direction::out, Direction::in})
-        for (const PortLoad& load : port_loads(cluster, devices, traffic, direction))
+    for (const Direction direction : {Direction::out, Direction::in}) {
+        for (PortLoad load : port_loads(cluster, devices, traffic, direction)) {
+            // An edge inside the device spares the wire, but takes its share of the NIC and its slot.
+            const Port* port = cluster.port(load.rank, load.device).port;
+            for (const Transfer& transfer : traffic)
+                if (const Path path = path_of(cluster, devices, transfer.edge);
+                    !path.leaves_device && is_rdma(path.framing) && path.sender.port == port)
+                    load.transfers.push_back(transfer);
             if (!busiest || load.transfers.size() > busiest->transfers.size()) busiest = load;
+        }
+    }
     return busiest;
+}
+
+std::optional<PortRef> degraded_port(const Cluster& cluster, const std::vector<std::string>& devices,
+                                     const PortLoad& shared) {
+    const PortRef used = cluster.port(shared.rank, shared.device);
+    const unsigned host = cluster.ranks[shared.rank].host;
+    std::set<std::string> in_use;
+    for (unsigned rank = 0; rank < devices.size(); ++rank)
+        if (cluster.ranks[rank].host == host) in_use.insert(devices[rank]);
+    std::vector<PortRef> slower = ports_of(cluster.hosts[host]);
+    std::erase_if(slower, [&](PortRef ref) {
+        return !ref.port->active || used.nic->model.empty() || ref.nic->model != used.nic->model ||
+               ref.port->framing != used.port->framing || ref.port->rate >= used.port->rate ||
+               in_use.contains(device_name(ref));
+    });
+    // It may be meant for storage. But not if the ranks divide evenly over the ports only with it.
+    const auto ranks = static_cast<std::size_t>(std::ranges::count(cluster.ranks, host, &Rank::host));
+    const bool is_missed = ranks % in_use.size() != 0 && ranks % (in_use.size() + slower.size()) == 0;
+    return is_missed ? std::optional(slower.front()) : std::nullopt;
 }
 
 std::vector<unsigned> ranks_on(const PortLoad& port, const Cluster& cluster,

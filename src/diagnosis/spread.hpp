@@ -7,9 +7,13 @@
 
 namespace wiregap {
 
-// The most edges that cross one port in one direction, and that port.
+// The most edges that use one port in one direction, and that port.
 std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vector<std::string>& devices,
                                          const std::vector<Edge>& edges);
+
+// An idle port that is like the shared one and was plainly meant to be used, but runs slower.
+std::optional<PortRef> degraded_port(const Cluster& cluster, const std::vector<std::string>& devices,
+                                     const PortLoad& shared);
 
 // The ranks' own devices, unless edges share a port while others of its kind are less used. Then ranks move.
 std::vector<std::string> spread_over_idle_ports(const Cluster& cluster, const std::vector<Edge>& edges);

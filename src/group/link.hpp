@@ -3,7 +3,6 @@
 #include <asio/ip/tcp.hpp>
 #include <asio/read.hpp>
 #include <asio/write.hpp>
-
 #include <cstring>
 #include <deque>
 #include <functional>

@@ -33,6 +33,15 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
     };
     const auto best = merit(std::ranges::max(ports, {}, merit));
     std::erase_if(ports, [&](PortRef ref) { return merit(ref) != best; });
+    const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].host, &Rank::host);
+    // Ports that no rank needs are taken from the cards with the most in use.
+    const auto card = [](PortRef ref) {
+        return ref.nic->pcie.empty() ? ref.nic->name : card_of(ref.nic->pcie.back());
+    };
+    while (std::ssize(ports) > local_ranks) {
+        const auto on_its_card = [&](PortRef ref) { return std::ranges::count(ports, card(ref), card); };
+        ports.erase(std::ranges::max_element(ports.rbegin(), ports.rend(), {}, on_its_card).base() - 1);
+    }
     const auto earlier = std::span(cluster.ranks).first(rank);
     const auto local_rank = std::ranges::count(earlier, cluster.ranks[rank].host, &Rank::host);
     return device_name(ports[static_cast<std::size_t>(local_rank) % ports.size()]);

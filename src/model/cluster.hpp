@@ -47,6 +47,7 @@ struct Port {
     std::string interface {};
     std::string address{};
     std::optional<Bytes> max_message{};
+    unsigned members = 1;  // of a bond
 };
 
 struct Nic {
@@ -54,6 +55,8 @@ struct Nic {
     std::vector<Port> ports;
     bool software = false;  // the CPU moves its bytes, and its rating means nothing
     std::string firmware{};
+    std::string model{};
+    std::string cpus{};  // those nearest to it, as in "0-15,32-47"; empty if unknown
     std::optional<unsigned> max_queue{};
     std::optional<unsigned> max_completions{};
     std::vector<PcieLink> pcie{};  // from the root down
@@ -63,7 +66,7 @@ struct Host {
     std::string name;
     std::string machine;  // boot id: these share cores and a clock
     std::string network;  // network namespace: with `machine`, what makes a host
-    unsigned cores = 0;
+    unsigned cores = 0;   // that the job's ranks may use
     Bytes free_memory{};
     std::string kernel{};
     std::vector<Nic> nics{};
@@ -71,7 +74,9 @@ struct Host {
 
 struct Rank {
     unsigned host = 0;
-    std::string device;  // "mlx5_0", or "mlx5_0:2" where the NIC has several ports
+    std::string device;               // "mlx5_0", or "mlx5_0:2" where the NIC has several ports
+    std::string cpus{};               // that it was allowed when it started
+    std::optional<Bytes> lockable{};  // the memory that it may register, if that is limited
 };
 
 struct PortRef {
@@ -81,10 +86,12 @@ struct PortRef {
 
 // Where a job runs.
 struct Cluster {
-    std::string transport;
+    std::string transport;  // a native one
     std::vector<Host> hosts;
     std::vector<Rank> ranks;
-    std::optional<BitRate> link_rate{};  // as the user stated it
+    std::optional<BitRate> link_rate{};    // as the user stated it
+    std::optional<std::string> library{};  // under test, on that transport's devices
+    bool library_strays = false;           // it takes another path than theirs
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;
@@ -93,11 +100,15 @@ struct Cluster {
     std::string describe(unsigned rank, const std::string& device) const;
 };
 
+// The PCIe device at a link's lower end. Its functions, which differ after the dot, share the link.
+inline std::string card_of(const PcieLink& link) { return link.address.substr(0, link.address.rfind('.')); }
+
 std::string device_name(PortRef ref);
 std::vector<PortRef> ports_of(const Host& host);
 
-// The device of a rank that was given none. For RDMA, local ranks take the host's best ports in turn, so a
-// slower storage or management port stays out. For tcp it is the interface that reaches rank 0.
+// The device of a rank that was given none. For RDMA, local ranks take the host's best ports in turn, on as
+// many cards as they can, so a slower storage or management port stays out. For tcp it is the interface that
+// reaches rank 0.
 std::string default_device(const Cluster& cluster, unsigned rank);
 
 }  // namespace wiregap

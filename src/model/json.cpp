@@ -13,11 +13,17 @@ const char* link_layer(Framing framing) {
 }  // namespace
 
 void to_json(Json& json, const Port& port) {
-    json = {
-        {"number", port.number},          {"active", port.active},   {"link_layer", link_layer(port.framing)},
-        {"bits_per_s", port.rate},        {"framing", port.framing}, {"mtu", port.mtu},
-        {"best_mtu", port.best_mtu},      {"address", port.address}, {"interface", port.interface},
-        {"max_message", port.max_message}};
+    json = {{"number", port.number},
+            {"active", port.active},
+            {"link_layer", link_layer(port.framing)},
+            {"bits_per_s", port.rate},
+            {"framing", port.framing},
+            {"mtu", port.mtu},
+            {"best_mtu", port.best_mtu},
+            {"address", port.address},
+            {"interface", port.interface},
+            {"max_message", port.max_message},
+            {"members", port.members}};
 }
 
 void from_json(const Json& json, Port& port) {
@@ -30,10 +36,11 @@ void from_json(const Json& json, Port& port) {
     json.at("address").get_to(port.address);
     json.at("interface").get_to(port.interface);
     json.at("max_message").get_to(port.max_message);
+    json.at("members").get_to(port.members);
 }
 
-WIREGAP_JSON(Nic, name, ports, software, firmware, max_queue, max_completions, pcie)
-WIREGAP_JSON(Rank, host, device)
+WIREGAP_JSON(Nic, name, ports, software, firmware, model, cpus, max_queue, max_completions, pcie)
+
 WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command)
 
 void to_json(Json& json, const Host& host) {
@@ -58,12 +65,47 @@ void from_json(const Json& json, Host& host) {
 }
 
 void to_json(Json& json, const Sample& sample) {
-    json = {{"operations", sample.operations}, {"seconds", sample.wall}};
+    json = {{"operations", sample.operations},
+            {"bytes", sample.bytes},
+            {"seconds", sample.wall},
+            {"start_seconds", sample.start},
+            {"bytes_per_s", sample.operations == 0 ? Json() : Json(sample.rate())}};
 }
+
+void to_json(Json& json, const Sweep& sweep) {
+    json = {{"peak_bytes_per_s", sweep.peak},
+            {"peak_bytes", sweep.peak_size},
+            {"half_peak_bytes", sweep.half_size},
+            {"ninety_percent_bytes", sweep.ninety_size}};
+}
+
+namespace {
+
+Json quantiles(const Distribution& values) {
+    Json json;
+    for (const auto& [key, share] :
+         {std::pair("min", 0.0), {"p50", 0.5}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}})
+        json[key] = values.count == 0 ? Json() : Json(values.quantile(share));
+    json["count"] = values.count;
+    return json;
+}
+
+Json pairs_of(const Measurement& m) {
+    Json pairs = Json::array();
+    for (std::size_t i = 0; i < m.pair_times.size(); ++i)
+        pairs.push_back(
+            {{"from", m.plan.pairs[i].from}, {"to", m.plan.pairs[i].to}, {"bytes_per_s", m.pair_rate(i)}});
+    return pairs;
+}
+
+}  // namespace
 
 void to_json(Json& json, const Measurement& m) {
     const auto figure = [&](auto compute) { return m.samples.empty() ? Json() : Json(compute()); };
-    const auto time_at = [&](double share) { return figure([&] { return m.operation_time(share); }); };
+    const auto of_load = [&](const Distribution& seconds, const Distribution& rates) {
+        return m.plan.load ? Json{{"seconds", quantiles(seconds)}, {"bytes_per_s", quantiles(rates)}}
+                           : Json();
+    };
     json = {{"source", "wiregap"},
             {"workload", m.plan.workload},
             {"bytes", m.plan.size},
@@ -71,16 +113,21 @@ void to_json(Json& json, const Measurement& m) {
             {"role", m.role},
             {"bytes_per_s", figure([&] { return m.rate(); })},
             {"interval_bytes_per_s", m.rate_interval()},
-            {"sustained_bytes_per_s", figure([&] { return m.sustained_rate(); })},
+            {"sustained_bytes_per_s", figure([&] { return m.total().rate(); })},
             {"bus_bytes_per_s", figure([&] { return m.rate() * m.bus_factor; })},
             {"wire_bytes_per_s", figure([&] { return m.rate() * m.wire_factor; })},
             {"ceiling_bytes_per_s", m.ceiling},
-            {"ops_per_s", figure([&] { return m.rate().bytes_per_s / real(m.plan.size.count); })},
-            {"seconds",
-             {{"min", time_at(0)}, {"p50", time_at(0.5)}, {"p99", time_at(0.99)}, {"max", time_at(1)}}},
+            {"ops_per_s", figure([&] { return m.messages_per_s(); })},
+            {"seconds", quantiles(m.timings.seconds)},
+            {"half_round_trip", m.plan.workload == Workload::pingpong},
+            {"pairs", pairs_of(m)},
+            {"operation", of_load(m.timings.seconds, m.timings.rates)},
+            {"batch", of_load(m.timings.batch_seconds, m.timings.batch_rates)},
+            {"route", m.route},
             {"verified", m.verified},
             {"command", m.command},
             {"plan", m.plan},
+            {"cpus", m.cpus},
             {"warmup", m.warmup},
             {"samples", m.samples},
             {"cpu_loads", m.cpu_loads},
@@ -116,12 +163,15 @@ std::string to_json_text(const Record& record) {
                        {"started", record.started},
                        {"request", record.request},
                        {"launch", record.launch},
-                       {"transport", record.cluster.transport},
+                       {"transport", record.cluster.library.value_or(record.cluster.transport)},
+                       {"native_transport", record.cluster.transport},
+                       {"library_strays", record.cluster.library_strays},
                        {"link_bits_per_s", record.cluster.link_rate},
                        {"hosts", record.cluster.hosts},
                        {"ranks", record.cluster.ranks},
                        {"notes", record.notes},
                        {"measurements", record.measurements},
+                       {"sweep", record.sweep},
                        {"findings", record.findings},
                        {"diagnosis", record.diagnosis},
                        {"comparisons", Json::array()},

@@ -56,11 +56,16 @@ inline void to_json(Json& json, ByteRate rate) { json = rate.bytes_per_s; }
 
 WIREGAP_JSON(Interval, low, high)
 WIREGAP_JSON(Edge, from, to)
-WIREGAP_JSON(Settings, depth, batch, qps, threads, completion, registration, mtu, use_inline,
-             relaxed_ordering)
-WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, algorithm, chunk, max_message)
+WIREGAP_JSON(Settings, depth, batch, qps, threads, completion, registration, mtu, inline_bytes,
+             relaxed_ordering, traffic_class, service_level, qp_timeout, notify, huge_pages, pin)
+WIREGAP_JSON(Load, concurrency, vary, alternate, shared_qp)
+WIREGAP_JSON(Route, summary, lanes, emulated)
+WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, blocks, layout, load, seed,
+             algorithm, chunk, max_message)
 WIREGAP_JSON(PortCounters, rank, device, growth)
 WIREGAP_JSON(PcieLink, address, gigatransfers, width, max_gigatransfers, max_width)
+
+WIREGAP_JSON(Rank, host, device, cpus, lockable)
 
 void to_json(Json& json, const Host& host);
 void from_json(const Json& json, Host& host);

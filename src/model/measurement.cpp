@@ -4,8 +4,16 @@
 
 namespace wiregap {
 
-ByteRate rate_of(const Plan& plan, Sample sample) {
-    return logical_bytes(plan) / sample.wall * real(sample.operations);
+void Sample::add(const Sample& more) {
+    operations += more.operations;
+    wall += more.wall;
+    bytes = bytes + more.bytes;
+}
+
+void Timings::merge(const Timings& other) {
+    for (const auto part :
+         {&Timings::seconds, &Timings::rates, &Timings::batch_seconds, &Timings::batch_rates})
+        (this->*part).merge(other.*part);
 }
 
 void Measurement::add(const Repeat& repeat) {
@@ -17,38 +25,39 @@ void Measurement::add(const Repeat& repeat) {
         for (auto& [counter, growth] : counters[i].growth) growth += more.at(counter);
     }
     samples.push_back(repeat.sample);
-    operation_times.insert(operation_times.end(), repeat.operation_times.begin(),
-                           repeat.operation_times.end());
+    pair_times.resize(plan.pairs.size());
+    for (std::size_t pair = 0; pair < pair_times.size() && !repeat.ranks.empty(); ++pair)
+        pair_times[pair] += repeat.ranks.at(plan.poster(plan.pairs[pair])).wall;
+    timings.merge(repeat.timings);
     cpu_loads.push_back(repeat.cpu_load);
+    route = repeat.route;
     verified = true;
 }
 
 Sample Measurement::total() const {
     Sample sum;
-    for (const Sample& sample : samples) {
-        sum.operations += sample.operations;
-        sum.wall += sample.wall;
-    }
+    for (const Sample& sample : samples) sum.add(sample);
     return sum;
 }
 
 std::vector<double> Measurement::rates() const {
     std::vector<double> values;
     values.reserve(samples.size());
-    for (const Sample& sample : samples) values.push_back(rate_of(plan, sample).bytes_per_s);
+    for (const Sample& sample : samples) values.push_back(sample.rate().bytes_per_s);
     return values;
 }
 
-ByteRate Measurement::rate() const { return {median(rates())}; }
+ByteRate Measurement::rate() const { return plan.load ? total().rate() : ByteRate{median(rates())}; }
 
 std::optional<Interval> Measurement::rate_interval() const { return median_interval(rates()); }
 
-ByteRate Measurement::sustained_rate() const { return rate_of(plan, total()); }
+ByteRate Measurement::pair_rate(std::size_t pair) const {
+    return total().bytes / plan.pairs.size() / pair_times.at(pair);
+}
 
-Seconds Measurement::operation_time(double share) const {
-    std::vector<double> values(operation_times.size());
-    std::ranges::transform(operation_times, values.begin(), [](Seconds time) { return time.count(); });
-    return Seconds{quantile(std::move(values), share)};
+double Measurement::messages_per_s() const {
+    const Sample all = total();
+    return rate().bytes_per_s / real(plan.size.count) * (logical_bytes(plan) * all.operations / all.bytes);
 }
 
 }  // namespace wiregap

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/distribution.hpp"
 #include "model/plan.hpp"
 #include "model/statistics.hpp"
 
@@ -22,17 +23,42 @@ struct PortCounters {
 };
 
 struct Sample {
-    std::uint64_t operations = 0;  // requests on each pair, or iterations of a collective
+    std::uint64_t operations = 0;  // on each pair, or iterations of a collective
     Seconds wall{};                // first post to last completion
+    Bytes bytes{};                 // logical
+    Seconds start{};               // since the measurement's first
+
+    ByteRate rate() const { return bytes / wall; }
+    void add(const Sample& more);
+};
+
+// Of single operations, in seconds and bytes a second. Only a load has more than the first.
+struct Timings {
+    Distribution seconds{}, rates{}, batch_seconds{}, batch_rates{};
+
+    void merge(const Timings& other);
+};
+
+// The way that a library chose, in its own words.
+struct Route {
+    std::string summary;             // "rma_am(tcp/lo)"
+    std::vector<std::string> lanes;  // those that carry the data: "tcp/lo"
+    bool emulated = false;           // the target's CPU does what should be one-sided
 };
 
 // One timed and checked run of a plan.
 struct Repeat {
+    struct Part {
+        Seconds wall{};
+        Seconds fastest{};  // operation
+    };
+
     Sample sample;
-    std::vector<Seconds> rank_times{};
-    std::vector<Seconds> operation_times{};  // an even selection, not all
+    std::vector<Part> ranks{};
+    Timings timings{};
     std::vector<PortCounters> counters{};
     double cpu_load = 0;  // share of the time that the busiest thread, or the kernel on one core, was running
+    std::optional<Route> route{};
 };
 
 // The repeats of one plan, and the figures that follow from them.
@@ -40,11 +66,14 @@ struct Measurement {
     Plan plan;
     std::string role{};  // its place in a diagnosis
     std::string command{};
+    std::vector<std::string> cpus{};  // that each rank ran on
     Sample warmup{};
     std::vector<Sample> samples{};
-    std::vector<Seconds> operation_times{};
+    std::vector<Seconds> pair_times{};  // over all samples
+    Timings timings{};
     std::vector<PortCounters> counters{};
     std::vector<double> cpu_loads{};
+    std::optional<Route> route{};
     std::optional<bool> verified{};
     std::optional<ByteRate> ceiling{};
     double bus_factor = 1;   // busbw over algbw, as nccl-tests defines them
@@ -53,12 +82,11 @@ struct Measurement {
     void add(const Repeat& repeat);
     Sample total() const;
     std::vector<double> rates() const;  // bytes a second, for each sample
-    ByteRate rate() const;              // their median
+    ByteRate rate() const;              // their median; for a load, the sustained rate
     std::optional<Interval> rate_interval() const;
-    ByteRate sustained_rate() const;  // all bytes over all timed seconds
-    Seconds operation_time(double share) const;
+    ByteRate pair_rate(std::size_t pair) const;  // its bytes over its own time
+    double messages_per_s() const;
+    Seconds operation_time(double share) const { return Seconds{timings.seconds.quantile(share)}; }
 };
-
-ByteRate rate_of(const Plan& plan, Sample sample);
 
 }  // namespace wiregap

@@ -11,9 +11,12 @@
 namespace wiregap {
 
 // `sum` is an all-reduce's arithmetic with no traffic.
-enum class Workload { write, read, send, allreduce, sum };
-constexpr auto names_of(Workload /*tag*/) { return std::array{"write", "read", "send", "allreduce", "sum"}; }
-constexpr bool is_point_to_point(Workload w) { return w <= Workload::send; }
+enum class Workload { write, read, send, pingpong, allreduce, sum };
+constexpr auto names_of(Workload /*tag*/) {
+    return std::array{"write", "read", "send", "pingpong", "allreduce", "sum"};
+}
+constexpr bool is_stream(Workload w) { return w <= Workload::send; }
+constexpr bool is_point_to_point(Workload w) { return w <= Workload::pingpong; }
 
 enum class Algorithm { ring, naive_ring };
 constexpr auto names_of(Algorithm /*tag*/) { return std::array{"ring", "naive-ring"}; }
@@ -23,6 +26,18 @@ constexpr auto names_of(Completion /*tag*/) { return std::array{"poll", "event"}
 
 enum class Registration { once, each };
 constexpr auto names_of(Registration /*tag*/) { return std::array{"once", "each"}; }
+
+// Where the blocks of one operation lie: side by side, in every second place, or shuffled over twice their
+// room.
+enum class Scatter { contiguous, strided, random };
+constexpr auto names_of(Scatter /*tag*/) { return std::array{"contiguous", "strided", "random"}; }
+
+// `automatic` leaves it to the kernel's transparent huge pages; `on` takes reserved ones.
+enum class HugePages { automatic, on, off };
+constexpr auto names_of(HugePages /*tag*/) { return std::array{"auto", "on", "off"}; }
+
+enum class Pin { nic, none };
+constexpr auto names_of(Pin /*tag*/) { return std::array{"nic", "none"}; }
 
 // The direction of the data. A read is posted by `to`, everything else by `from`.
 struct Edge {
@@ -39,10 +54,26 @@ struct Settings {
     unsigned threads = 1;
     Completion completion = Completion::poll;
     Registration registration = Registration::once;
-    std::optional<unsigned> mtu{};  // unset: the path's own
-    bool use_inline = true;
+    std::optional<unsigned> mtu{};           // unset: the path's own
+    std::optional<unsigned> inline_bytes{};  // unset: as many as the device takes, while that pays
     bool relaxed_ordering = true;
+    unsigned traffic_class = 0;
+    unsigned service_level = 0;
+    // 1.07 s a try. The usual 14 (67 ms) fires without any loss when a queue is long or a link slow.
+    unsigned qp_timeout = 18;
+    bool notify = false;  // each transfer is followed by a notification to its target
+    HugePages huge_pages = HugePages::automatic;
+    Pin pin = Pin::nic;
     bool operator==(const Settings&) const = default;
+};
+
+// Whole operations, each timed on its own, in place of a stream of requests.
+struct Load {
+    unsigned concurrency = 1;  // on each pair, over all its threads
+    double vary = 0;           // sizes are drawn evenly from within this share of the plan's size
+    bool alternate = false;    // every second operation goes the other way
+    bool shared_qp = false;
+    bool operator==(const Load&) const = default;
 };
 
 // One thing to measure, with nothing left to decide. Every rank gets the same plan.
@@ -54,17 +85,39 @@ struct Plan {
     Settings settings{};
     std::vector<Edge> pairs{};  // point-to-point: each rank is in at most one as `from` and one as `to`
     Bytes span{};               // point-to-point: the memory that a pair's requests cycle through
+    unsigned blocks = 1;        // write, read and send: the requests of `size` bytes in one operation
+    Scatter layout = Scatter::contiguous;
+    std::optional<Load> load{};
+    std::uint64_t seed = 1;
     Algorithm algorithm = Algorithm::ring;
-    Bytes chunk{};                       // collectives: the largest message
+    Bytes chunk{};                       // collectives and pingpong: the largest message
     std::optional<Bytes> max_message{};  // the ports' limit, above which a message is split
 
     unsigned ranks() const { return static_cast<unsigned>(devices.size()); }
+    // Of a pair, the rank that posts the requests.
+    unsigned poster(Edge pair) const { return workload == Workload::read ? pair.to : pair.from; }
     bool operator==(const Plan&) const = default;
 };
 
-// The bytes that one operation counts for: a request on every pair, or one rank's buffer.
-inline Bytes logical_bytes(const Plan& plan) {
-    return is_point_to_point(plan.workload) ? plan.size * plan.pairs.size() : plan.size;
+// Whether some pair has its reverse beside it.
+bool is_bidirectional(const Plan& plan);
+
+// The bytes that one operation counts for: its blocks or its two messages on every pair, or one rank's
+// buffer.
+Bytes logical_bytes(const Plan& plan);
+// The same for the first operations of a run, whose sizes may vary.
+Bytes logical_bytes(const Plan& plan, std::uint64_t operations);
+
+// Of each block of a load's operation. Every rank works out the same from the seed.
+Bytes size_of_operation(const Plan& plan, std::uint64_t id);
+Bytes largest_size(const Plan& plan);
+
+// Well mixed, and the same on every machine.
+constexpr std::uint64_t draw(std::uint64_t seed, std::uint64_t index) {
+    std::uint64_t bits = seed * 0xd1342543de82ef95 + (index + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31U);
 }
 
 }  // namespace wiregap

@@ -69,6 +69,12 @@ struct Diagnosis {
     std::vector<Step> steps;
 };
 
+// The smallest sizes of a sweep that reach its peak rate, half of it, and 90%.
+struct Sweep {
+    ByteRate peak;
+    Bytes peak_size, half_size, ninety_size;
+};
+
 // Everything that a run found. Rules and renderers read nothing else.
 struct Record {
     static constexpr int format = 1;
@@ -79,6 +85,7 @@ struct Record {
     Cluster cluster;
     std::vector<std::string> notes;  // choices and adjustments made on the user's behalf
     std::vector<Measurement> measurements;
+    std::optional<Sweep> sweep;
     std::vector<Finding> findings;
     std::optional<Diagnosis> diagnosis;
     std::optional<std::string> error;  // why the run ended early

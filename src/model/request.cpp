@@ -41,7 +41,23 @@ Terms terms_of(const Request& request) {
     add("--mtu", request.mtu);
     add("--completion", request.completion);
     add("--register", request.registration);
-    add("--inline", request.use_inline);
+    add("--inline", request.inline_bytes);
+    add("--tclass", request.traffic_class);
+    add("--sl", request.service_level);
+    add("--qp-timeout", request.qp_timeout);
+    add("--huge-pages", request.huge_pages);
+    add("--pin", request.pin);
+    add("--blocks", request.blocks);
+    add("--layout", request.layout);
+    add("--concurrency", request.concurrency);
+    add("--seed", request.seed);
+    add("--interval", request.interval);
+    if (request.vary) terms["--vary"] = fmt::format("{:g}%", *request.vary * 100);
+    for (const auto& [flag, given] : {std::pair("--bidirectional", request.bidirectional),
+                                      {"--alternate", request.alternate},
+                                      {"--shared-qp", request.shared_qp},
+                                      {"--notify", request.notify}})
+        if (given) terms[flag] = "given";
     add("--relaxed-ordering", request.relaxed_ordering);
     add("--iters", request.iters);
     add("--warmup", request.warmup);

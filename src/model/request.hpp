@@ -25,9 +25,17 @@ struct Request {
     std::optional<unsigned> depth, batch, qps, threads, mtu;
     std::optional<Completion> completion;
     std::optional<Registration> registration;
-    std::optional<bool> use_inline, relaxed_ordering;
+    std::optional<unsigned> inline_bytes, traffic_class, service_level, qp_timeout;
+    std::optional<bool> relaxed_ordering;
+    std::optional<HugePages> huge_pages;
+    std::optional<Pin> pin;
+    std::optional<unsigned> blocks, concurrency;
+    std::optional<Scatter> layout;
+    std::optional<double> vary;
+    std::optional<std::uint64_t> seed;
+    bool bidirectional = false, alternate = false, shared_qp = false, notify = false;
     std::optional<std::uint64_t> iters, warmup;
-    std::optional<Seconds> duration;
+    std::optional<Seconds> duration, interval;
     Seconds budget{20};
     std::optional<BitRate> link_rate;
 
@@ -37,7 +45,7 @@ struct Request {
     Seconds timeout{30};
 };
 
-// Option to value, in one spelling, for everything that the ranks of a job must agree on.
+// Option to value, in one spelling, for everything that the ranks of a job must agree on. A flag is "given".
 using Terms = std::map<std::string, std::string>;
 Terms terms_of(const Request& request);
 

@@ -1,7 +1,10 @@
 #include "probe/probe.hpp"
 
-#include <sched.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -36,7 +39,8 @@ std::optional<PcieLink> link_of(const fs::path& device) {
                         leading_number<unsigned>(device / "current_link_width").value_or(0),
                         leading_number<double>(device / "max_link_speed").value_or(0),
                         leading_number<unsigned>(device / "max_link_width").value_or(0)};
-    // Virtual functions and emulated devices report no width, or one that cannot be.
+    // Virtual functions and emulated devices report no width, one that cannot be, or the least that there is.
+    if (link.max_gigatransfers == 2.5 && link.max_width == 1) return std::nullopt;
     return link.gigatransfers > 0 && link.width > 0 && link.width <= 32 ? std::optional(link) : std::nullopt;
 }
 
@@ -68,13 +72,12 @@ bool stands_on_hardware(const fs::path& interface) {
 Host Probe::host() const {
     utsname system{};
     uname(&system);
-    cpu_set_t allowed{};
-    const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+
     std::error_code ignored;
     Host host{.name = system.nodename,
               .machine = first_line(root_ / "proc/sys/kernel/random/boot_id"),
               .network = fs::read_symlink(root_ / "proc/self/ns/net", ignored),
-              .cores = known ? static_cast<unsigned>(CPU_COUNT(&allowed)) : CPU_SETSIZE,
+
               .kernel = system.release};
     std::ifstream memory(root_ / "proc/meminfo");
     for (std::string word; memory >> word;)
@@ -99,15 +102,25 @@ void Probe::complete(Nic& nic) const {
             is_tcp(port.framing) ? interface(port.interface) : root_ / "sys/class/infiniband" / nic.name;
         // Older kernels link a software RDMA device to the NIC beneath it; `parent` gives it away.
         nic.software = !stands_on_hardware(home) || fs::exists(home / "parent");
-        if (!nic.software) nic.pcie = links_to(home / "device");
+        if (!nic.software) {
+            nic.pcie = links_to(home / "device");
+            nic.cpus = first_line(home / "device/local_cpulist");
+            nic.model = first_line(home / "board_id");
+        }
         if (!port.active) continue;  // a port that is down shows a rate that means nothing
 
         if (is_rdma(port.framing))
             port.rate =
                 port_data_rate(first_line(rdma_port(nic.name, port) / "rate"), is_infiniband(port.framing));
+        // In a container, the name of the host's interface may be that of a veth.
+        const fs::path link = interface(port.interface);
+        if (is_infiniband(port.framing) || (!nic.software && !stands_on_hardware(link))) continue;
         // For RoCE the interface's speed is the original, and for a bond it is the members' sum.
-        const double megabits = leading_number<double>(interface(port.interface) / "speed").value_or(0);
-        if (!is_infiniband(port.framing) && megabits > 0) port.rate = BitRate{megabits * 1e6};
+        const double megabits = leading_number<double>(link / "speed").value_or(0);
+        if (megabits > 0) port.rate = BitRate{megabits * 1e6};
+        if (!first_line(link / "bonding/mode").starts_with("active-backup"))
+            port.members +=
+                static_cast<unsigned>(std::ranges::count(first_line(link / "bonding/slaves"), ' '));
     }
 }
 
@@ -122,9 +135,11 @@ Counters Probe::counters(const std::string& nic, const Port& port) const {
         for (const auto& entry : fs::directory_iterator(home / "hw_counters", ignored))
             if (entry.path().filename() != "lifespan") read(entry.path().filename(), entry.path());
         read("sent_bytes", home / "counters/port_xmit_data", 4);  // it counts words
-        read("sent_bytes", home / "hw_counters/tx_bytes");
+
         read("sent_packets", home / "counters/port_xmit_packets");
-        read("sent_packets", home / "hw_counters/tx_pkts");
+        // bnxt_re, known by this name, updates its volumes only once a second.
+        if (counters.contains("tx_pkts"))
+            std::erase_if(counters, [](const auto& entry) { return entry.first.starts_with("sent_"); });
         read("sent_packets", home / "hw_counters/sent_pkts");
     }
     // A NIC's RDMA traffic bypasses its interface's counters. Soft-RoCE's does not.
@@ -150,6 +165,16 @@ std::vector<Probe::CoreTicks> Probe::core_ticks() const {
         core.kernel = ticks[system] + ticks[irq] + ticks[softirq];
     }
     return cores;
+}
+
+std::optional<Bytes> lockable_memory() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+    syscall(SYS_capget, &header, capabilities.data());
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    const bool exempt = (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+    return exempt || limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(Bytes{limit.rlim_cur});
 }
 
 Counters growth(const Counters& before, const Counters& after) {

@@ -36,6 +36,9 @@ private:
     std::filesystem::path root_;
 };
 
+// The limit on what this process may register, if it has one.
+std::optional<Bytes> lockable_memory();
+
 // A counter that went backwards has wrapped or was reset, and is left out.
 Counters growth(const Counters& before, const Counters& after);
 

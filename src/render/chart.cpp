@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "diagnosis/reading.hpp"
 #include "render/terminal.hpp"
@@ -10,29 +8,25 @@
 namespace wiregap {
 namespace {
 
-constexpr std::size_t bar_cells = 24;
-
-// Padded to its full width.
-std::string bar(double share) {
-    constexpr std::array parts{" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    long eighths = std::max(std::lround(share * bar_cells * 8), 1L);
-    std::string cells;
-    for (std::size_t cell = 0; cell < bar_cells; ++cell, eighths -= 8)
-        cells += parts.at(static_cast<std::size_t>(std::clamp(eighths, 0L, 8L)));
-    return cells;
-}
-
 std::string without_trailing_spaces(std::string line) { return line.erase(line.find_last_not_of(' ') + 1); }
+
+// A pingpong's rungs all have one size, so each rate stands for a time.
+bool is_in_times(const Diagnosis& diagnosis) {
+    return diagnosis.plan && diagnosis.plan->workload == Workload::pingpong;
+}
+Seconds one_way_time(const Plan& plan, ByteRate rate) { return plan.size * plan.pairs.size() / rate; }
 
 std::string headline(const Record& record, const Diagnosis& diagnosis) {
     if (!diagnosis.plan) return describe_placement(record.cluster);
-    const Plan& plan = *diagnosis.plan;
-    std::string line =
-        fmt::format("{}, {}, {}", name(plan.workload), text(plan.size), describe_placement(record.cluster));
-    if (plan.workload == Workload::allreduce) line += fmt::format(", {}", name(plan.algorithm));
-    if (diagnosis.achieved) line += ": " + text(*diagnosis.achieved);
-    if (diagnosis.achieved && diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
-        line += " of a possible " + text(*diagnosis.possible);
+    const auto figure = [&](ByteRate rate) {
+        return is_in_times(diagnosis) ? text(one_way_time(*diagnosis.plan, rate)) : text(rate);
+    };
+    std::string line = describe_run(*diagnosis.plan, record.cluster, true);
+    if (!diagnosis.achieved) return line;
+    line += ": " + figure(*diagnosis.achieved) + (is_in_times(diagnosis) ? " each way" : "");
+    if (diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
+        line += (is_in_times(diagnosis) ? " against a possible " : " of a possible ") +
+                figure(*diagnosis.possible);
     return line;
 }
 
@@ -46,25 +40,30 @@ std::string remark(const Step& step, const Diagnosis& diagnosis) {
 }
 
 std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
+    const bool in_times = is_in_times(diagnosis);
     ByteRate highest = reference;
+    ByteRate lowest = reference;
     std::size_t label_width = std::max<std::size_t>(diagnosis.reference_label.size(), 32) - 19;
     for (const Step& step : diagnosis.steps) {
         highest = std::max(highest, step.rate);
+        lowest = std::min(lowest, step.rate);
         label_width = std::max(label_width, step.label.size());
     }
     const RateUnit unit = unit_for(highest);
     const auto row = [&](const std::string& left, ByteRate rate, const std::string& unit_name,
                          const std::string& right) {
-        return without_trailing_spaces(fmt::format("  {:<{}} {:>7} {:<4}  {} {}", left, label_width + 21,
-                                                   significant(rate.bytes_per_s / unit.bytes_per_s),
-                                                   unit_name, bar(rate / highest), right));
+        const std::string figure =
+            in_times ? text(one_way_time(*diagnosis.plan, rate))
+                     : fmt::format("{} {:<4}", significant(rate.bytes_per_s / unit.bytes_per_s), unit_name);
+        return without_trailing_spaces(fmt::format("  {:<{}} {:>12}  {} {}", left, label_width + 21, figure,
+                                                   bar(in_times ? lowest / rate : rate / highest), right));
     };
 
     std::string lines = row(diagnosis.reference_label, reference, unit.name, "") + '\n';
     for (const Step& step : diagnosis.steps) {
         const bool is_gain = step.factor < 0.995;
-        const std::string factor =
-            (is_gain ? "×" : "÷") + significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
+        const std::string factor = (is_gain != in_times ? "×" : "÷") +
+                                   significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
         // A layer's name beside an experiment that found nothing would read as a charge.
         const bool found_nothing =
             step.basis == Basis::measured && step.layer != Layer::accounting && is_cleared(step);

@@ -1,45 +1,136 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "render/terminal.hpp"
 
 namespace wiregap {
 namespace {
 
-constexpr auto row_format = "{:>9} {:>10} {:>10} {:>7} {:>10} {:>10} {:>5} {:>8} {:>8} {:>8} {:>8} {:>8}\n";
+struct Cell {
+    std::string head;
+    std::size_t width;
+    std::string figure;
+};
 
-std::string interval(const Measurement& measurement) {
+std::string margin(const Measurement& measurement) {
     const auto rates = measurement.rate_interval();
     if (!rates) return "-";
     const double rate = measurement.rate().bytes_per_s;
     return fmt::format("±{:.1f}%", 100 * std::max(rate - rates->low, rates->high - rate) / rate);
 }
 
+std::vector<Cell> cells_of(const Measurement& m) {
+    const Plan& plan = m.plan;
+    const bool is_pingpong = plan.workload == Workload::pingpong;
+    std::vector<Cell> cells{{"size", 8, text(plan.size)},
+                            {"count", 10, std::to_string(m.total().operations)}};
+    const auto add_times = [&] {
+        for (const auto& [head, share] :
+             {std::pair("min", 0.0), {"p50", 0.5}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}})
+            if (is_pingpong || share != 0.999) cells.push_back({head, 8, text(m.operation_time(share))});
+    };
+    if (is_pingpong) add_times();
+    if (is_stream(plan.workload) && !plan.load)
+        cells.push_back({"depth/list", 10, fmt::format("{}/{}", plan.settings.depth, plan.settings.batch)});
+    cells.push_back({plan.load                          ? "sustained"
+                     : is_point_to_point(plan.workload) ? "rate"
+                                                        : "algbw",
+                     10, text(m.rate())});
+    if (!plan.load) cells.push_back({"95%", 7, margin(m)});
+    if (plan.workload == Workload::allreduce) cells.push_back({"busbw", 10, text(m.rate() * m.bus_factor)});
+    if (is_stream(plan.workload)) {
+        cells.push_back({"in bits", 10, text(in_bits(m.rate()))});
+        cells.push_back({"Mmsg/s", 9, significant(m.messages_per_s() / 1e6)});
+    }
+    if (m.ceiling) {
+        cells.push_back({"ceiling", 10, text(*m.ceiling)});
+        cells.push_back({"share", 5, fmt::format("{:.0f}%", 100 * (m.rate() / *m.ceiling))});
+    }
+    if (!is_pingpong && !plan.load) add_times();
+    cells.push_back({"warm-up", 8, m.warmup.operations == 0 ? "-" : text(m.warmup.wall)});
+    return cells;
+}
+
+std::string line_of(const std::vector<Cell>& cells, std::string Cell::*part) {
+    std::string line;
+    for (const Cell& cell : cells) line += fmt::format(" {:>{}}", cell.*part, cell.width);
+    return line + '\n';
+}
+
+std::string legend(const Measurement& first) {
+    const Plan& plan = first.plan;
+    std::string words = "The rate is the median of the repeats, with its 95% interval. ";
+    if (plan.load) {
+        words = fmt::format(
+            "Sustained is all bytes over the whole time. An operation runs from its post to its completion, "
+            "and a batch of\n{} consecutive ones from the first post to the last completion. They overlap, "
+            "so each has a part of the link.",
+            plan.load->concurrency);
+    } else if (plan.workload == Workload::pingpong) {
+        words = "Times are half a round trip, and every round trip is timed.";
+    } else {
+        words += is_stream(plan.workload) ? "Times are of one operation, from post to completion."
+                                          : "Times are of one iteration, on its slowest rank.";
+    }
+    if (!first.ceiling) words += "\nThis path has no believable rating, so there is no ceiling.";
+    if (first.route) words += "\nUCX chose " + printable(first.route->summary) + '.';
+    return words + '\n';
+}
+
+std::string quantile_lines(const char* what, const Distribution& seconds, const Distribution& rates) {
+    if (seconds.count == 0) return "";
+    const auto line = [&](const char* figure, const Distribution& values, auto words) {
+        return fmt::format("{:>20} {:<5} min {:<10} p50 {:<10} p99 {:<10} max {}\n",
+                           figure[0] == 't' ? what : "", figure, words(values.min),
+                           words(values.quantile(0.5)), words(values.quantile(0.99)), words(values.max));
+    };
+    return line("time", seconds, [](double value) { return text(Seconds{value}); }) +
+           line("rate", rates, [](double value) { return text(ByteRate{value}); });
+}
+
 }  // namespace
 
 std::string render_table_head(const Record& record, const Measurement& first, Style style) {
-    const Plan& plan = first.plan;
-    const bool pairs = is_point_to_point(plan.workload);
-    std::string title = fmt::format("{}, {}", name(plan.workload), describe_placement(record.cluster));
-    if (plan.workload == Workload::allreduce) title += fmt::format(", {}", name(plan.algorithm));
-    if (plan.pairs.size() > 1) title += fmt::format(", {} pairs together", plan.pairs.size());
-    const std::string legend =
-        fmt::format("The rate is the median of the repeats, with its 95% interval. Times are of one {}.\n{}",
-                    pairs ? "request, from post to completion" : "iteration, on its slowest rank",
-                    first.ceiling ? "" : "This path has no believable rating, so there is no ceiling.\n");
-    return style.bold(title) + '\n' + style.dim(legend) + '\n' +
-           style.bold(fmt::format(row_format, "size", "count", pairs ? "rate" : "algbw", "95%",
-                                  pairs ? "in bits" : "busbw", "ceiling", "share", "min", "p50", "p99", "max",
-                                  "warm-up"));
+    return style.bold(describe_run(first.plan, record.cluster, false)) + '\n' + style.dim(legend(first)) +
+           '\n' + style.bold(line_of(cells_of(first), &Cell::head));
 }
 
 std::string render_table_row(const Measurement& m) {
-    const std::string second_rate =
-        is_point_to_point(m.plan.workload) ? text(in_bits(m.rate())) : text(m.rate() * m.bus_factor);
-    return fmt::format(row_format, text(m.plan.size), m.total().operations, text(m.rate()), interval(m),
-                       second_rate, m.ceiling ? text(*m.ceiling) : "-",
-                       m.ceiling ? fmt::format("{:.0f}%", 100 * (m.rate() / *m.ceiling)) : "-",
-                       text(m.operation_time(0)), text(m.operation_time(0.5)), text(m.operation_time(0.99)),
-                       text(m.operation_time(1)), m.warmup.operations == 0 ? "-" : text(m.warmup.wall));
+    const std::vector<Cell> cells = cells_of(m);
+    std::string lines = line_of(cells, &Cell::figure);
+    for (std::size_t pair = 0;
+         is_stream(m.plan.workload) && m.plan.pairs.size() > 1 && pair < m.plan.pairs.size(); ++pair) {
+        std::vector<Cell> own(cells.begin(), std::ranges::find(cells, "in bits", &Cell::head) + 1);
+        for (Cell& cell : own)
+            cell.figure = cell.head == "rate" || cell.head == "sustained" ? text(m.pair_rate(pair)) : "";
+        own[1].figure = fmt::format("{} to {}", m.plan.pairs[pair].from, m.plan.pairs[pair].to);
+        own.back().figure = text(in_bits(m.pair_rate(pair)));
+        lines += line_of(own, &Cell::figure);
+    }
+    if (!m.plan.load) return lines;
+    return lines + quantile_lines("each operation", m.timings.seconds, m.timings.rates) +
+           quantile_lines("each batch", m.timings.batch_seconds, m.timings.batch_rates);
+}
+
+std::string render_interval(const Measurement& measurement, Style style) {
+    const Sample& sample = measurement.samples.back();
+    const ByteRate full = measurement.ceiling.value_or(measurement.samples.front().rate() * 1.2);
+    const std::vector<Cell> cells{{"from", 9, fmt::format("{:.2f} s", sample.start.count())},
+                                  {"for", 9, text(sample.wall)},
+                                  {"rate", 10, text(sample.rate())},
+                                  {"in bits", 10, text(in_bits(sample.rate()))}};
+    std::string line = line_of(cells, &Cell::figure);
+    line.back() = ' ';
+    line += ' ' + bar(sample.rate() / full);
+    line.erase(line.find_last_not_of(' ') + 1);
+    return (measurement.samples.size() == 1 ? style.bold(line_of(cells, &Cell::head)) : "") + line + '\n';
+}
+
+std::string render_sweep(const Sweep& sweep) {
+    return fmt::format("\nThe peak is {}, at {}. Half of it is reached at {}, and 90% at {}.\n",
+                       text(sweep.peak), text(sweep.peak_size), text(sweep.half_size),
+                       text(sweep.ninety_size));
 }
 
 }  // namespace wiregap

@@ -24,13 +24,20 @@ private:
 // A sweep is printed as it goes: the head once, then a row for each measurement.
 std::string render_table_head(const Record& record, const Measurement& first, Style style);
 std::string render_table_row(const Measurement& measurement);
+// The measurement's latest repeat.
+std::string render_interval(const Measurement& measurement, Style style);
+std::string render_sweep(const Sweep& sweep);
 
 std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style);
 
 // Leaves out the finding that the verdict has already shown.
 std::string render_findings(const Record& record, Style style);
 
-// "verbs on mlx5_0..3"
+// "write, 2 ranks, verbs on mlx5_0,mlx5_1, both directions"
+std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_size);
+// Padded to its full width.
+std::string bar(double share);
+// "2 ranks, verbs on mlx5_0..3"
 std::string describe_placement(const Cluster& cluster);
 // `words` in lines that fit a terminal, the first after `lead` and the others under it.
 std::string paragraph(const std::string& lead, const std::string& words, Style style);

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <sstream>
 
 #include "render/terminal.hpp"
@@ -10,6 +12,7 @@ namespace {
 
 constexpr std::size_t line_width = 100;
 constexpr std::size_t indent = 9;
+constexpr std::size_t bar_cells = 24;
 
 // "mlx5_0..3" for three or more names that count up by one.
 std::string compact(const std::vector<std::string>& names) {
@@ -38,8 +41,42 @@ std::string describe_placement(const Cluster& cluster) {
     const std::string hosts =
         cluster.hosts.size() > 1 ? fmt::format(" on {} hosts", cluster.hosts.size()) : "";
     const bool is_memory = cluster.port(0, devices.front()).port->framing == Framing::none;
-    return printable(fmt::format("{} ranks{}, {}{}", cluster.ranks.size(), hosts, cluster.transport,
-                                 is_memory ? "" : " on " + compact(devices)));
+    return printable(fmt::format(
+        "{} ranks{}, {}{}", cluster.ranks.size(), hosts,
+        cluster.library
+            ? *cluster.library + (cluster.library_strays ? " beside " : " over ") + cluster.transport
+            : cluster.transport,
+        is_memory ? "" : " on " + compact(devices)));
+}
+
+std::string bar(double share) {
+    constexpr std::array parts{" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    long eighths = std::max(std::lround(share * bar_cells * 8), 1L);
+    std::string cells;
+    for (std::size_t cell = 0; cell < bar_cells; ++cell, eighths -= 8)
+        cells += parts.at(static_cast<std::size_t>(std::clamp(eighths, 0L, 8L)));
+    return cells;
+}
+
+std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_size) {
+    std::vector<std::string> parts{std::string(name(plan.workload))};
+    if (plan.load && plan.load->alternate)
+        parts[0] = plan.workload == Workload::read ? "read and write in turn" : "write and read in turn";
+    if (with_size) parts.push_back(text(plan.size));
+    if (plan.blocks > 1)
+        parts.push_back(fmt::format("{} {} blocks an operation", plan.blocks, name(plan.layout)));
+    parts.push_back(describe_placement(cluster));
+    if (plan.workload == Workload::allreduce) parts.emplace_back(name(plan.algorithm));
+    if (plan.pairs.size() > 1)
+        parts.push_back(fmt::format("the sum of {} {}", plan.pairs.size(),
+                                    is_bidirectional(plan) ? "directions" : "pairs"));
+    if (plan.load) parts.push_back(fmt::format("{} in flight", plan.load->concurrency));
+    if (plan.load && plan.load->vary != 0)
+        parts.push_back(fmt::format("sizes within {:g}%", 100 * plan.load->vary));
+    if (const unsigned threads = plan.settings.threads; threads > 1)
+        parts.push_back(fmt::format("{} threads{}", threads,
+                                    plan.load && plan.load->shared_qp ? " on one queue pair" : ""));
+    return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string paragraph(const std::string& lead, const std::string& words, Style style) {

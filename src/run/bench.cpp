@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "run/planner.hpp"
+#include "run/refusals.hpp"
 #include "run/repeats.hpp"
 
 namespace wiregap {
@@ -17,65 +18,94 @@ constexpr Seconds shortest_repeat{0.05};
 // --iters are shared among as many repeats as can each keep the window full for most of their length.
 std::uint64_t repeats_for(std::uint64_t iters, const Plan& plan) {
     const Settings& settings = plan.settings;
-    const std::uint64_t least =
-        is_point_to_point(plan.workload) ? 16UL * settings.depth * settings.qps * settings.threads : 1;
+    if (plan.load) return 1;
+    const std::uint64_t least = is_stream(plan.workload) ? divide_up(16UL * settings.depth, plan.blocks) *
+                                                               settings.qps * settings.threads
+                                                         : 1;
     return std::clamp<std::uint64_t>(iters / least, 1, repeats);
+}
+
+// Returns the pace that the warm-up showed, if there was one.
+Sample warm(Measurement& measurement, const Request& request, Seconds time, Runner& runner) {
+    if (request.warmup == 0U) return {};
+    if (request.warmup) return measurement.warmup = runner.repeat(measurement.plan, *request.warmup).sample;
+    const WarmUp warm = warm_up(runner, measurement.plan, time);
+    measurement.warmup = warm.spent;
+    return warm.fastest;
 }
 
 void measure(Measurement& measurement, const Request& request, Seconds duration, Seconds trip, Runner& runner,
              const Observer& observer) {
     const Plan& plan = measurement.plan;
-    const Seconds each = std::min(
-        duration, std::max({duration / repeats, shortest_repeat, 2 * round_trips_in_a_repeat * trip}));
+    // A load is one run, whose window never drains.
+    const Seconds each = request.interval.value_or(
+        plan.load ? duration
+                  : std::min(duration, std::max({duration / repeats, shortest_repeat,
+                                                 2 * round_trips_in_a_repeat * trip})));
     const auto show = [&](const std::string& stage) {
         observer.progress(fmt::format("{} of {}: {}", name(plan.workload), text(plan.size), stage));
     };
-
     show("warming up");
-    Sample pace;
-    if (!request.warmup) {
-        const WarmUp warm =
-            warm_up(runner, plan, std::min(each, std::max(Seconds{0.1}, round_trips_in_a_repeat * trip)));
-        measurement.warmup = warm.spent;
-        pace = warm.fastest;
-    } else if (*request.warmup != 0) {
-        measurement.warmup = pace = runner.repeat(plan, *request.warmup).sample;
-    }
+    Sample pace = warm(measurement, request,
+                       std::min(each, std::max(Seconds{0.1}, round_trips_in_a_repeat * trip)), runner);
 
-    if (request.iters) {
+    const Seconds began = runner.elapsed();
+    const auto run = [&](std::uint64_t operations) {
+        const Seconds start = runner.elapsed() - began;
+        measurement.add(runner.repeat(plan, operations));
+        measurement.samples.back().start = start;
+        if (request.interval) observer.interval(measurement);
+        return measurement.samples.back();
+    };
+    if (request.iters && !request.interval) {
         const std::uint64_t count = repeats_for(*request.iters, plan);
         for (std::uint64_t i = 0; i < count; ++i) {
             show(fmt::format("repeat {} of {}", i + 1, count));
-            measurement.add(runner.repeat(plan, (*request.iters + i) / count));
+            run((*request.iters + i) / count);
         }
         return;
     }
+
+    // A batch for every figure of a load, and at least one whole window.
+    const std::uint64_t fewest = plan.load ? plan.load->concurrency : 1;
+    std::uint64_t operations_left = request.iters.value_or(std::numeric_limits<std::uint64_t>::max());
+    Seconds left = request.iters ? Seconds::max() : duration;
     // The last repeat runs if at least half of it fits.
-    for (Seconds left = duration;
-         measurement.samples.empty() || left > std::max(each, pace.wall / real(pace.operations)) / 2;) {
-        show(fmt::format("{} left", text(left)));
-        measurement.add(
-            runner.repeat(plan, pace.operations == 0 ? 1 : operations_in(std::min(each, left), pace)));
-        pace = measurement.samples.back();
+    while (measurement.samples.empty() ||
+           (operations_left != 0 && left > std::max(each, pace.wall / real(pace.operations)) / 2)) {
+        show(request.iters ? fmt::format("{} left", operations_left) : text(left) + " left");
+        const std::uint64_t fitting = pace.operations == 0 ? 1 : operations_in(std::min(each, left), pace);
+        pace = run(std::min(std::max(fitting, fewest), operations_left));
+        operations_left -= pace.operations;
         left -= pace.wall;
     }
+}
+
+Sweep sweep_of(const std::vector<Measurement>& measurements) {
+    const Measurement& peak = *std::ranges::max_element(measurements, {}, &Measurement::rate);
+    const auto first_at = [&](double share) {
+        return std::ranges::find_if(measurements,
+                                    [&](const Measurement& m) { return m.rate() >= peak.rate() * share; })
+            ->plan.size;
+    };
+    return {peak.rate(), peak.plan.size, first_at(0.5), first_at(0.9)};
 }
 
 }  // namespace
 
 void bench(const Request& request, Runner& runner, Record& record, const Observer& observer) {
-    std::vector<Bytes> sizes = request.sizes;
-    if (sizes.empty()) sizes = {is_point_to_point(request.workload) ? 64_KiB : 4_MiB};
     std::vector<Plan> plans;
-    for (const Bytes size : sizes) {
+    for (const Bytes size :
+         request.sizes.empty() ? std::vector{default_size(request.workload)} : request.sizes) {
         plans.push_back(plan_for(request, record.cluster, record.cluster.devices(), size, {}, &record.notes));
         check_memory(plans.back(), record.cluster);
     }
     observer.update(record);
 
-    const Seconds trip = is_point_to_point(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
+    const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
     const Seconds duration = request.duration.value_or(
-        std::max(Seconds{plans.size() == 1 ? 2 : 0.5}, 6 * round_trips_in_a_repeat * trip));
+        std::max({Seconds{plans.size() == 1 ? 2 : 0.5}, 6 * round_trips_in_a_repeat * trip,
+                  repeats * request.interval.value_or(Seconds{})}));
     for (const Plan& plan : plans) {
         runner.close_all();
         Measurement measurement = begin_measurement(plan, record);
@@ -83,6 +113,7 @@ void bench(const Request& request, Runner& runner, Record& record, const Observe
         record.measurements.push_back(std::move(measurement));
         observer.update(record);
     }
+    if (plans.size() > 1) record.sweep = sweep_of(record.measurements);
 }
 
 }  // namespace wiregap

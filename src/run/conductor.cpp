@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "run/pinning.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -29,7 +30,8 @@ std::size_t Conductor::session_for(const Plan& plan) {
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
-    const std::vector<Answer> opened = tell({.verb = Verb::open, .session = session, .plan = plan});
+    const std::vector<Answer> opened =
+        tell({.verb = Verb::open, .session = session, .plan = plan, .cpus = cpus_for(plan, cluster_)});
     Order connect{.verb = Verb::connect, .session = session};
     connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
     for (std::size_t rank = 0; rank < opened.size(); ++rank)
@@ -41,9 +43,15 @@ std::size_t Conductor::session_for(const Plan& plan) {
 
 Repeat Conductor::repeat(const Plan& plan, std::uint64_t operations) {
     const std::size_t session = session_for(plan);
-    tell({.verb = Verb::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    Repeat repeat =
-        combine_times(plan, tell({.verb = Verb::run, .session = session, .crowded = crowded_ranks(plan)}));
+    const Bytes bytes = logical_bytes(plan, operations);
+    const Seconds told = Clock::now().time_since_epoch();
+    const std::vector<Answer> prepared =
+        tell({.verb = Verb::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
+    Repeat repeat = combine_times(plan, tell({.verb = Verb::run,
+                                              .session = session,
+                                              .crowded = crowded_ranks(plan, cluster_),
+                                              .starts = start_times(plan, told, prepared)}));
+    repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
     const std::vector<Answer> checked = tell({.verb = Verb::check, .session = session});
@@ -53,22 +61,25 @@ Repeat Conductor::repeat(const Plan& plan, std::uint64_t operations) {
                                         name(plan.workload), text(plan.size), plan.transport, *wrong),
                             plan);
         repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
+        // Where routes differ, the worst speaks for all.
+        if (const auto& route = checked[rank].route; route && (!repeat.route || route->emulated))
+            repeat.route = route;
     }
     repeat.counters = combine_counters(plan, checked);
     return repeat;
 }
 
-bool Conductor::works(const Plan& plan) {
+Trial Conductor::try_out(const Plan& plan) {
     tentative_ = true;
-    bool worked = true;
+    Trial trial;
     try {
-        repeat(plan, 1);
-    } catch (const Refused&) {
-        worked = false;
+        trial.route = repeat(plan, 1).route;
+    } catch (const Refused& refusal) {
+        trial.failure = refusal.what();
     }
     tentative_ = false;
-    if (!worked) close_all();
-    return worked;
+    if (trial.failure) close_all();
+    return trial;
 }
 
 void Conductor::close_all() {
@@ -76,15 +87,27 @@ void Conductor::close_all() {
     open_.clear();
 }
 
-std::vector<unsigned> Conductor::crowded_ranks(const Plan& plan) const {
-    std::map<std::string, unsigned> threads;
-    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
-        if (takes_part(plan, rank)) threads[cluster_.host_of(rank).machine] += plan.settings.threads;
-    std::vector<unsigned> crowded;
-    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
-        if (const Host& host = cluster_.host_of(rank); threads[host.machine] > host.cores)
-            crowded.push_back(rank);
-    return crowded;
+// Ranks hear an order at different times, which a short run would measure. So those that post are given one
+// time to start at, by when all should have heard. The last order's arrival relates each machine's clock to
+// this one.
+std::vector<Seconds> Conductor::start_times(const Plan& plan, Seconds told,
+                                            const std::vector<Answer>& answers) const {
+    std::map<std::string, Seconds> first_heard;
+    for (unsigned rank = 0; rank < answers.size(); ++rank) {
+        Seconds& first =
+            first_heard.emplace(cluster_.host_of(rank).machine, answers[rank].heard).first->second;
+        first = std::min(first, answers[rank].heard);
+    }
+    Seconds spread{};
+    for (unsigned rank = 0; rank < answers.size(); ++rank)
+        spread = std::max(spread, answers[rank].heard - first_heard[cluster_.host_of(rank).machine]);
+    const Seconds delay =
+        Clock::now().time_since_epoch() - told + std::clamp(2 * spread, Seconds{0.001}, Seconds{0.03});
+
+    std::vector<Seconds> starts(answers.size());
+    for (unsigned rank = 0; rank < answers.size(); ++rank)
+        if (leads(plan, rank)) starts[rank] = first_heard[cluster_.host_of(rank).machine] + delay;
+    return starts;
 }
 
 // A collective takes as long as its slowest rank. Pairs take from the first post to the last completion,
@@ -93,11 +116,15 @@ Repeat Conductor::combine_times(const Plan& plan, const std::vector<Answer>& ans
     const bool pairs = is_point_to_point(plan.workload);
     Repeat repeat;
     std::map<std::string, std::pair<Seconds, Seconds>> spans;
+    std::vector<Seconds> slowest;
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
         const Answer& answer = answers[rank];
-        repeat.rank_times.push_back(answer.end - answer.start);
+        Timings timings = answer.timings;
+        for (const Seconds time : answer.operation_times) timings.seconds.add(time.count());
+        const bool posted = timings.seconds.count != 0;
+        repeat.ranks.push_back({answer.end - answer.start, Seconds{posted ? timings.seconds.min : 0}});
         repeat.cpu_load = std::max(repeat.cpu_load, answer.cpu_load);
-        if (answer.operation_times.empty()) continue;  // it posted nothing
+        if (!posted) continue;
 
         const std::string clock =
             plan.workload == Workload::allreduce ? std::to_string(rank) : cluster_.host_of(rank).machine;
@@ -106,13 +133,14 @@ Repeat Conductor::combine_times(const Plan& plan, const std::vector<Answer>& ans
         end = std::max(end, answer.end);
         repeat.sample.wall = std::max(repeat.sample.wall, end - start);
 
-        std::vector<Seconds>& times = repeat.operation_times;
-        if (pairs || times.empty()) {
-            times.insert(times.end(), answer.operation_times.begin(), answer.operation_times.end());
+        if (pairs) {
+            repeat.timings.merge(timings);
         } else {
-            std::ranges::transform(times, answer.operation_times, times.begin(), std::ranges::max);
+            slowest.resize(answer.operation_times.size());
+            std::ranges::transform(slowest, answer.operation_times, slowest.begin(), std::ranges::max);
         }
     }
+    for (const Seconds time : slowest) repeat.timings.seconds.add(time.count());
     return repeat;
 }
 

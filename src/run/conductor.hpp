@@ -19,14 +19,15 @@ public:
         : ask_(std::move(ask)), cluster_(cluster), began_(began) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
-    bool works(const Plan& plan) override;
+    Trial try_out(const Plan& plan) override;
     void close_all() override;
     Seconds elapsed() const override { return Clock::now() - began_; }
 
 private:
     std::vector<Answer> tell(Order order);
     std::size_t session_for(const Plan& plan);
-    std::vector<unsigned> crowded_ranks(const Plan& plan) const;
+    std::vector<Seconds> start_times(const Plan& plan, Seconds told,
+                                     const std::vector<Answer>& answers) const;
     Repeat combine_times(const Plan& plan, const std::vector<Answer>& answers) const;
     std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
 

@@ -4,9 +4,12 @@
 
 namespace wiregap {
 
-WIREGAP_JSON(Order, verb, tentative, transport, session, plan, addresses, operations, epoch, crowded)
-WIREGAP_JSON(Answer, error, host, devices, addresses, start, end, operation_times, cpu_load, wrong_data,
-             port_counters, own_counters)
+WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
+WIREGAP_JSON(Order, verb, tentative, transport, session, plan, addresses, operations, epoch, crowded, starts,
+             cpus)
+WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
+WIREGAP_JSON(Answer, error, host, devices, rank, addresses, heard, start, end, operation_times, timings,
+             route, cpu_load, wrong_data, port_counters, own_counters)
 
 namespace {
 

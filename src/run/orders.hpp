@@ -28,18 +28,24 @@ struct Order {
     std::uint64_t operations = 0;                       // prepare
     std::uint64_t epoch = 0;                            // prepare
     std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
+    std::vector<Seconds> starts{};                      // run: by rank, on its machine's monotonic clock
+    std::vector<std::string> cpus{};                    // open: by rank
 };
 
 struct Answer {
     std::optional<std::string> error{};
     std::optional<Host> host{};            // survey
     std::vector<std::string> devices{};    // survey: this rank's --device
+    Rank rank{};                           // survey: what it may use
     std::vector<std::string> addresses{};  // open: by thread
-    Seconds start{}, end{};                // run: on the machine's monotonic clock
+    Seconds heard{};                       // when the order arrived, on the machine's monotonic clock
+    Seconds start{}, end{};                // run: on the same clock
     std::vector<Seconds> operation_times{};
+    Timings timings{};
     double cpu_load = 0;
     std::optional<std::string> wrong_data{};  // check
     Counters port_counters{}, own_counters{};
+    std::optional<Route> route{};
 };
 
 std::string encode(const Order& order);

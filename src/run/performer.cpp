@@ -34,8 +34,11 @@ std::set<unsigned> peers_of(const Plan& plan, unsigned rank) {
 
 Answer Performer::obey(const Order& order) {
     pulse_.beat();
+    const Seconds heard = Clock::now().time_since_epoch();
     try {
-        return perform(order);
+        Answer answer = perform(order);
+        answer.heard = heard;
+        return answer;
     } catch (const UsageError& error) {
         if (order.tentative) return {.error = error.what()};
         throw UsageError(fmt::format("rank {}: {}", setup_.rank, error.what()));
@@ -56,14 +59,15 @@ std::string Performer::activity(const Order& order) const {
 Answer Performer::perform(const Order& order) {
     if (order.verb == Verb::survey) return survey(order.transport);
     if (order.verb == Verb::close) parts_.clear();
-    if (order.plan) return open(order.session, *order.plan);
+    if (order.plan) return open(order.session, *order.plan, order.cpus.at(setup_.rank));
     const auto found = parts_.find(order.session);
     if (found == parts_.end()) return {};  // this rank has no part in it
 
     Part& part = found->second;
+    move_to(part.cpus);
     const Patience patience{order.tentative ? std::min(setup_.timeout, tentative_timeout) : setup_.timeout,
                             std::ranges::count(order.crowded, setup_.rank) != 0, &pulse_};
-    if (order.verb == Verb::run) return run(part, patience);
+    if (order.verb == Verb::run) return run(part, patience, order.starts.at(setup_.rank));
     if (order.verb == Verb::check) return check(part, patience);
     if (order.verb == Verb::prepare) {
         part.session->prepare(order.operations, order.epoch, pulse_);
@@ -79,23 +83,31 @@ Answer Performer::perform(const Order& order) {
 }
 
 Answer Performer::survey(const std::string& transport) {
-    backend_ = &setup_.load(transport);
+    const Backend& backend = setup_.load(transport);
+    if (backend.describe != nullptr) backend.describe();
+    if (backend.survey == nullptr) return {};
     host_ = probe_.host();
-    host_.nics = backend_->survey(setup_.hints);
+    host_.nics = backend.survey(setup_.hints);
     for (Nic& nic : host_.nics) probe_.complete(nic);
-    return {.host = host_, .devices = setup_.devices};
+    return {.host = host_,
+            .devices = setup_.devices,
+            .rank = {.device = "", .cpus = allowed_cpus_, .lockable = lockable_memory()}};
 }
 
-Answer Performer::open(std::size_t id, const Plan& plan) {
+Answer Performer::open(std::size_t id, const Plan& plan, const std::string& cpus) {
     if (!takes_part(plan, setup_.rank)) return {};
     const auto ports = ports_of(host_);
     const auto ref = std::ranges::find(ports, plan.devices.at(setup_.rank), device_name);
     if (ref == ports.end()) throw RunError("it cannot see " + plan.devices[setup_.rank]);
+    Part part;
+    part.plan = plan;
+    part.endpoint = {setup_.rank, ref->nic->name, *ref->port, setup_.hints.gid_index};
+    part.cpus = cpus;
+    move_to(cpus);  // first, since memory comes from the node that touches it
+    const Backend& backend = setup_.load(plan.transport);
+    part.memory = memory_for(part, backend);
+    part.session = open_session(backend, part.endpoint, plan, part.memory.part(0, memory_needed(plan).count));
 
-    Part part{
-        plan, {setup_.rank, ref->nic->name, *ref->port, setup_.hints.gid_index}, memory_for(plan), nullptr};
-    part.session = open_session(*backend_, part.endpoint, plan,
-                                part.memory->region().part(0, memory_needed(plan).count));
     Answer answer;
     for (const Connection* connection : part.session->connections())
         answer.addresses.push_back(connection->address());
@@ -103,20 +115,32 @@ Answer Performer::open(std::size_t id, const Plan& plan) {
     return answer;
 }
 
-// The rungs of a diagnosis are open together, and use one buffer in turn.
-std::shared_ptr<Buffer> Performer::memory_for(const Plan& plan) {
-    const std::size_t size = memory_needed(plan).count;
-    const bool shared = find_transport(plan.transport).shares_memory;
-    for (const auto& [id, part] : parts_)
-        if (part.memory->region().bytes.size() >= size) return part.memory;
-    return std::make_shared<Buffer>(shared ? Buffer::make_shared(size) : Buffer::make_private(size));
+void Performer::move_to(const std::string& cpus) {
+    if (cpus != cpus_) cpus::bind_to(cpus_ = cpus);
 }
 
-Answer Performer::run(Part& part, const Patience& patience) const {
-    RankTimes times = part.session->run(patience);
+// The rungs of a diagnosis are open together, and use one buffer in turn.
+Region Performer::memory_for(const Part& part, const Backend& backend) const {
+    const std::size_t size = memory_needed(part.plan).count;
+    if (backend.allocate != nullptr) return backend.allocate(part.endpoint, part.plan, size);
+    const auto kind = [](const Part& p) {
+        return std::tie(p.plan.transport, p.plan.settings.huge_pages, p.cpus);
+    };
+    for (const auto& [id, other] : parts_)
+        if (kind(other) == kind(part) && other.memory.bytes.size() >= size) return other.memory;
+    const auto make =
+        find_transport(part.plan.transport).shares_memory ? Buffer::make_shared : Buffer::make_private;
+    const auto buffer = std::make_shared<Buffer>(make(size, part.plan.settings.huge_pages));
+    return {buffer->region().bytes, buffer->region().handle, buffer};
+}
+
+Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
+    RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, patience,
+                                     Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
     return {.start = times.start.time_since_epoch(),
             .end = times.end.time_since_epoch(),
             .operation_times = std::move(times.operations),
+            .timings = std::move(times.timings),
             .cpu_load = times.thread_load};
 }
 
@@ -124,7 +148,11 @@ Answer Performer::check(Part& part, const Patience& patience) const {
     const auto stale_until =
         Clock::now() + 1.2 * probe_.counter_lifespan(part.endpoint.nic, part.endpoint.port);
     Answer answer{.cpu_load = kernel_load(part.ticks_before, probe_.core_ticks())};
-    for (Connection* connection : part.session->connections()) connection->settle(patience);
+    part.crew->dismiss();
+    for (Connection* connection : part.session->connections()) {
+        connection->settle(patience);
+        if (!answer.route) answer.route = connection->route();
+    }
     answer.wrong_data = part.session->check(pulse_);
     std::this_thread::sleep_until(stale_until);
     answer.port_counters = growth(part.port_before, probe_.counters(part.endpoint.nic, part.endpoint.port));

@@ -4,7 +4,9 @@
 #include <map>
 #include <memory>
 
+#include "probe/cpus.hpp"
 #include "probe/probe.hpp"
+#include "run/crew.hpp"
 #include "run/orders.hpp"
 #include "workload/session.hpp"
 
@@ -31,24 +33,28 @@ private:
     struct Part {
         Plan plan;
         Endpoint endpoint;
-        std::shared_ptr<Buffer> memory;
-        std::unique_ptr<Session> session;
+        std::string cpus;
+        Region memory{};
+        std::unique_ptr<Session> session{};
+        std::unique_ptr<Crew> crew = std::make_unique<Crew>();  // ends before the session
         Counters port_before{}, own_before{};
         std::vector<Probe::CoreTicks> ticks_before{};
     };
 
     Answer perform(const Order& order);
     Answer survey(const std::string& transport);
-    Answer open(std::size_t id, const Plan& plan);
-    Answer run(Part& part, const Patience& patience) const;
+    Answer open(std::size_t id, const Plan& plan, const std::string& cpus);
+    static Answer run(Part& part, const Patience& patience, Seconds start);
     Answer check(Part& part, const Patience& patience) const;
-    std::shared_ptr<Buffer> memory_for(const Plan& plan);
+    Region memory_for(const Part& part, const Backend& backend) const;
+    void move_to(const std::string& cpus);
     std::string activity(const Order& order) const;
 
     RankSetup setup_;
     Pulse& pulse_;
     Probe probe_;
-    const Backend* backend_ = nullptr;
+    std::string allowed_cpus_ = cpus::allowed();
+    std::string cpus_ = allowed_cpus_;
     Host host_;
     std::map<std::size_t, Part> parts_;
 };

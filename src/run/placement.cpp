@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
+#include "probe/cpus.hpp"
+#include "run/planner.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -42,37 +45,27 @@ std::string named_device(const Host& host, const std::string& wanted, const std:
                                  active_devices(host)));
 }
 
-}  // namespace
+std::vector<Answer> survey(const Ask& ask, const std::string& transport) {
+    return ask({.verb = Verb::survey, .tentative = true, .transport = transport});
+}
 
-Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
-    Cluster cluster{.transport = request.transport.value_or("verbs"),
-                    .hosts = {},
-                    .ranks = {},
-                    .link_rate = request.link_rate};
-    const auto survey = [&] {
-        return ask({.verb = Verb::survey, .tentative = true, .transport = cluster.transport});
-    };
-    std::vector<Answer> answers = survey();
-    if (const auto reason = obstacle(answers); reason && !request.transport) {
-        notes.push_back(fmt::format("Using tcp, since verbs is not available: {}.", *reason));
-        cluster.transport = "tcp";
-        answers = survey();
-    }
-    if (const auto reason = obstacle(answers))
-        throw RunError(fmt::format("{} is not available: {}", cluster.transport, *reason));
-
+Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answers, const Request& request) {
+    Cluster cluster{.transport = transport, .hosts = {}, .ranks = {}, .link_rate = request.link_rate};
+    std::map<std::string, std::string> cpus_by_machine;
     for (const Answer& answer : answers) {
         const Host& host = answer.host.value();
         const auto known = std::ranges::find_if(cluster.hosts, [&](const Host& other) {
             return other.machine == host.machine && other.network == host.network;
         });
-        cluster.ranks.push_back({static_cast<unsigned>(known - cluster.hosts.begin()), ""});
+        cluster.ranks.emplace_back(answer.rank).host = static_cast<unsigned>(known - cluster.hosts.begin());
         if (known == cluster.hosts.end()) cluster.hosts.push_back(host);
+        cpus_by_machine[host.machine] = cpus::in_either(cpus_by_machine[host.machine], answer.rank.cpus);
     }
-    if (find_transport(cluster.transport).shares_memory && cluster.hosts.size() > 1)
+    for (Host& host : cluster.hosts) host.cores = cpus::count(cpus_by_machine[host.machine]);
+    if (find_transport(transport).shares_memory && cluster.hosts.size() > 1)
         throw UsageError(
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
-                        cluster.transport, cluster.hosts.size()));
+                        transport, cluster.hosts.size()));
 
     std::vector<unsigned> local_ranks(cluster.hosts.size());
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
@@ -80,11 +73,86 @@ Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::str
         const unsigned local_rank = local_ranks[cluster.ranks[rank].host]++;
         std::vector<std::string> named;
         for (const std::string& wanted : answers[rank].devices)
-            named.push_back(named_device(host, wanted, cluster.transport));
+            named.push_back(named_device(host, wanted, transport));
         cluster.ranks[rank].device =
             named.empty() ? default_device(cluster, rank) : named[local_rank % named.size()];
     }
     return cluster;
+}
+
+// Lanes are named as UCX names them: "posix/memory", "tcp/eth0", "rc_mlx5/mlx5_0:1".
+bool follows(const Route& route, const Cluster& cluster) {
+    return std::ranges::all_of(route.lanes, [&](const std::string& lane) {
+        const std::string device = lane.substr(lane.find('/') + 1);
+        return std::ranges::any_of(cluster.ranks, [&](const Rank& rank) {
+            return lane.starts_with("tcp/") == (cluster.transport == "tcp") &&
+                   (device == rank.device || device.starts_with(rank.device + ':'));
+        });
+    });
+}
+
+// A library chooses its own path. It is offered each native transport's devices in turn, until it takes them.
+Cluster place_library(const Ask& ask, const Request& request, const std::string& library,
+                      std::vector<std::string>& notes) {
+    for (const Answer& answer : survey(ask, library))
+        if (answer.error) throw RunError(fmt::format("{} is not available: {}", library, *answer.error));
+
+    std::optional<Cluster> strayed;
+    std::optional<std::string> refusal, failure, passed_over;
+    for (const std::string native : {"shm", "verbs", "tcp"}) {
+        const std::vector<Answer> answers = survey(ask, native);
+        if (obstacle(answers)) continue;
+        Cluster cluster;
+        try {
+            cluster = cluster_of(native, answers, request);
+        } catch (const UsageError& error) {
+            if (!refusal && native != "shm") refusal = error.what();
+            continue;
+        }
+        cluster.library = library;
+        Request one;
+        one.transport = library;
+        one.workload = request.workload == Workload::send ? Workload::send
+                       : is_stream(request.workload)      ? Workload::write
+                                                          : Workload::allreduce;
+        if (is_stream(one.workload)) one.pairs = edges_of(request, static_cast<unsigned>(answers.size()));
+        Conductor conductor(ask, cluster, Clock::now());
+        const Trial trial = conductor.try_out(plan_for(one, cluster, cluster.devices(), 64_B));
+        conductor.close_all();
+        if (trial.route && follows(*trial.route, cluster)) {
+            if (passed_over) notes.push_back(*passed_over);
+            return cluster;
+        }
+        if (native == "verbs")
+            passed_over = fmt::format("{} is not using the active RDMA ports: {}.", library,
+                                      trial.failure.value_or(trial.route ? "it chose " + trial.route->summary
+                                                                         : "it named no lanes"));
+        failure = trial.failure;
+        if (!trial.failure) strayed = cluster;
+    }
+    if (!strayed && !failure) throw UsageError(refusal.value_or("no native transport has an active device"));
+    if (!strayed) throw RunError(fmt::format("{} cannot connect the ranks: {}", library, *failure));
+    survey(ask, strayed->transport);
+    strayed->library_strays = true;
+    notes.push_back(fmt::format(
+        "{} does not keep to the ranks' devices, so it has no ceiling; see UCX_NET_DEVICES and UCX_TLS.",
+        library));
+    return *strayed;
+}
+
+}  // namespace
+
+Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
+    std::string transport = request.transport.value_or("verbs");
+    if (find_transport(transport).is_library) return place_library(ask, request, transport, notes);
+    std::vector<Answer> answers = survey(ask, transport);
+    if (const auto reason = obstacle(answers); reason && !request.transport) {
+        notes.push_back(fmt::format("Using tcp, since verbs is not available: {}.", *reason));
+        answers = survey(ask, transport = "tcp");
+    }
+    if (const auto reason = obstacle(answers))
+        throw RunError(fmt::format("{} is not available: {}", transport, *reason));
+    return cluster_of(transport, answers, request);
 }
 
 }  // namespace wiregap

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "ceiling/formulas.hpp"
+#include "run/pinning.hpp"
 #include "run/planner.hpp"
 #include "workload/session.hpp"
 
@@ -21,7 +21,10 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
         is_default = is_default && plan.devices[rank] == default_device(cluster, rank);
         if (cluster.ranks[rank].host == 0) local.push_back(plan.devices[rank]);
     }
-    return is_default && plan.devices == cluster.devices()
+    // A library that is given no device takes shared memory.
+    const bool could_stray =
+        plan.transport == cluster.library && cluster.hosts.size() == 1 && cluster.transport != "shm";
+    return is_default && !could_stray && plan.devices == cluster.devices()
                ? ""
                : fmt::format(" --device {}", fmt::join(local, ","));
 }
@@ -31,11 +34,18 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
 // Names only what `bench` would not choose by itself.
 std::string bench_command(const Plan& plan, const Record& record) {
     const Cluster& cluster = record.cluster;
-    std::string command =
-        fmt::format("wiregap bench {} {} --transport {}{} --size {}", name(plan.workload), record.launch,
-                    plan.transport, device_option(plan, cluster), argument(plan.size));
+    std::string command = fmt::format("wiregap bench {} {}{} --size {}", name(plan.workload), record.launch,
+                                      device_option(plan, cluster), argument(plan.size));
     Request request;
     request.workload = plan.workload;
+    request.transport = plan.transport;
+    request.notify = plan.settings.notify;
+    if (plan.load) {
+        request.concurrency = plan.load->concurrency;
+        request.alternate = plan.load->alternate;
+        request.shared_qp = plan.load->shared_qp;
+        if (plan.load->vary != 0) request.vary = plan.load->vary;
+    }
     if (plan.workload == Workload::allreduce) request.algorithm = plan.algorithm;
     const auto bench_would = [&] { return plan_for(request, cluster, plan.devices, plan.size); };
     const auto set = [&](auto option, auto value_of) {
@@ -44,6 +54,9 @@ std::string bench_command(const Plan& plan, const Record& record) {
     if (plan.ranks() % 2 != 0 || bench_would().pairs != plan.pairs) request.pairs = plan.pairs;
     set(&Request::qps, [](const Plan& p) { return p.settings.qps; });
     set(&Request::threads, [](const Plan& p) { return p.settings.threads; });
+    set(&Request::blocks, [](const Plan& p) { return p.blocks; });
+    set(&Request::layout, [](const Plan& p) { return p.layout; });
+    set(&Request::seed, [](const Plan& p) { return p.seed; });
     set(&Request::span, [](const Plan& p) { return p.span; });
     set(&Request::chunk, [](const Plan& p) { return p.chunk; });
     set(&Request::depth, [](const Plan& p) { return p.settings.depth; });
@@ -51,11 +64,18 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::completion, [](const Plan& p) { return p.settings.completion; });
     set(&Request::registration, [](const Plan& p) { return p.settings.registration; });
     set(&Request::mtu, [](const Plan& p) { return p.settings.mtu; });
-    set(&Request::use_inline, [](const Plan& p) { return p.settings.use_inline; });
+    set(&Request::inline_bytes, [](const Plan& p) { return p.settings.inline_bytes; });
+    set(&Request::traffic_class, [](const Plan& p) { return p.settings.traffic_class; });
+    set(&Request::service_level, [](const Plan& p) { return p.settings.service_level; });
+    set(&Request::qp_timeout, [](const Plan& p) { return p.settings.qp_timeout; });
+    set(&Request::huge_pages, [](const Plan& p) { return p.settings.huge_pages; });
+    set(&Request::pin, [](const Plan& p) { return p.settings.pin; });
+
     set(&Request::relaxed_ordering, [](const Plan& p) { return p.settings.relaxed_ordering; });
     request.link_rate = cluster.link_rate;
     for (const auto& [option, value] : terms_of(request))
-        if (option.starts_with("--") && option != "--budget") command += fmt::format(" {} {}", option, value);
+        if (option.starts_with("--") && option != "--budget")
+            command += " " + option + (value == "given" ? "" : " " + value);
     return command;
 }
 
@@ -63,6 +83,7 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
     const std::vector<Transfer> traffic = traffic_of(plan);
     Measurement measurement{.plan = plan,
                             .command = bench_command(plan, record),
+                            .cpus = cpus_for(plan, record.cluster),
                             .ceiling = ceiling_of(record.cluster, plan, traffic)};
     if (is_point_to_point(plan.workload)) return measurement;
     measurement.bus_factor = plan.workload == Workload::allreduce ? allreduce_minimum(plan.ranks()) : 0;
@@ -72,16 +93,17 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
     return measurement;
 }
 
-Seconds round_trip(Runner& runner, Plan pairs) {
-    pairs.size = pairs.span = 8_B;
-    pairs.settings = {};
-    runner.repeat(pairs, 1);
-    const Repeat repeat = runner.repeat(pairs, 5);
+Seconds round_trip(Runner& runner, const Plan& pairs) {
+    const Plan small{.workload = is_stream(pairs.workload) ? pairs.workload : Workload::write,
+                     .transport = pairs.transport,
+                     .devices = pairs.devices,
+                     .size = 8_B,
+                     .settings = {.traffic_class = pairs.settings.traffic_class,
+                                  .service_level = pairs.settings.service_level},
+                     .pairs = pairs.pairs};
+    runner.repeat(small, 1);
     // The least delayed of each pair's five; a stall or a lost packet says nothing of the distance.
-    Seconds longest{};
-    for (std::size_t first = 0; first + 5 <= repeat.operation_times.size(); first += 5)
-        longest = std::max(longest, std::ranges::min(std::span(repeat.operation_times).subspan(first, 5)));
-    return longest;
+    return std::ranges::max(runner.repeat(small, 5).ranks, {}, &Repeat::Part::fastest).fastest;
 }
 
 WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time) {
@@ -89,9 +111,8 @@ WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time) {
     for (std::uint64_t operations = 1;;) {
         const Sample sample = runner.repeat(plan, operations).sample;
         const bool was_cold = warm.spent.operations == 0;
-        warm.spent.operations += operations;
-        warm.spent.wall += sample.wall;
-        if (was_cold || rate_of(plan, sample) > rate_of(plan, warm.fastest)) warm.fastest = sample;
+        warm.spent.add(sample);
+        if (was_cold || sample.rate() > warm.fastest.rate()) warm.fastest = sample;
         const std::uint64_t fitting = operations_in(time, warm.fastest);
         if (fitting < 2 * operations || (!was_cold && sample.wall > time / 2)) return warm;
         operations = std::min(fitting, 32 * operations);

@@ -11,7 +11,7 @@ Measurement begin_measurement(const Plan& plan, const Record& record);
 std::string bench_command(const Plan& plan, const Record& record);
 
 // The time of one small request on the plan's slowest pair, there and back.
-Seconds round_trip(Runner& runner, Plan pairs);
+Seconds round_trip(Runner& runner, const Plan& pairs);
 
 // Each repeat starts and ends with an empty link, which costs a round trip. This many make that negligible.
 constexpr double round_trips_in_a_repeat = 50;

@@ -14,6 +14,11 @@ struct WrongData : RunError {
     Plan plan;
 };
 
+struct Trial {
+    std::optional<std::string> failure{};
+    std::optional<Route> route{};
+};
+
 // Runs plans on the job's ranks. A plan's connections stay open from one repeat to the next.
 class Runner {
 public:
@@ -21,8 +26,8 @@ public:
 
     // Throws WrongData if any rank received something else than was sent.
     virtual Repeat repeat(const Plan& plan, std::uint64_t operations) = 0;
-    // Whether the plan can run at all. Unlike in a repeat, a failure here does not end the job.
-    virtual bool works(const Plan& plan) = 0;
+    // One operation. Unlike in a repeat, a failure here does not end the job.
+    virtual Trial try_out(const Plan& plan) = 0;
     virtual void close_all() = 0;
     // Since the command began.
     virtual Seconds elapsed() const = 0;
@@ -31,6 +36,8 @@ public:
 // How a long command shows its work.
 struct Observer {
     std::function<void(const std::string&)> progress = [](const std::string&) {};
+    // Called after each of the intervals that were asked for.
+    std::function<void(const Measurement&)> interval = [](const Measurement&) {};
     // Called whenever the record has grown.
     std::function<void(const Record&)> update = [](const Record&) {};
 };

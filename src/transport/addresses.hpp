@@ -24,6 +24,26 @@ void append_address(std::string& address, Lane lane, const T& end) {
     address.append(reinterpret_cast<const char*>(&entry), sizeof entry);
 }
 
+// A library's address is a list of byte strings instead.
+inline std::string join_parts(std::initializer_list<std::string_view> parts) {
+    std::string address;
+    for (const std::string_view part : parts)
+        address.append(std::to_string(part.size())).append(":").append(part);
+    return address;
+}
+
+inline std::string part_of(const std::string& address, std::size_t index) {
+    std::size_t start = 0;
+    for (std::size_t i = 0;; ++i) {
+        const std::size_t colon = address.find(':', start);
+        const std::size_t size = std::stoul(address.substr(start, colon - start));
+        if (i == index) return address.substr(colon + 1, size);
+        start = colon + 1 + size;
+    }
+}
+
+inline std::uint64_t address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
+
 inline unsigned peer_of(Lane lane, unsigned rank) {
     return lane.edge.from == rank ? lane.edge.to : lane.edge.from;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -15,48 +16,66 @@ namespace {
 
 std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 
-std::uint64_t inode_of(const Descriptor& file) {
+constexpr std::size_t huge_page = (2_MiB).count;
+
+std::size_t page_size(HugePages huge_pages) { return huge_pages == HugePages::on ? huge_page : page_size(); }
+std::size_t whole_pages(std::size_t size, std::size_t page) {
+    return divide_up(std::max(size, 1UL), page) * page;
+}
+
+struct stat status_of(const Descriptor& file) {
     struct stat status {};
     or_throw(fstat(file.get(), &status), "fstat of shared memory");
-    return status.st_ino;
+    return status;
+}
+
+[[noreturn]] void fail_to_allocate(std::size_t size, std::size_t page, int code) {
+    if (page == huge_page)
+        throw UsageError(fmt::format(
+            "--huge-pages on: {} pages of 2 MiB are not free; reserve them with sysctl vm.nr_hugepages",
+            divide_up(size, page)));
+    throw_system_error("cannot allocate " + text(Bytes{size}), code);
 }
 
 }  // namespace
 
 Region Region::part(std::size_t offset, std::size_t size) const {
-    return {bytes.subspan(offset, size), {handle.pid, handle.fd, handle.inode, handle.offset + offset, size}};
+    return {bytes.subspan(offset, size),
+            {handle.pid, handle.fd, handle.inode, handle.offset + offset, size, handle.page},
+            owner};
 }
 
 void Buffer::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
-Buffer::Buffer(std::size_t size, Descriptor file, std::size_t file_offset)
-    : file_(std::move(file)), mapping_(nullptr, Unmap{std::max<std::size_t>(size, 1)}) {
-    const int kind = file_ ? MAP_SHARED | MAP_POPULATE : MAP_PRIVATE | MAP_ANONYMOUS;
+Buffer::Buffer(std::size_t size, std::size_t page, Descriptor file, std::size_t file_offset)
+    : file_(std::move(file)), mapping_(nullptr, Unmap{whole_pages(size, page)}) {
+    const int pages = page == huge_page ? MAP_HUGETLB | MAP_HUGE_2MB : 0;
+    const int kind = file_ ? MAP_SHARED | MAP_POPULATE : MAP_PRIVATE | MAP_ANONYMOUS | pages;
     void* start = mmap(nullptr, mapping_.get_deleter().size, PROT_READ | PROT_WRITE, kind, file_.get(),
                        static_cast<off_t>(file_offset));
-    if (start == MAP_FAILED) {
-        const int code = errno;
-        throw_system_error("cannot allocate " + text(Bytes{size}), code);
-    }
+    if (start == MAP_FAILED) fail_to_allocate(size, page, errno);
     mapping_.reset(static_cast<std::byte*>(start));
     region_.bytes = {mapping_.get(), size};
 }
 
-Buffer Buffer::make_private(std::size_t size) {
-    Buffer buffer(size, Descriptor(), 0);
-    madvise(buffer.data(), size, MADV_HUGEPAGE);  // a wish: fewer translations for CPU and NIC
-    const std::size_t page = page_size();
+Buffer Buffer::make_private(std::size_t size, HugePages huge_pages) {
+    const std::size_t page = page_size(huge_pages);
+    Buffer buffer(size, page, Descriptor(), 0);
+    madvise(buffer.data(), size, huge_pages == HugePages::off ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     for (std::size_t at = 0; at < size; at += page) buffer.data()[at] = std::byte{0};
     return buffer;
 }
 
-Buffer Buffer::make_shared(std::size_t size) {
-    Descriptor file(or_throw(memfd_create("wiregap", MFD_CLOEXEC), "memfd_create"));
+Buffer Buffer::make_shared(std::size_t size, HugePages huge_pages) {
+    const std::size_t page = page_size(huge_pages);
+    Descriptor file(
+        memfd_create("wiregap", MFD_CLOEXEC | (page == huge_page ? MFD_HUGETLB | MAP_HUGE_2MB : 0U)));
     // Allocating now turns a shortage into an error here instead of SIGBUS later.
-    if (const int code = posix_fallocate(file.get(), 0, static_cast<off_t>(std::max<std::size_t>(size, 1))))
-        throw_system_error("cannot allocate " + text(Bytes{size}) + " of shared memory", code);
-    const SharedHandle handle{getpid(), file.get(), inode_of(file), 0, size};
-    Buffer buffer(size, std::move(file), 0);
+    if (const int code =
+            file ? posix_fallocate(file.get(), 0, static_cast<off_t>(whole_pages(size, page))) : errno)
+        fail_to_allocate(size, page, code);
+    const SharedHandle handle{getpid(), file.get(), status_of(file).st_ino, 0, size, page};
+    Buffer buffer(size, page, std::move(file), 0);
     buffer.region_.handle = handle;
     return buffer;
 }
@@ -64,11 +83,11 @@ Buffer Buffer::make_shared(std::size_t size) {
 Buffer Buffer::attach(const SharedHandle& handle) {
     const std::string path = fmt::format("/proc/{}/fd/{}", handle.pid, handle.fd);
     Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
-    if (!file || inode_of(file) != handle.inode)
+    if (!file || status_of(file).st_ino != handle.inode)
         throw RunError("cannot open another rank's shared memory at " + path +
                        "; ranks that share memory need one user and one PID namespace");
-    const std::size_t lead = handle.offset % page_size();
-    Buffer buffer(lead + handle.size, std::move(file), handle.offset - lead);
+    const std::size_t lead = handle.offset % handle.page;
+    Buffer buffer(lead + handle.size, handle.page, std::move(file), handle.offset - lead);
     buffer.region_.bytes = buffer.region_.bytes.subspan(lead);
     buffer.file_ = Descriptor();
     return buffer;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "model/descriptor.hpp"
+#include "model/plan.hpp"
 
 namespace wiregap {
 
@@ -16,11 +17,13 @@ struct SharedHandle {
     std::uint64_t inode = 0;
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
+    std::uint64_t page = 0;
 };
 
 struct Region {
     std::span<std::byte> bytes;
-    SharedHandle handle{};  // meaningful only in a shared buffer
+    SharedHandle handle{};          // meaningful only in a shared buffer
+    std::shared_ptr<void> owner{};  // whatever allocated it
 
     Region part(std::size_t offset, std::size_t size) const;
 };
@@ -28,9 +31,9 @@ struct Region {
 // Page-aligned memory, faulted in so that no measurement pays for that.
 class Buffer {
 public:
-    static Buffer make_private(std::size_t size);
+    static Buffer make_private(std::size_t size, HugePages huge_pages = HugePages::automatic);
     // The memory has no name in any file system, so nothing is left behind however the process ends.
-    static Buffer make_shared(std::size_t size);
+    static Buffer make_shared(std::size_t size, HugePages huge_pages = HugePages::automatic);
     static Buffer attach(const SharedHandle& handle);
 
     const Region& region() const { return region_; }
@@ -42,7 +45,7 @@ private:
         void operator()(std::byte* start) const;
     };
 
-    Buffer(std::size_t size, Descriptor file, std::size_t file_offset);
+    Buffer(std::size_t size, std::size_t page, Descriptor file, std::size_t file_offset);
 
     Descriptor file_;
     std::unique_ptr<std::byte, Unmap> mapping_;

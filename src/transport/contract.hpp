@@ -11,6 +11,7 @@
 #include "model/cluster.hpp"
 #include "model/measurement.hpp"
 #include "transport/buffer.hpp"
+#include "transport/places.hpp"
 #include "transport/waiter.hpp"
 
 namespace wiregap {
@@ -48,25 +49,33 @@ public:
     virtual void settle(const Patience& /*patience*/) {}
     // Running totals that only the back end can see.
     virtual Counters counters() const { return {}; }
+    virtual std::optional<Route> route() const { return std::nullopt; }
+
+    // Whether peers may need this rank's CPU after its own run has ended. If so, `serve` is called until all
+    // have ended, and says whether anything moved.
+    virtual bool needs_serving() const { return false; }
+    virtual bool serve() { return false; }
 };
 
-// A stream of equal requests out of this rank, into it, or both. Request i of a lane moves slot i modulo
-// `slots` of that lane's part of the source to the same place in the peer's destination.
+// A stream of equal requests out of this rank, into it, or both. Each moves from its place in the lane's part
+// of the source to the same place in the peer's destination.
 struct FlowSpec {
     Plan plan;
+    Places places;
     std::vector<Lane> out{}, in{};  // none, or one for each queue pair
-    std::uint64_t slots = 1;
     Region source{}, destination{};
 
     bool reads() const { return plan.workload == Workload::read; }
     const std::vector<Lane>& posting() const { return reads() ? in : out; }
     const std::vector<Lane>& serving() const { return reads() ? out : in; }
-    std::size_t lane_bytes() const { return slots * plan.size.count; }
+    const Region& posted() const { return reads() ? destination : source; }
+    const Region& served() const { return reads() ? source : destination; }
+    std::size_t lane_bytes() const { return places.bytes(); }
 };
 
 struct FlowTimes {
     Clock::time_point start, end;
-    std::vector<Seconds> requests;  // post to completion, for an even selection
+    std::vector<Seconds> operations;  // post to completion, for an even selection
 };
 
 class Flow : public Connection {
@@ -102,11 +111,47 @@ public:
     virtual void sleep() = 0;
 };
 
+// Whole reads and writes of any size, between the same offsets of this rank's `local` memory and the peer's
+// `exposed` memory.
+struct TransferSpec {
+    Plan plan;
+    std::vector<std::size_t> blocks;  // offsets in an operation
+    std::optional<Lane> posting{}, serving{};
+    Region local{}, exposed{};
+    unsigned callers = 1;  // threads that post and poll at once, which only queue pairs allow
+
+    bool reads() const { return plan.workload == Workload::read || plan.load->alternate; }
+    bool writes() const { return plan.workload == Workload::write || plan.load->alternate; }
+};
+
+struct Operation {
+    std::uint32_t tag;  // below the concurrency, and not that of another in flight
+    std::uint32_t reads;
+    std::uint64_t offset;
+    std::uint64_t size;  // of each block
+};
+
+class Transfers : public Connection {
+public:
+    // Always accepted within the depth.
+    virtual void post(unsigned caller, const Operation& operation) = 0;
+    // Adds the tags of operations that are complete at both ends, whoever posted them, and says whether
+    // anything moved.
+    virtual bool poll(unsigned caller, std::vector<std::uint32_t>& tags) = 0;
+    virtual void sleep() {}
+};
+
 struct Backend {
-    // The NICs, the default first if there is one. Throws a RunError that says why there are none.
+    // The NICs, the default first if there is one. Throws a RunError that says why there are none. A library
+    // has none of its own.
     std::vector<Nic> (*survey)(const LocalHints&);
     std::unique_ptr<Flow> (*open_flow)(const Endpoint&, const FlowSpec&);
     std::unique_ptr<Channels> (*open_channels)(const Endpoint&, const ChannelSpec&);
+    std::unique_ptr<Transfers> (*open_transfers)(const Endpoint&, const TransferSpec&);
+    // A library's version and parts. Throws a RunError that says what it lacks.
+    std::string (*describe)() = nullptr;
+    // If a library is fast only on memory of its own.
+    Region (*allocate)(const Endpoint&, const Plan&, std::size_t size) = nullptr;
 };
 
 }  // namespace wiregap

@@ -23,24 +23,25 @@ concept Queue = requires(Q queue, std::size_t lane, unsigned requests) {
 // Reading the clock costs more than a request may, so only this many operations of a run are timed singly.
 constexpr std::uint64_t timed_operations = 256;
 
-// Follows one request at a time from its post to its completion.
-class RequestTimer {
+// Follows one operation at a time from the post of its first request to the completion of its last.
+class OperationTimer {
 public:
-    explicit RequestTimer(std::uint64_t count) : stride_(divide_up(count, timed_operations)) {
+    OperationTimer(std::uint64_t requests, std::uint64_t blocks)
+        : blocks_(blocks), stride_(divide_up(requests / blocks, timed_operations) * blocks) {
         times_.reserve(timed_operations);
     }
 
     void before_post(std::uint64_t posted_after) {
-        if (posted_after < next_) return;
-        awaited_ = posted_after;
+        if (posted_after <= next_) return;
+        awaited_ = (posted_after - 1) / blocks_ * blocks_ + blocks_;
         next_ = never;
         posted_at_ = Clock::now();
     }
 
-    void after_reap(std::uint64_t completed) {
+    void after_reap(std::uint64_t completed, std::uint64_t posted) {
         if (completed < awaited_) return;
         times_.emplace_back(Clock::now() - posted_at_);
-        next_ = awaited_ + stride_;
+        next_ = std::max(awaited_ - blocks_ + stride_, divide_up(posted, blocks_) * blocks_);
         awaited_ = never;
     }
 
@@ -49,8 +50,8 @@ public:
 private:
     static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 
-    std::uint64_t stride_;
-    std::uint64_t next_ = 0;
+    std::uint64_t blocks_, stride_;
+    std::uint64_t next_ = 0;  // the first request of the next operation to follow
     std::uint64_t awaited_ = never;
     Clock::time_point posted_at_;
     std::vector<Seconds> times_;
@@ -59,12 +60,13 @@ private:
 // The measuring loop. Posts `counts[lane]` requests on each lane in lists of `batch`, never more than `depth`
 // at once, and times the first post to the last completion.
 template <Queue Q>
-FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, const Settings& settings,
+FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, const Plan& plan,
                            const Patience& patience) {
+    const Settings& settings = plan.settings;
     const std::uint64_t depth = settings.depth;
     const std::uint64_t batch = settings.batch;
     std::vector<std::uint64_t> posted(counts.size());
-    RequestTimer timer(counts.empty() ? 0 : counts[0]);
+    OperationTimer timer(counts.empty() ? 0 : counts[0], plan.blocks);
     Waiter waiter(patience, settings.completion);
 
     const Clock::time_point start = Clock::now();
@@ -73,7 +75,7 @@ FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, cons
         bool progressed = false;
         for (std::size_t lane = 0; lane < counts.size(); ++lane) {
             const std::uint64_t completed = queue.completed(lane);
-            if (lane == 0) timer.after_reap(completed);
+            if (lane == 0) timer.after_reap(completed, posted[0]);
             finished = finished && completed == counts[lane];
             // One list a turn: lanes take turns, and completions are seen when they happen.
             const std::uint64_t requests = std::min(batch, counts[lane] - posted[lane]);

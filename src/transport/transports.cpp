@@ -16,7 +16,8 @@ const Backend& load_module(const std::string& name, const std::string& remedy) {
     const auto program = std::filesystem::read_symlink("/proc/self/exe");
     const auto file = program.parent_path().parent_path() / "lib" / "wiregap" / (name + ".so");
     if (!std::filesystem::exists(file))
-        throw RunError("this build has no " + name + " module (looked for " + file.string() + ")");
+        throw RunError("this build has no " + name +
+                       " module; install that library with its headers, and build again");
     void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_NODELETE);
     void* backend = module != nullptr ? dlsym(module, "wiregap_backend") : nullptr;
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread
@@ -49,6 +50,15 @@ constexpr std::array table{
               .tuned_post = 4_KiB,
               .tuned_chunk = 64_KiB,
               .tuned_chunks_in_flight = 4},
+    Transport{.name = "ucx",
+              .load = []() -> const Backend& { return load_module("ucx", "install UCX (libucx0)"); },
+              .is_library = true},
+    Transport{.name = "nixl",
+              .load = []() -> const Backend& {
+                  return load_module("nixl", "put NIXL's libraries in LD_LIBRARY_PATH");
+              },
+              .is_library = true,
+              .has_notifications = true},
 };
 
 }  // namespace

@@ -15,10 +15,11 @@ struct Transport {
     bool has_events = false;
     bool has_queue_pairs = false;  // and so an MTU, GIDs, registration, inline data and relaxed ordering
     bool shares_memory = false;
-    Completion tuned_completion = Completion::poll;
+    bool is_library = false;  // it runs on a native transport's devices, with that one's tuning
+    bool has_notifications = false;
     unsigned tuned_depth = 1;
-    Bytes tuned_post;  // small requests are posted in lists of about this many bytes
-    Bytes tuned_chunk;
+    Bytes tuned_post{};  // small requests are posted in lists of about this many bytes
+    Bytes tuned_chunk{};
     unsigned tuned_chunks_in_flight = 1;
 };
 

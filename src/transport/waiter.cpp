@@ -6,15 +6,17 @@ namespace wiregap {
 
 bool Waiter::idle() {
     // Short waits, the usual kind, never read the clock or enter the kernel.
-    constexpr std::uint64_t spins = 256;
-    const std::uint64_t turns_per_look = sleeps_ ? 3 : patience_.crowded ? 16 : spins;
-    if (++idle_turns_ % turns_per_look == 0) {
+    const std::uint64_t turns_per_look = sleeps_ ? 3 : patience_.crowded ? 16 : 128;
+    if (++idle_turns_ == 1) waited_ = {};
+    if (idle_turns_ % turns_per_look == 0) {
         const Clock::time_point now = Clock::now();
         if (idle_turns_ == turns_per_look) idle_since_ = now;
-        if (now - idle_since_ > patience_.timeout)
-            throw RunError("no progress for " + text(patience_.timeout));
+        waited_ = now - idle_since_;
+        if (waited_ > patience_.timeout) throw RunError("no progress for " + text(patience_.timeout));
     }
-    if (!sleeps_ && (patience_.crowded || idle_turns_ > spins)) sched_yield();
+    // Longer than a round trip between neighbours, so that yielding never adds to one.
+    constexpr Seconds spin{20e-6};
+    if (!sleeps_ && (patience_.crowded || waited_ > spin)) sched_yield();
     return sleeps_;
 }
 

@@ -40,6 +40,7 @@ private:
     bool sleeps_;
     std::uint64_t idle_turns_ = 0;
     Clock::time_point idle_since_;
+    Seconds waited_{};
 };
 
 }  // namespace wiregap

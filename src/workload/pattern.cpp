@@ -14,7 +14,7 @@ constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
 template <class Value, class Use>
 std::optional<std::size_t> each_block(std::size_t bytes, Value value, Use use, Pulse& pulse) {
     using Element = decltype(value(0));
-    std::array<Element, 1024> block{};
+    std::array<Element, 1024> block;
     for (std::size_t at = 0; at < bytes; at += sizeof block) {
         const std::size_t length = std::min(sizeof block, bytes - at);
         const std::size_t first = at / sizeof(Element);

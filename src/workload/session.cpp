@@ -4,19 +4,24 @@
 
 #include "workload/collective/allreduce.hpp"
 #include "workload/collective/schedule.hpp"
-#include "workload/p2p/p2p.hpp"
+#include "workload/p2p/load.hpp"
+#include "workload/p2p/pingpong.hpp"
+#include "workload/p2p/stream.hpp"
 
 namespace wiregap {
 
 std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
                                       const Region& memory) {
-    if (is_point_to_point(plan.workload)) return open_p2p(backend, endpoint, plan, memory);
+    if (plan.load) return open_load(backend, endpoint, plan, memory);
+    if (is_stream(plan.workload)) return open_stream(backend, endpoint, plan, memory);
+    if (plan.workload == Workload::pingpong) return open_pingpong(backend, endpoint, plan, memory);
     if (plan.workload == Workload::sum) return open_sums(plan, memory);
     return open_allreduce(backend, endpoint, plan, memory);
 }
 
 Bytes memory_needed(const Plan& plan) {
-    if (is_point_to_point(plan.workload)) return p2p_memory(plan);
+    if (plan.load) return load_memory(plan);
+    if (is_stream(plan.workload)) return stream_memory(plan);
     return {Layout(plan).total};
 }
 
@@ -25,9 +30,20 @@ bool takes_part(const Plan& plan, unsigned rank) {
            std::ranges::any_of(plan.pairs, [&](Edge pair) { return pair.from == rank || pair.to == rank; });
 }
 
+bool leads(const Plan& plan, unsigned rank) {
+    return !is_point_to_point(plan.workload) ||
+           std::ranges::any_of(plan.pairs, [&](Edge pair) { return plan.poster(pair) == rank; });
+}
+
 std::vector<Transfer> traffic_of(const Plan& plan) {
     std::vector<Transfer> traffic;
-    for (const Edge pair : plan.pairs) traffic.push_back({pair, plan.size, plan.size});
+    const bool alternates = plan.load && plan.load->alternate;
+    const Bytes each_way{divide_up(plan.size.count * plan.blocks, alternates ? 2 : 1)};
+    for (const Edge pair : plan.pairs) {
+        traffic.push_back({pair, each_way, plan.size});
+        if (alternates || plan.workload == Workload::pingpong)
+            traffic.push_back({{pair.to, pair.from}, each_way, plan.size});
+    }
     for (unsigned rank = 0; plan.workload == Workload::allreduce && rank < plan.ranks(); ++rank) {
         Transfer transfer{{rank, next_in_ring(rank, plan.ranks())}, {}, {}};
         for (const Send& send : allreduce_schedule(plan, rank).sends) {

@@ -11,25 +11,37 @@
 
 namespace wiregap {
 
+// Of one thread, or of all the threads of a rank.
 struct RankTimes {
     Clock::time_point start{}, end{};
-    std::vector<Seconds> operations{};
-    double thread_load = 0;  // share of the time that the busiest thread was running
+    std::vector<Seconds> operations{};  // in order; the same ones on every rank of a collective
+    Timings timings{};                  // instead, where every operation is timed
+    double thread_load = 0;             // share of the time that the busiest thread was running
+
+    bool posted() const { return !operations.empty() || timings.seconds.count != 0; }
 };
 
 // One rank's part in a plan: its buffers and connections, kept from repeat to repeat.
 class Session {
 public:
     virtual ~Session() = default;
-
     // Fills the buffers with data that no earlier repeat used. Every rank prepares before any runs.
     virtual void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) = 0;
-    virtual RankTimes run(const Patience& patience) = 0;
+    // Called on all the plan's threads at once.
+    virtual RankTimes run(unsigned thread, const Patience& patience) = 0;
     // Says what is wrong with the data received, if anything is.
     virtual std::optional<std::string> check(Pulse& pulse) const = 0;
-    // One for each thread.
+    // One for each thread, unless they share one.
     virtual std::vector<Connection*> connections() const = 0;
 };
+
+template <class T>
+std::vector<Connection*> connections_in(const std::vector<std::unique_ptr<T>>& owners) {
+    std::vector<Connection*> list;
+    list.reserve(owners.size());
+    for (const auto& owner : owners) list.push_back(owner.get());
+    return list;
+}
 
 // `memory` has `memory_needed(plan)` bytes. Sessions may share it, since each repeat fills what it uses.
 std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
@@ -37,6 +49,8 @@ std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& en
 
 Bytes memory_needed(const Plan& plan);
 bool takes_part(const Plan& plan, unsigned rank);
+// False for a rank that only receives or answers.
+bool leads(const Plan& plan, unsigned rank);
 std::vector<Transfer> traffic_of(const Plan& plan);
 
 // The lanes of `edge`, one for each queue pair.

@@ -162,6 +162,91 @@ TEST(Ladder, SharingAPortIsAFaultOnlyWhileOthersAreIdle) {
     EXPECT_NEAR(step_of(by_design, "too-few-nics").factor, 3, 1e-6);
 }
 
+TEST(Ladder, AFullSlotIsNamedBeforeTheCongestionThatItCauses) {
+    Cluster cluster = two_hosts();
+    cluster.hosts[1].nics[0].pcie = {{"0000:3b:00.0", 16, 8, 16, 8}};
+    for_each_nic(cluster, [](Nic& nic) { nic.ports[0].rate = gigabits(128); });
+    EXPECT_EQ(diagnosis_of("write", cluster, {.port = gigabits(103), .congestion = 0.1}).cause,
+              "pcie-link-limit");
+}
+
+TEST(Ladder, RanksThatLoopThroughTheirOnlyNicAreNoFault) {
+    Cluster cluster = roce_cluster(2, 1, 4);
+    for_each_nic(cluster, [](Nic& nic) { nic.pcie = {{"0000:3b:00.0", 8, 16, 8, 16}}; });
+    EXPECT_EQ(diagnosis_of("allreduce", cluster).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, APortThatWasLeftOutForHavingLostSpeedIsNamed) {
+    const auto with_a_slow_port = [](unsigned nics) {
+        Cluster cluster = roce_cluster(2, nics, 4);
+        for_each_nic(cluster, [](Nic& nic) { nic.model = "card"; });
+        cluster.hosts[0].nics[1].ports[0].rate = gigabits(50);
+        for (unsigned rank = 0; rank < 8; ++rank) cluster.ranks[rank].device = default_device(cluster, rank);
+        return diagnosis_of("write", cluster);
+    };
+    expect_cause(with_a_slow_port(4), Verdict::setup, "link-rate-low", 2);
+    EXPECT_THAT(with_a_slow_port(4).summary, HasSubstr("nic1 is the same model but runs at 50.0 Gb/s"));
+    EXPECT_EQ(with_a_slow_port(3).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, ARankFarFromItsNicAccusesNoCable) {
+    Cluster cluster = two_hosts();
+    cluster.hosts[1].nics[0].cpus = "64-127";
+    const Diagnosis diagnosis = diagnosis_of("write", cluster, {gigabits(50)});
+    EXPECT_EQ(diagnosis.verdict, Verdict::inconclusive);
+    EXPECT_THAT(diagnosis.summary, HasSubstr("rank 1 bound to CPUs far from its NIC"));
+}
+
+TEST(Ladder, RawTrafficThatTheRingOutrunsAccusesNobody) {
+    const auto slowdown = [](const Plan& plan) { return plan.pairs.size() > 1 ? 1.3 : 1; };
+    EXPECT_EQ(diagnosis_of("allreduce", four_hosts(), {.slowdown = slowdown}).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, BlocksAreSetAgainstOneRequestOfAllTheirBytes) {
+    const Diagnosis diagnosis = diagnosis_of("write -s 256 --blocks 4096", two_hosts());
+    expect_cause(diagnosis, Verdict::usage, "small-messages", 100e-9 / (256 * 4178.0 / 4096 / 12.5e9));
+    EXPECT_THAT(diagnosis.summary, HasSubstr("4096 random blocks of 256 B instead of one request of 1 MiB"));
+    EXPECT_EQ(diagnosis_of("write -s 64K --blocks 16", two_hosts()).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, TooFewOperationsInFlightAreAShallowQueue) {
+    EXPECT_EQ(diagnosis_of("write -s 16K --concurrency 1", two_hosts()).cause, "shallow-queue");
+    EXPECT_EQ(diagnosis_of("write -s 2M --concurrency 4", two_hosts()).verdict, Verdict::healthy);
+}
+
+TEST(Ladder, ALibraryIsBlamedOnlyForWhatItLosesAtTheSameSettings) {
+    const auto slowdown = [](const Plan& plan) { return plan.transport == "ucx" ? 1.5 : 1; };
+    const Diagnosis shallow =
+        diagnosis_of("write -s 16K -t 1 --transport ucx", two_hosts(), {.slowdown = slowdown});
+    EXPECT_EQ(shallow.cause, "shallow-queue");
+    EXPECT_NEAR(step_of(shallow, "library-overhead").factor, 1.5, 1e-6);
+    expect_cause(diagnosis_of("write --transport ucx", two_hosts(), {.slowdown = slowdown}), Verdict::library,
+                 "library-overhead", 1.5);
+    expect_cause(diagnosis_of("read --transport ucx", two_hosts(),
+                              {.route = {"rma_am(ud_verbs/nic0:1)", {}, true}, .slowdown = slowdown}),
+                 Verdict::usage, "ucx-software-emulation", 1.5);
+    Cluster elsewhere = two_hosts();
+    elsewhere.library_strays = true;
+    EXPECT_EQ(
+        step_of(diagnosis_of("write --transport ucx", elsewhere, {.slowdown = slowdown}), "unlike-baseline")
+            .layer,
+        Layer::accounting);
+}
+
+TEST(Ladder, RelaxedOrderingIsTriedOnTheSameBuffers) {
+    const auto slowdown = [](const Plan& plan) { return plan.settings.relaxed_ordering ? 1 : 1.6; };
+    expect_cause(diagnosis_of("write --relaxed-ordering off", two_hosts(), {.slowdown = slowdown}),
+                 Verdict::usage, "relaxed-ordering", 1.6);
+}
+
+TEST(Ladder, APingpongsChoicesAreJudgedByTheirTimes) {
+    const auto slowdown = [](const Plan& plan) {
+        return plan.settings.completion == Completion::event ? 4 : 1;
+    };
+    expect_cause(diagnosis_of("pingpong --completion event", two_hosts(), {.slowdown = slowdown}),
+                 Verdict::usage, "event-driven-completion", 4);
+}
+
 TEST(Ladder, SlowSumsAreAccounting) {
     const Diagnosis diagnosis = diagnosis_of("allreduce", four_hosts(), {.sums = {3e9}});
     EXPECT_EQ(diagnosis.verdict, Verdict::healthy);

@@ -17,8 +17,9 @@ protected:
         Measurement measurement = begin_measurement(plan_of(workload + " -s 1M", cluster), record);
         const std::uint64_t operations =
             (in_bytes(gigabits(gigabits_moved)) * Seconds{10}).count / logical_bytes(measurement.plan).count;
-        measurement.add(
-            {.sample = {operations, Seconds{10}}, .counters = {{0, cluster.ranks[0].device, counters}}});
+        measurement.add({.sample = {operations, Seconds{10}, logical_bytes(measurement.plan, operations)},
+                         .counters = {{0, cluster.ranks[0].device, counters}}});
+        measurement.route = route;
         record.measurements = {measurement};
         const Ruling result = check(record);
         if (const auto* finding = std::get_if<Finding>(&result)) return std::string(name(finding->severity));
@@ -26,17 +27,21 @@ protected:
     }
 
     Cluster cluster = roce_cluster(2, 1, 1);
+    std::optional<Route> route;
 };
 
 TEST_F(Rules, LossIsJudgedForEachPacketAndByWhatItCost) {
     const auto with = [](const char* counter, std::uint64_t count) {
-        return Counters{{"sent_packets", 10'000'000}, {"out_of_sequence", 0}, {counter, count}};
+        return Counters{{"out_of_sequence", 0}, {counter, count}};
     };
     EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 50'000)), "problem");
     EXPECT_EQ(ruling(check_loss, 40, with("rp_cnp_handled", 500'000)), "problem");
     EXPECT_EQ(ruling(check_loss, 97, with("packet_seq_err", 50'000)), "note");
     EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 20)), "clear");
-    EXPECT_EQ(ruling(check_loss, 40, with("local_ack_timeout_err", 50'000)), "clear");
+    EXPECT_EQ(ruling(check_loss, 40, with("local_ack_timeout_err", 3)), "note");
+    EXPECT_EQ(ruling(check_loss, 40, with("completer_retry_err", 50'000)), "clear");
+    EXPECT_EQ(ruling(check_loss, 40, {{"cnpHandled", 500'000}}), "problem");
+    EXPECT_EQ(ruling(check_loss, 40, {{"cnpHandled", 5}}), "unknown");
     EXPECT_EQ(ruling(check_loss, 40, {{"sent_packets", 10'000'000}}), "unknown");
 }
 
@@ -78,6 +83,14 @@ TEST_F(Rules, OnlyAnActivePortOfTheSameKindIsASpare) {
     EXPECT_EQ(ruling(check_shared_port), "clear");
     cluster = roce_cluster(1, 1, 2);
     EXPECT_EQ(ruling(check_shared_port), "unknown");
+}
+
+TEST_F(Rules, EmulationIsFlaggedByTheLanesThatUcxChose) {
+    EXPECT_EQ(ruling(check_emulation), "unknown");
+    route = {"tag(tcp/lo)", {"tcp/lo"}, false};
+    EXPECT_EQ(ruling(check_emulation), "clear");
+    route = {"rma_am(tcp/lo)", {"tcp/lo"}, true};
+    EXPECT_EQ(ruling(check_emulation), "note");
 }
 
 TEST_F(Rules, ARateMoreThan3PercentAboveItsCeilingIsFlagged) {

@@ -40,12 +40,30 @@ TEST(Statistics, TheIntervalHoldsTheTrueMedian19TimesIn20) {
     }
 }
 
+TEST(Distribution, GivesQuantilesOfAnyMergedValuesWithinItsPrecision) {
+    std::mt19937 random(1);
+    std::lognormal_distribution<double> times(-12, 3);
+    std::vector<double> values(10000);
+    std::array<Distribution, 3> parts;
+    for (double& value : values) parts.at(random() % 2).add(value = times(random));
+    parts[2].merge(parts[0]);
+    parts[2].merge(parts[1]);
+    std::ranges::sort(values);
+    EXPECT_EQ(parts[2].quantile(0), values.front());
+    EXPECT_EQ(parts[2].quantile(1), values.back());
+    for (const std::size_t place : {5000U, 9900U, 9990U})
+        EXPECT_NEAR(parts[2].quantile(real(place) / 10000) / values[place - 1], 1, 0.004);
+}
+
 TEST(Measurement, TheSustainedRateIsBytesOverTimeAndNoMeanOfRates) {
     Measurement measurement{
         .plan = {.transport = "", .devices = {}, .size = 100_B, .pairs = {{0, 2}, {1, 3}}}};
-    for (const double seconds : {1, 2, 17}) measurement.add({.sample = {10, Seconds{seconds}}});
+    for (const double seconds : {1, 2, 17})
+        measurement.add({.sample = {10, Seconds{seconds}, logical_bytes(measurement.plan, 10)}});
     EXPECT_EQ(measurement.rate().bytes_per_s, 1000);
-    EXPECT_EQ(measurement.sustained_rate().bytes_per_s, 300);
+    EXPECT_EQ(measurement.total().rate().bytes_per_s, 300);
+    measurement.plan.load = Load{};
+    EXPECT_EQ(measurement.rate().bytes_per_s, 300);
 }
 
 TEST(Measurement, ACounterThatWrappedOnceIsUnknown) {

@@ -73,7 +73,17 @@ TEST_F(Sysfs, RoceHasItsInterfacesSpeed) {
     put(port + "rate", "40 Gb/sec (4X QDR)");
     put(port + "gid_attrs/ndevs/0", "bond0");
     put("sys/class/net/bond0/speed", "50000");
+    put("sys/class/net/bond0/bonding/slaves", "eth0 eth1");
+    EXPECT_EQ(completed("hca", Framing::roce_v2_ipv4).ports[0].members, 2);
     EXPECT_EQ(completed("hca", Framing::roce_v2_ipv4).ports[0].rate.value().bits_per_s, 50e9);
+}
+
+TEST_F(Sysfs, AContainersVethDoesNotLendItsSpeedToTheHostsPortOfThatName) {
+    link("sys/class/infiniband/hca/device", "sys/devices/card");
+    put(port + "rate", "200 Gb/sec (4X HDR)");
+    put(port + "gid_attrs/ndevs/0", "eth0");
+    put("sys/class/net/eth0/speed", "10000");
+    EXPECT_EQ(completed("hca", Framing::roce_v2_ipv4).ports[0].rate.value().bits_per_s, 200e9);
 }
 
 TEST_F(Sysfs, SoftRoceOnARealNicIsStillSoftware) {

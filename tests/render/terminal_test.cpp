@@ -27,7 +27,7 @@ allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.82 GB/s of a possible
 Verdict: algorithm (algorithm-extra-bytes). naive-ring sends 3 buffers a rank where 1.5 are enough,
          and does not overlap the sums with the transfers: 3.82 GB/s against 7.72 GB/s.
 Fix:     Use a chunked ring.
-Check:   wiregap bench allreduce --ranks 4 --transport verbs --size 4M --algo ring
+Check:   wiregap bench allreduce --ranks 4 --size 4M --algo ring --transport verbs
 Cleared: link-rate-low, shared-bottleneck, small-messages, roce-loss-or-congestion,
          ranks-share-one-nic
 )");
@@ -37,7 +37,8 @@ TEST(Terminal, SetsTheCeilingBesideAFigure) {
     const Record record =
         simulate("bench write -n 1000000 -w 0", roce_cluster(2, 1, 1), {gigabits(50)}).record;
     EXPECT_THAT(render_table_row(record.measurements.at(0)),
-                testing::ContainsRegex("64 KiB +1000000 +6.13 GB/s +±0.0% +49.0 Gb/s +12.3 GB/s +50% "));
+                testing::ContainsRegex(
+                    "64 KiB +1000000 +128/1 +6.13 GB/s +±0.0% +49.0 Gb/s +0.0935 +12.3 GB/s +50% "));
 }
 
 TEST(Terminal, AHostsNameStaysText) {

@@ -1,6 +1,8 @@
 #include "run/planner.hpp"
 
 #include "run/conductor.hpp"
+#include "run/pinning.hpp"
+#include "run/refusals.hpp"
 #include "run/repeats.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
@@ -18,6 +20,44 @@ TEST(Planner, RanksTakeTheBestPortsInTurn) {
     cluster.hosts[0].nics[1] = roce_nic("management", gigabits(25));
     for (const auto& [rank, device] : {std::pair(0U, "nic0"), {1, "nic2"}, {2, "nic0"}})
         EXPECT_EQ(default_device(cluster, rank), device);
+}
+
+TEST(Planner, FewRanksTakePortsOfDifferentCards) {
+    Cluster cluster = roce_cluster(1, 4, 2);
+    for (unsigned i = 0; i < 4; ++i)
+        cluster.hosts[0].nics[i].pcie = {
+            {"0000:0" + std::to_string(i / 2) + ":00." + std::to_string(i % 2), 8, 16}};
+    EXPECT_EQ(default_device(cluster, 0), "nic0");
+    EXPECT_EQ(default_device(cluster, 1), "nic2");
+}
+
+TEST(Planner, ABondGetsSeveralQueuePairsForEachMember) {
+    Cluster cluster = roce_cluster(2, 1, 1);
+    cluster.hosts[1].nics[0].ports[0].members = 2;
+    EXPECT_EQ(plan_of("write -s 1K", cluster).settings.qps, 8);
+}
+
+TEST(Pinning, ARankTakesItsOwnCpusThatAreNearItsNicIfTheyAreEnough) {
+    Cluster cluster = roce_cluster(1, 4, 4);
+    cluster.hosts[0].nics[0].cpus = "0-3,32-35";
+    cluster.hosts[0].nics[1].cpus = cluster.hosts[0].nics[2].cpus = "16-31";
+    cluster.ranks[0].cpus = "2-33";
+    cluster.ranks[2].cpus = "5";
+    EXPECT_THAT(cpus_for(plan_of("write -s 1K", cluster), cluster),
+                ElementsAre("2-3,32-33", "16-31", "5", "0-63"));
+    EXPECT_THAT(cpus_for(plan_of("write -s 1K --threads 5", cluster), cluster),
+                ElementsAre("2-33", "16-31", "5", "0-63"));
+    EXPECT_THAT(cpus_for(plan_of("write -s 1K --pin none", cluster), cluster),
+                ElementsAre("2-33", "0-63", "5", "0-63"));
+}
+
+TEST(Planner, RefusesWhatARankMayNotLock) {
+    Cluster cluster = roce_cluster(1, 2, 2);
+    cluster.ranks[1].lockable = 8_MiB;
+    check_memory(plan_of("write -s 4M", cluster), cluster);
+    EXPECT_THAT(
+        error_of<UsageError>([&] { check_memory(plan_of("write -s 4M --concurrency 3", cluster), cluster); }),
+        HasSubstr("12.0 MiB on rank 1, whose memlock limit is 8 MiB"));
 }
 
 TEST(Planner, ALongPipeGetsADeeperQueue) {
@@ -41,7 +81,11 @@ TEST(BenchCommand, LeadsBackToItsPlan) {
     for (const char* line :
          {"write -s 64K", "read -s 8 -t 3 --batch 2 --completion event --mtu 512 --pairs 3:1",
           "send -s 2M --span 64M -q 2 --threads 3 --register each --inline off --relaxed-ordering off",
-          "allreduce -s 4M --algo naive-ring", "allreduce -s 4M --chunk 8K -t 2", "sum -s 1M"}) {
+          "allreduce -s 4M --algo naive-ring", "allreduce -s 4M --chunk 8K -t 2", "sum -s 1M",
+          "pingpong -s 8 --inline 64 --tclass 106 --sl 3 --qp-timeout 14",
+          "write -s 1K --blocks 9 --layout strided --bidirectional --huge-pages off --pin none",
+          "read -s 1M --concurrency 8 --threads 2 --shared-qp --vary 50% --seed 7 --alternate",
+          "write -s 256 --transport nixl --notify"}) {
         const Plan plan = plan_of(line, record.cluster);
         const std::string command = bench_command(plan, record);
         EXPECT_TRUE(plan_of(command.substr(sizeof "wiregap bench"), record.cluster) == plan) << command;
@@ -55,7 +99,24 @@ TEST(BenchCommand, NamesOnlyWhatBenchWouldNotChoose) {
     Plan plan = plan_of("write -s 64K -t 128 --completion poll", record.cluster);
     plan.devices = {"nic1", "nic0"};
     EXPECT_EQ(bench_command(plan, record),
-              "wiregap bench write --ranks 2 --transport verbs --device nic1,nic0 --size 64K");
+              "wiregap bench write --ranks 2 --device nic1,nic0 --size 64K --transport verbs");
+}
+
+TEST(Conductor, ThoseThatPostStartTogetherByTheirOwnMachinesClocks) {
+    const Cluster cluster = roce_cluster(2, 2, 2);
+    std::vector<Seconds> starts;
+    const auto ask = [&](const Order& order) {
+        if (order.verb == Verb::run) starts = order.starts;
+        return std::vector<Answer>{{.heard = Seconds{100.004}},
+                                   {.heard = Seconds{100}},
+                                   {.heard = Seconds{7}},
+                                   {.heard = Seconds{7}}};
+    };
+    Conductor(ask, cluster, Clock::now()).repeat(plan_of("write -s 1K --pairs 0:3,1:0,2:1", cluster), 1);
+    EXPECT_GT(starts.at(0).count(), 100.004);
+    EXPECT_EQ(starts[1], starts[0]);
+    EXPECT_NEAR((starts[0] - starts[2]).count(), 93, 1e-9);
+    EXPECT_EQ(starts[3], Seconds{});
 }
 
 TEST(Conductor, ACollectiveTakesAsLongAsItsSlowestRankAndPairsFromFirstPostToLastCompletion) {

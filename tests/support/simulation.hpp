@@ -21,10 +21,12 @@ struct Truth {
     ByteRate stream{1e12};  // the most on one queue pair
     ByteRate uplink{1e15};  // the most on all edges together
     ByteRate sums{1e12};
-    double loss = 0;  // each lost packet costs a hundred
+    double loss = 0;        // each lost packet costs a hundred
+    double congestion = 0;  // notices for each packet
     double noise = 0;
     double cpu_load = 0.1;
     bool has_counters = true;
+    Route route{"rma(rc_mlx5/nic0:1)", {"rc_mlx5/nic0:1"}};
     std::function<double(const Plan&)> slowdown = [](const Plan&) { return 1; };
 };
 
@@ -37,25 +39,29 @@ public:
     Repeat repeat(const Plan& plan, std::uint64_t operations) override {
         const Seconds each = operation_time(plan) * truth_.slowdown(plan) * (1 + 100 * truth_.loss) *
                              std::exp(truth_.noise * normal_(random_));
-        Repeat repeat{.sample = {operations, each * real(operations)}, .cpu_load = truth_.cpu_load};
-        repeat.rank_times.assign(plan.ranks(), repeat.sample.wall);
-        repeat.operation_times.assign(std::min(operations, 5UL), each);
+        Repeat repeat{.sample = {operations, each * real(operations), logical_bytes(plan, operations)},
+                      .cpu_load = truth_.cpu_load};
+        repeat.ranks.assign(plan.ranks(), {repeat.sample.wall, each});
+        repeat.timings.seconds.add(each.count());
+        if (plan.transport == cluster_.library) repeat.route = truth_.route;
         const double packets = real(operations * divide_up(logical_bytes(plan).count, 4096));
         if (truth_.has_counters)
             repeat.counters = {{0,
                                 plan.devices[0],
-                                {{"sent_packets", std::llround(packets)},
-                                 {"packet_seq_err", std::llround(packets * truth_.loss)}}}};
+                                {{"packet_seq_err", std::llround(packets * truth_.loss)},
+                                 {"rp_cnp_handled", std::llround(packets * truth_.congestion)}}}};
         now_ += repeat.sample.wall;
         return repeat;
     }
-    bool works(const Plan& /*plan*/) override { return true; }
+    Trial try_out(const Plan& /*plan*/) override { return {}; }
     void close_all() override {}
     Seconds elapsed() const override { return now_; }
 
 private:
     Seconds operation_time(const Plan& plan) const {
         if (plan.workload == Workload::sum) return plan.size / truth_.sums;
+        if (plan.workload == Workload::pingpong)
+            return truth_.round_trip + plan.size / in_bytes(truth_.port) * 2;
         const Settings& settings = plan.settings;
         std::map<std::pair<const Port*, bool>, Seconds> port_times;
         Seconds uplink{};
@@ -98,8 +104,9 @@ inline Simulated simulate(const std::string& line, const Cluster& cluster, const
     Record record;
     record.cluster = cluster;
     record.cluster.link_rate = request.link_rate;
+    if (request.transport == "ucx") record.cluster.library = "ucx";
     record.launch = "--ranks " + std::to_string(cluster.ranks.size());
-    Simulation simulation(cluster, truth, seed);
+    Simulation simulation(record.cluster, truth, seed);
     (request.command == Command::bench ? bench : diagnose)(request, simulation, record, {});
     apply_rules(record);
     return {record, simulation.elapsed()};

@@ -22,9 +22,10 @@ protected:
         const bool pairs = is_point_to_point(job.plan().workload);
         for (const std::uint64_t operations : {1U, pairs ? 37U : 3U, 2U}) {
             const Repeat repeat = job.repeat(operations);
-            ASSERT_THAT(repeat.operation_times, Not(IsEmpty()));
-            EXPECT_GT(std::ranges::min(repeat.operation_times), Seconds{});
-            EXPECT_LE(std::ranges::max(repeat.operation_times), repeat.sample.wall);
+            ASSERT_GT(repeat.timings.seconds.count, 0);
+            EXPECT_GT(repeat.timings.seconds.min, 0);
+            EXPECT_LE(repeat.timings.seconds.max, repeat.sample.wall.count() + 1e-9);
+            EXPECT_EQ(repeat.route.has_value(), find_transport(GetParam()).is_library);
         }
     }
 
@@ -65,7 +66,39 @@ TEST_P(EveryTransport, WakesForCompletions) {
         return;
     }
     expect_every_verb("-s 70000 -t 2 --completion event");
+    expect_delivery("pingpong -s 8 --completion event");
+    expect_delivery("write -s 70000 --concurrency 2 --alternate --completion event");
     expect_delivery("allreduce -s 100000 --ranks 3 --chunk 4K --completion event");
+}
+
+TEST_P(EveryTransport, DeliversScatteredBlocks) {
+    for (const char* layout : {"contiguous", "strided", "random"})
+        expect_every_verb(fmt::format("-s 100 --blocks 7 --layout {} --span 5K -t 9 --batch 4", layout));
+    expect_every_verb("-s 12 --blocks 600 --qps 2");
+    expect_every_verb("-s 70000 --blocks 2 --batch 1");
+}
+
+TEST_P(EveryTransport, AnswersEveryPing) {
+    for (const char* options : {"-s 1", "-s 57", "-s 300000", "-s 8 --ranks 4"})
+        expect_delivery(fmt::format("pingpong {}", options));
+}
+
+TEST_P(EveryTransport, KeepsOperationsOfAnySizeInFlight) {
+    for (const char* verb : {"write", "read"})
+        for (const char* load : {"-s 1 --concurrency 1", "-s 70000 --concurrency 4 --vary 100%",
+                                 "-s 40 --concurrency 5 --threads 3 --alternate --vary 50% --span 1",
+                                 "-s 256 --concurrency 2 --blocks 20 --alternate",
+                                 "-s 9000 --concurrency 3 --threads 2 --bidirectional"})
+            expect_delivery(fmt::format("{} {}", verb, load));
+}
+
+TEST_P(EveryTransport, NotifiesTheTarget) {
+    if (!find_transport(GetParam()).has_notifications) {
+        EXPECT_THROW(expect_delivery("write -s 1K --notify"), UsageError);
+        return;
+    }
+    expect_every_verb("-s 256 --notify");
+    expect_delivery("read -s 256 --blocks 2 --concurrency 1 --alternate --notify");
 }
 
 TEST_P(EveryTransport, SumsAnySizeOverAnyRanks) {
@@ -80,7 +113,9 @@ TEST_P(EveryTransport, SumsUnderFewCredits) {
         expect_delivery(fmt::format("allreduce -s 20004 --ranks 3 --chunk 512 {}", window));
 }
 
-INSTANTIATE_TEST_SUITE_P(Conformance, EveryTransport, testing::Values("verbs", "tcp", "shm"),
+constexpr std::array built_transports{"verbs", "tcp", "shm", WIREGAP_LIBRARY_MODULES};
+
+INSTANTIATE_TEST_SUITE_P(Conformance, EveryTransport, testing::ValuesIn(built_transports),
                          [](const auto& transport) { return transport.param; });
 
 }  // namespace

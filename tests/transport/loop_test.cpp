@@ -30,6 +30,15 @@ struct SlowQueue {
     unsigned longest_list = 0;
 };
 
+FlowTimes run_loop(SlowQueue& queue, const std::vector<std::uint64_t>& counts, const Settings& settings,
+                   unsigned blocks = 1, Seconds timeout = Seconds{5}) {
+    Plan plan;
+    plan.settings = settings;
+    plan.blocks = blocks;
+    Pulse pulse;
+    return keep_window_full(queue, counts, plan, {timeout, false, &pulse});
+}
+
 TEST(Loop, PostsEveryRequestWithinTheDepthAndWaitsForTheLast) {
     EXPECT_TRUE(rc::check([] {
         const auto counts = *rc::gen::resize(4, rc::gen::container<std::vector<std::uint64_t>>(
@@ -37,8 +46,7 @@ TEST(Loop, PostsEveryRequestWithinTheDepthAndWaitsForTheLast) {
         const unsigned depth = *rc::gen::inRange(1U, 20U);
         const unsigned batch = *rc::gen::inRange(1U, depth + 1);
         SlowQueue queue{std::vector<std::uint64_t>(counts.size())};
-        Pulse pulse;
-        keep_window_full(queue, counts, {.depth = depth, .batch = batch}, {Seconds{5}, false, &pulse});
+        run_loop(queue, counts, {.depth = depth, .batch = batch});
         RC_ASSERT(queue.posted == counts && queue.done == counts);
         RC_ASSERT(queue.deepest <= depth && queue.longest_list <= batch);
         if (std::ranges::any_of(counts, [](std::uint64_t count) { return count > 40; }))
@@ -48,19 +56,20 @@ TEST(Loop, PostsEveryRequestWithinTheDepthAndWaitsForTheLast) {
 
 TEST(Loop, KeepsABoundedNumberOfTimes) {
     SlowQueue queue{.posted = {0}, .turns_a_request = 1};
-    Pulse pulse;
-    const FlowTimes times = keep_window_full(queue, std::vector{100'000UL}, {}, {Seconds{5}, false, &pulse});
-    EXPECT_EQ(times.requests.size(), timed_operations);
+    EXPECT_EQ(run_loop(queue, {100'000}, {}).operations.size(), timed_operations);
+}
+
+TEST(Loop, TimesAnOperationFromItsFirstBlockToItsLast) {
+    SlowQueue queue{.posted = {0}, .turns_a_request = 1};
+    const FlowTimes times = run_loop(queue, {200'000}, {}, 100'000);
+    ASSERT_EQ(times.operations.size(), 2);
+    EXPECT_GT(times.operations[0] + times.operations[1], (times.end - times.start) / 2);
 }
 
 TEST(Loop, GivesUpOnAQueueThatNeverCompletes) {
     for (const Completion completion : {Completion::poll, Completion::event}) {
         SlowQueue queue{.posted = {0}, .turns_a_request = ~0UL};
-        Pulse pulse;
-        const auto run = [&] {
-            keep_window_full(queue, std::vector{5UL}, {.completion = completion},
-                             {Seconds{0.02}, false, &pulse});
-        };
+        const auto run = [&] { run_loop(queue, {5}, {.completion = completion}, 1, Seconds{0.02}); };
         EXPECT_EQ(error_of<RunError>(run), "no progress for 20.0 ms");
     }
 }

@@ -88,6 +88,36 @@ TEST_F(Verbs, SendsInlineOnlyWhatTheDeviceTakes) {
     EXPECT_EQ(run("send -s 1").inlined, 0);
 }
 
+TEST_F(Verbs, RefusesMoreInlineThanTheDeviceTakesAndNamesItsLimit) {
+    plug({{.name = "hca0", .max_inline = 101}});
+    EXPECT_EQ(run("write -s 101").inlined, 10);
+    EXPECT_EQ(run("write -s 64 --inline 32").inlined, 10);
+    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 200 --inline 256"); }), HasSubstr("give 0 to 101"));
+}
+
+TEST_F(Verbs, SetsTheClassTheLevelAndTheTimeout) {
+    plug_roce({{"::ffff:192.0.2.1"}}, {{"::ffff:192.0.2.2"}});
+    const auto set = run("write -s 1K --tclass 106 --sl 3 --qp-timeout 14");
+    EXPECT_EQ(std::tie(set.traffic_class, set.service_level, set.timeout), std::tuple(106, 3, 14));
+    plug();
+    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 1K --tclass 106"); }), HasSubstr("give --sl"));
+}
+
+TEST_F(Verbs, EightThreadsShareOneConnection) {
+    plug();
+    const auto counts =
+        run("write -s 70000 --concurrency 16 --threads 8 --shared-qp --alternate --register each", 400);
+    EXPECT_EQ(counts.queue_pairs, 2);
+    EXPECT_EQ(counts.post_calls, 401);  // and the notification at the end
+}
+
+TEST_F(Verbs, RefusesMoreOperationsThanAQueueHolds) {
+    plug();
+    run("write -s 1K --blocks 64 --concurrency 4", 20);
+    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 1K --blocks 65 --concurrency 4"); }),
+                HasSubstr("260 requests in a queue, and hca0 holds 256"));
+}
+
 TEST_F(Verbs, KeepsNoMoreReadsOutstandingThanBothEndsAllow) {
     plug({{.name = "hca0", .max_reads = 2}, {.name = "hca1", .max_reads = 16}});
     EXPECT_EQ(run("read -s 1K -t 64", 500).max_rd_atomic, 2);
@@ -136,8 +166,10 @@ TEST_F(Verbs, GivesWayToTcpOnlyIfItWasNotNamed) {
 TEST_F(Verbs, CatchesCorruptedData) {
     plug();
     fabric->corrupt_payloads();
-    for (const char* line : {"write -s 1K", "read -s 1K", "send -s 1K", "send -s 1", "allreduce -s 64K",
-                             "allreduce -s 4K --algo naive-ring"})
+    for (const char* line :
+         {"write -s 1K", "read -s 1K", "send -s 1K", "send -s 1", "pingpong -s 8", "write -s 1K --blocks 3",
+          "read -s 1K --concurrency 2 --vary 90%", "write -s 1K --concurrency 2 --alternate",
+          "allreduce -s 64K", "allreduce -s 4K --algo naive-ring"})
         EXPECT_THAT(error_of<WrongData>([&] { run(line); }), HasSubstr("has wrong data")) << line;
 }
 
@@ -153,7 +185,7 @@ TEST_F(Verbs, NamesTheDeviceAndThePeerWhenThePathBreaks) {
 TEST_F(Verbs, ATrialOfAnUnreachablePortIsAnAnswerAndNoFailure) {
     plug();
     fabric->cut("hca1");
-    EXPECT_FALSE(ThreadJob("write -s 1K").works());
+    EXPECT_TRUE(ThreadJob("write -s 1K").try_out().failure);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ Ruling check_counters_agree(const Record& record) {
                 continue;
             Bytes sent;
             for (const Transfer& transfer : load.transfers)
-                sent = sent + transfer.bytes * measurement.total().operations;
+                sent.count += static_cast<std::uint64_t>(real(measurement.total().bytes.count) *
+                                                         (transfer.bytes / logical_bytes(plan)));
             const double ratio = Bytes{counters->growth.at("sent_bytes")} / sent;
             if (ratio >= 0.9 &&
                 ratio * packet_efficiency(port->framing, plan.settings.mtu.value_or(port->mtu)) <= 1.15)

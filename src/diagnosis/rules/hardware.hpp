@@ -8,6 +8,7 @@
 namespace wiregap {
 
 Step slow_port(BitRate reported, BitRate expected, bool was_stated, const std::string& route);
+Step software_emulation(const Route& route);
 Step small_mtu(const Path& path);
 Step narrow_pcie(const PcieLink& link);
 

@@ -21,7 +21,7 @@ Ruling check_shared_port(const Record& record) {
     return Finding{
         .rule = {},
         .ranks = ranks_on(*port, cluster, cluster.devices()),
-        .evidence = fmt::format("{} edges cross {} while other ports are idle.", port->transfers.size(),
+        .evidence = fmt::format("{} edges use {} while other ports are idle.", port->transfers.size(),
                                 cluster.describe(port->rank, port->device)),
         .remedy = spread_remedy(spread)};
 }

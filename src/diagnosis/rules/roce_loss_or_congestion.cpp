@@ -15,9 +15,10 @@ Ruling check_loss(const Record& record) {
     Ruling ruling = Unknown{};
     for (const Measurement& measurement : record.measurements) {
         const Plan& plan = measurement.plan;
-        const auto loss = loss_in(measurement);
+        const auto loss = loss_in(measurement, record.cluster);
         if (!loss || !is_rdma(record.cluster.port(0, plan.devices[0]).port->framing)) continue;
-        if (!loss->is_significant()) {
+        if (!loss->lost && !loss->is_significant()) continue;
+        if (loss->is_clean()) {
             if (std::holds_alternative<Unknown>(ruling)) ruling = Clear{};
             continue;
         }
@@ -27,7 +28,8 @@ Ruling check_loss(const Record& record) {
                         .remedy = loss_remedy,
                         .command = measurement.command};
         if (plan.pairs.size() == 1) finding.ranks = {plan.pairs[0].from, plan.pairs[0].to};
-        if (plan.pairs.size() == 1 && falls_short(measurement)) {
+        if (plan.pairs.size() == 1 && is_stream(plan.workload) && loss->is_significant() &&
+            falls_short(measurement)) {
             finding.severity = Severity::problem;
             return finding;
         }

@@ -10,13 +10,10 @@ namespace wiregap {
 namespace {
 
 constexpr std::array rules{
-    Rule{"roce-loss-or-congestion", check_loss},
-    Rule{"ranks-share-one-nic", check_shared_port},
-    Rule{"pcie-link-limit", check_pcie},
-    Rule{"mtu", check_mtu},
-    Rule{"link-rate-low", check_link_rate},
-    Rule{"above-ceiling", check_above_ceiling},
-    Rule{"counters-disagree", check_counters_agree},
+    Rule{"roce-loss-or-congestion", check_loss}, Rule{"ranks-share-one-nic", check_shared_port},
+    Rule{"pcie-link-limit", check_pcie},         Rule{"mtu", check_mtu},
+    Rule{"link-rate-low", check_link_rate},      Rule{"ucx-software-emulation", check_emulation},
+    Rule{"above-ceiling", check_above_ceiling},  Rule{"counters-disagree", check_counters_agree},
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Rule {
 
 Ruling check_above_ceiling(const Record& record);
 Ruling check_counters_agree(const Record& record);
+Ruling check_emulation(const Record& record);
 Ruling check_link_rate(const Record& record);
 Ruling check_loss(const Record& record);
 Ruling check_mtu(const Record& record);

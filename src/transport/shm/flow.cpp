@@ -13,8 +13,8 @@ public:
 
     std::string address() const override {
         std::string address;
-        const Region& exposed = spec_.reads() ? spec_.source : spec_.destination;
-        if (!spec_.serving().empty()) append_address(address, spec_.serving().front(), exposed.handle);
+
+        if (!spec_.serving().empty()) append_address(address, spec_.serving().front(), spec_.served().handle);
         return address;
     }
 
@@ -27,23 +27,22 @@ public:
 
     void arm(std::span<const std::uint64_t> counts) override {
         counts_.assign(counts.begin(), counts.begin() + std::ssize(spec_.posting()));
-        cursors_.assign(counts_.size(), {});
+        cursors_.assign(counts_.size(), {Walk(spec_.places)});
     }
 
     FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan.settings, patience);
+        return keep_window_full(*this, counts_, spec_.plan, patience);
     }
 
     void post(std::size_t lane, unsigned requests) {
         const std::byte* from = from_ + lane * lane_bytes_;
         std::byte* to = to_ + lane * lane_bytes_;
-        std::size_t offset = cursors_[lane].offset;
+        Walk walk = cursors_[lane].walk;
         for (unsigned i = 0; i < requests; ++i) {
+            const std::size_t offset = walk.next();
             std::memcpy(to + offset, from + offset, size_);
-            offset += size_;
-            if (offset == lane_bytes_) offset = 0;
         }
-        cursors_[lane] = {offset, cursors_[lane].completed + requests};
+        cursors_[lane] = {walk, cursors_[lane].completed + requests};
     }
 
     std::uint64_t completed(std::size_t lane) const { return cursors_[lane].completed; }
@@ -53,7 +52,7 @@ public:
 
 private:
     struct Cursor {
-        std::size_t offset = 0;
+        Walk walk;
         std::uint64_t completed = 0;
     };
 
@@ -81,12 +80,14 @@ public:
         counts_.assign(counts.begin(), counts.begin() + std::ssize(spec_.out));
         out_.clear();
         in_.clear();
-        for (std::size_t i = 0; i < spec_.out.size(); ++i) out_.push_back({.earlier_pops = out(i).popped()});
-        for (std::size_t i = 0; i < spec_.in.size(); ++i) in_.push_back({.pieces_due = counts[i] * pieces_});
+        for (std::size_t i = 0; i < spec_.out.size(); ++i)
+            out_.push_back({.walk = Walk(spec_.places), .earlier_pops = out(i).popped()});
+        for (std::size_t i = 0; i < spec_.in.size(); ++i)
+            in_.push_back({.walk = Walk(spec_.places), .pieces_due = counts[i] * pieces_});
     }
 
     FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan.settings, patience);
+        return keep_window_full(*this, counts_, spec_.plan, patience);
     }
 
     void post(std::size_t lane, unsigned requests) { out_[lane].pieces_due += requests * pieces_; }
@@ -121,8 +122,9 @@ public:
 
 private:
     struct Cursor {
-        std::size_t slot = 0;    // offset of the message
-        std::size_t within = 0;  // offset of the piece in it
+        Walk walk;
+        std::size_t place = walk.next();  // of the message
+        std::size_t within = 0;           // offset of the piece in it
         std::uint64_t pieces_due = 0;
         std::uint64_t earlier_pops = 0;
         std::uint64_t completed = 0;
@@ -134,7 +136,7 @@ private:
     }
 
     std::span<std::byte> piece(const Region& region, std::size_t lane, const Cursor& cursor) const {
-        return region.bytes.subspan(lane * spec_.lane_bytes() + cursor.slot + cursor.within,
+        return region.bytes.subspan(lane * spec_.lane_bytes() + cursor.place + cursor.within,
                                     std::min(shape_.message, size_ - cursor.within));
     }
 
@@ -143,8 +145,7 @@ private:
         cursor.within += shape_.message;
         if (cursor.within < size_) return;
         cursor.within = 0;
-        cursor.slot += size_;
-        if (cursor.slot == spec_.lane_bytes()) cursor.slot = 0;
+        cursor.place = cursor.walk.next();
     }
 
     FlowSpec spec_;

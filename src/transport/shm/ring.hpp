@@ -12,56 +12,59 @@
 namespace wiregap::shm {
 
 // One end of a queue of messages between two processes. It is small enough to stay in the shared cache.
+// A slot starts with its message's number, so a small message and the news of it travel in one cache line.
 class Ring {
 public:
     struct Shape {
         std::size_t slots;
         std::size_t message;
-
-        std::size_t stride() const { return divide_up(message, line) * line; }
-        std::size_t bytes() const { return 2 * line + slots * stride(); }
+        std::size_t lead() const { return message <= 1024 ? sizeof(std::uint64_t) : line; }
+        std::size_t stride() const { return divide_up(lead() + message, line) * line; }
+        std::size_t bytes() const { return first_slot + slots * stride(); }
     };
 
     Ring(Buffer memory, Shape shape)
-        : memory_(std::move(memory)), slots_(shape.slots), stride_(shape.stride()) {}
+        : memory_(std::move(memory)),
+          slots_(shape.slots),
+          lead_(shape.lead()),
+          stride_(shape.stride()),
+          end_(shape.bytes()) {}
 
     const SharedHandle& handle() const { return memory_.region().handle; }
 
-    // The other end's counter is read only when the last value seen is used up: each read moves a cache line.
+    // The receiver's count is read only when the last value seen is used up: each read moves a cache line.
     bool try_push(std::span<const std::byte> data) {
-        if (mine_ - theirs_ == slots_ && mine_ - popped() == slots_) return false;
-        std::memcpy(slot(), data.data(), data.size());
-        advance(pushes);
+        if (count_ - popped_ == slots_ && count_ - popped() == slots_) return false;
+        std::memcpy(memory_.data() + slot_ + lead_, data.data(), data.size());
+        advance(slot_);
         return true;
     }
-    std::uint64_t popped() { return theirs_ = counter(pops).load(std::memory_order_acquire); }
+    std::uint64_t popped() { return popped_ = number_at(0).load(std::memory_order_acquire); }
 
-    const std::byte* front() {
-        if (mine_ == theirs_) theirs_ = counter(pushes).load(std::memory_order_acquire);
-        return mine_ == theirs_ ? nullptr : slot();
+    const std::byte* front() const {
+        return number_at(slot_).load(std::memory_order_acquire) > count_ ? memory_.data() + slot_ + lead_
+                                                                         : nullptr;
     }
-    void pop() { advance(pops); }
+    void pop() { advance(0); }
 
 private:
-    static constexpr std::size_t line = 128;  // CPUs fetch cache lines in pairs
-    static constexpr std::size_t pushes = 0;
-    static constexpr std::size_t pops = line;
+    static constexpr std::size_t line = 64;
+    static constexpr std::size_t first_slot = 2 * line;  // CPUs fetch cache lines in pairs
 
-    std::atomic_ref<std::uint64_t> counter(std::size_t offset) const {
+    std::atomic_ref<std::uint64_t> number_at(std::size_t offset) const {
         return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(memory_.data() + offset));
     }
-    std::byte* slot() const { return memory_.data() + 2 * line + slot_ * stride_; }
-    void advance(std::size_t offset) {
-        if (++slot_ == slots_) slot_ = 0;
-        counter(offset).store(++mine_, std::memory_order_release);
+    void advance(std::size_t published_at) {
+        number_at(published_at).store(++count_, std::memory_order_release);
+        slot_ += stride_;
+        if (slot_ == end_) slot_ = first_slot;
     }
 
     Buffer memory_;
-    std::size_t slots_;
-    std::size_t stride_;
-    std::size_t slot_ = 0;
-    std::uint64_t mine_ = 0;
-    std::uint64_t theirs_ = 0;
+    std::size_t slots_, lead_, stride_, end_;
+    std::size_t slot_ = first_slot;
+    std::uint64_t count_ = 0;  // pushed or popped, by this end
+    std::uint64_t popped_ = 0;
 };
 
 // A ring for each lane. The receiver makes it and the sender attaches to it.

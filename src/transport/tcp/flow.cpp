@@ -52,7 +52,7 @@ public:
     }
 
     FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan.settings, patience);
+        return keep_window_full(*this, counts_, spec_.plan, patience);
     }
 
     void post(std::size_t lane, unsigned requests) { (reads_ ? in_ : out_)[lane].posted += requests; }
@@ -80,16 +80,23 @@ public:
     void sleep() { sockets().sleep(); }
 
 private:
-    // The next run of bytes, up to the end of `requests` or of the memory.
-    std::span<std::byte> next(const Stream& stream, std::uint64_t requests) const {
-        const auto rest = stream.memory.subspan(stream.bytes_moved % stream.memory.size());
-        return rest.first(std::min(rest.size(), requests * size_ - stream.bytes_moved));
+    // The stream's next bytes, up to the end of `requests`.
+    Runs next(const Stream& stream, std::uint64_t requests) const {
+        Runs runs;
+        const std::uint64_t end = requests * size_;
+        for (std::uint64_t at = stream.bytes_moved; at < end && !runs.is_full();) {
+            const std::size_t offset = spec_.places.of_request(at / size_) + at % size_;
+            const std::size_t length = std::min(
+                spec_.places.contiguous ? stream.memory.size() - offset : size_ - at % size_, end - at);
+            runs.add(&stream.memory[offset], length);
+            at = spec_.places.contiguous ? end : at + length;
+        }
+        return runs;
     }
 
     std::size_t advance_out(std::size_t socket, Stream& stream) {
         const std::uint64_t allowed = reads_ ? stream.heard : stream.posted;
-        const auto data =
-            next(stream, std::min(allowed, stream.bytes_moved / size_ + spec_.plan.settings.batch));
+        Runs data = next(stream, std::min(allowed, stream.bytes_moved / size_ + spec_.plan.settings.batch));
         const std::size_t sent = data.empty() ? 0 : sockets().send(socket, data);
         stream.bytes_moved += sent;
         // While data flows, a count is worth a system call only when one is due.
@@ -108,7 +115,7 @@ private:
     }
 
     std::size_t advance_in(std::size_t socket, Stream& stream) {
-        const auto room = next(stream, stream.total);
+        Runs room = next(stream, stream.total);
         const std::size_t got = room.empty() ? 0 : sockets().receive(socket, room);
         stream.bytes_moved += got;
 

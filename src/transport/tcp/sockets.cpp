@@ -13,6 +13,13 @@ namespace {
 
 sockaddr* generic(sockaddr_storage& name) { return reinterpret_cast<sockaddr*>(&name); }
 
+msghdr message_of(Runs& runs) {
+    msghdr message{};
+    message.msg_iov = runs.list().data();
+    message.msg_iovlen = runs.list().size();
+    return message;
+}
+
 Descriptor bound_socket(const std::string& address, sockaddr_storage& name) {
     addrinfo wanted{};
     wanted.ai_flags = AI_NUMERICHOST;
@@ -39,7 +46,7 @@ Sockets::Sockets(const Endpoint& endpoint, std::span<const Lane> out, std::span<
         for (const Lane lane : lanes) {
             End& end = ends_.emplace_back(End{lane, {}, {}});
             end.socket = bound_socket(endpoint.port.address, end.name);
-            if (lane.edge.to == rank_) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
+            if (ends_.size() > outgoing_lanes_) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
         }
     }
 }
@@ -103,7 +110,20 @@ std::size_t Sockets::send(std::size_t socket, std::span<const std::byte> data) {
 }
 
 std::size_t Sockets::receive(std::size_t socket, std::span<std::byte> room) {
-    const ssize_t result = recv(ends_[socket].socket.get(), room.data(), room.size(), 0);
+    return received(socket, recv(ends_[socket].socket.get(), room.data(), room.size(), 0));
+}
+
+std::size_t Sockets::send(std::size_t socket, Runs& data) {
+    const msghdr message = message_of(data);
+    return moved(socket, sendmsg(ends_[socket].socket.get(), &message, MSG_NOSIGNAL), POLLOUT);
+}
+
+std::size_t Sockets::receive(std::size_t socket, Runs& room) {
+    msghdr message = message_of(room);
+    return received(socket, recvmsg(ends_[socket].socket.get(), &message, 0));
+}
+
+std::size_t Sockets::received(std::size_t socket, ssize_t result) {
     if (result == 0) fail(socket, ECONNRESET);
     return moved(socket, result, POLLIN);
 }

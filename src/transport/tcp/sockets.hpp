@@ -2,13 +2,28 @@
 
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/uio.h>
 
+#include <array>
 #include <span>
 #include <vector>
 
 #include "transport/contract.hpp"
 
 namespace wiregap::tcp {
+
+// Runs of memory for one system call.
+class Runs {
+public:
+    bool is_full() const { return count_ == runs_.size(); }
+    bool empty() const { return count_ == 0; }
+    void add(void* start, std::size_t size) { runs_[count_++] = {start, size}; }
+    std::span<iovec> list() { return std::span(runs_).first(count_); }
+
+private:
+    std::array<iovec, 256> runs_;
+    std::size_t count_ = 0;
+};
 
 // One non-blocking connection for each lane: first the outgoing lanes, then the incoming.
 class Sockets {
@@ -24,6 +39,8 @@ public:
     // Each moves what it can and returns how much. If that is nothing, `sleep` will wake for this socket.
     std::size_t send(std::size_t socket, std::span<const std::byte> data);
     std::size_t receive(std::size_t socket, std::span<std::byte> room);
+    std::size_t send(std::size_t socket, Runs& data);
+    std::size_t receive(std::size_t socket, Runs& room);
     void sleep();
 
 private:
@@ -36,6 +53,7 @@ private:
     bool try_accept(std::size_t socket, const sockaddr_storage& expected);
     bool is_connected(std::size_t socket);
     std::size_t moved(std::size_t socket, ssize_t result, short event);
+    std::size_t received(std::size_t socket, ssize_t result);
     [[noreturn]] void fail(std::size_t socket, int code) const;
 
     unsigned rank_;

@@ -68,7 +68,7 @@ public:
         fill_floats(memory_.range(layout_.input, plan_.size.count), {seed_, rank_, rank_ + 1}, pulse);
     }
 
-    RankTimes run(const Patience& patience) override {
+    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
         Waiter waiter(patience, plan_.settings.completion);
         execute(barrier_, waiter);  // tighter than the control connections can start the ranks
         return time_iterations(iterations_, [&] { execute(schedule_, waiter); });
@@ -136,14 +136,16 @@ public:
         each_chunk([&](std::size_t at, std::size_t size) {
             fill_floats(memory_.range(layout_.input + at, size), {seed_, 0, 1}, pulse);
         });
-        fill_floats(memory_.range(layout_.scratch, chunk_), {seed_, 1, 2}, pulse);
+        for (std::size_t at = layout_.scratch; at < layout_.total; at += chunk_)
+            fill_floats(memory_.range(at, chunk_), {seed_, 1, 2}, pulse);
     }
 
-    RankTimes run(const Patience& patience) override {
+    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
         return time_iterations(iterations_, [&] {
             each_chunk([&](std::size_t at, std::size_t size) {
                 add_floats(memory_.at(layout_.output + at), memory_.at(layout_.input + at),
-                           memory_.at(layout_.scratch), size / sizeof(float));
+                           memory_.at(layout_.scratch + at % (layout_.total - layout_.scratch)),
+                           size / sizeof(float));
                 patience.pulse->beat();
             });
         });

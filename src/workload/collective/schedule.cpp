@@ -7,9 +7,9 @@ namespace {
 
 constexpr std::size_t element = sizeof(float);
 
-// Reduce-scatter, then all-gather. Each rank's segment is cut into chunks, and a window of chunks goes
-// through all the steps before the next starts. So one chunk is summed while the others are on the wire, and
-// a chunk is still in the cache when it is sent on.
+// Reduce-scatter, then all-gather. Each rank's segment is cut into chunks, which go round in windows. One
+// chunk is summed while the others are on the wire, and is still in the cache when it is sent on. Each window
+// is gathered while the next is reduced, so the sums are spread over the whole time.
 Schedule chunked_ring(const Plan& plan, unsigned rank) {
     const Layout layout(plan);
     const std::size_t ranks = plan.ranks();
@@ -29,22 +29,26 @@ Schedule chunked_ring(const Plan& plan, unsigned rank) {
 
     Schedule schedule;
     std::vector<std::size_t> ready_after(chunks);
-    for (std::size_t window = 0; window < windows; ++window) {
-        for (std::size_t step = 0; step < 2 * (ranks - 1); ++step) {
-            const bool gathering = step >= ranks - 1;
-            const auto landing = [&](std::size_t at) {
-                return gathering ? std::optional(layout.output + at) : std::nullopt;
-            };
-            for (std::size_t chunk = window * chunks / windows; chunk < (window + 1) * chunks / windows;
-                 ++chunk) {
-                if (const auto [at, size] = piece_at(step, chunk); size != 0)
-                    schedule.sends.push_back({(step == 0 ? layout.input : layout.output) + at, size,
-                                              landing(at), ready_after[chunk]});
-                if (const auto [at, size] = piece_at(step + 1, chunk); size != 0) {
-                    Receive& receive = schedule.receives.emplace_back(Receive{size, landing(at)});
-                    if (!gathering) receive.sum = {layout.input + at, layout.output + at};
-                }
-                ready_after[chunk] = schedule.receives.size();
+    const auto pass = [&](std::size_t step, std::size_t chunk) {
+        const bool gathering = step >= ranks - 1;
+        const auto landing = [&](std::size_t at) {
+            return gathering ? std::optional(layout.output + at) : std::nullopt;
+        };
+        if (const auto [at, size] = piece_at(step, chunk); size != 0)
+            schedule.sends.push_back(
+                {(step == 0 ? layout.input : layout.output) + at, size, landing(at), ready_after[chunk]});
+        if (const auto [at, size] = piece_at(step + 1, chunk); size != 0) {
+            Receive& receive = schedule.receives.emplace_back(Receive{size, landing(at)});
+            if (!gathering) receive.sum = {layout.input + at, layout.output + at};
+        }
+        ready_after[chunk] = schedule.receives.size();
+    };
+    const std::size_t width = divide_up(chunks, windows);
+    for (std::size_t first = 0; first < chunks + width; first += width) {
+        for (std::size_t step = 0; step < ranks - 1; ++step) {
+            for (std::size_t chunk = first; chunk < first + width; ++chunk) {
+                if (chunk < chunks) pass(step, chunk);
+                if (chunk >= width && chunk - width < chunks) pass(step + ranks - 1, chunk - width);
             }
         }
     }
@@ -69,7 +73,7 @@ Schedule naive_ring(const Plan& plan) {
 }
 
 std::size_t scratch_bytes(const Plan& plan) {
-    if (plan.workload == Workload::sum) return plan.chunk.count;
+    if (plan.workload == Workload::sum) return 2 * plan.chunk.count * plan.settings.depth;
     return plan.algorithm == Algorithm::naive_ring && plan.ranks() > 2 ? plan.size.count : 0;
 }
 

@@ -34,6 +34,8 @@ int to_rtr(QueuePair& qp, const ibv_qp_attr& attr, int mask) {
         return refuse(EINVAL, "rq_psn, min_rnr_timer or sl overflows its field");
     qp.rtr = attr;
     world.statistics.path_mtu = std::max(world.statistics.path_mtu, mtu_bytes(attr.path_mtu));
+    world.statistics.traffic_class = attr.ah_attr.grh.traffic_class;
+    world.statistics.service_level = attr.ah_attr.sl;
     if (attr.ah_attr.is_global) world.statistics.gid_indices.insert(attr.ah_attr.grh.sgid_index);
     return 0;
 }
@@ -46,6 +48,7 @@ int to_rts(QueuePair& qp, const ibv_qp_attr& attr, int mask) {
     if (attr.sq_psn >> 24 || attr.timeout > 31 || attr.retry_cnt > 7 || attr.rnr_retry > 7)
         return refuse(EINVAL, "sq_psn, timeout or a retry count overflows its field");
     qp.rts = attr;
+    world.statistics.timeout = attr.timeout;
     world.statistics.max_rd_atomic = std::max<unsigned>(world.statistics.max_rd_atomic, attr.max_rd_atomic);
     return 0;
 }

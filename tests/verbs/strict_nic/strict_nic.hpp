@@ -37,9 +37,10 @@ struct Statistics {
     std::uint64_t registrations, relaxed_registrations;
     std::uint64_t events;  // completion events raised
     std::uint64_t queue_pairs;
-    unsigned max_rd_atomic;     // the largest set
-    unsigned path_mtu;          // the largest set, in bytes
-    std::set<int> gid_indices;  // of address vectors that have a GRH
+    unsigned max_rd_atomic;                          // the largest set
+    unsigned path_mtu;                               // the largest set, in bytes
+    unsigned traffic_class, service_level, timeout;  // the last set
+    std::set<int> gid_indices;                       // of address vectors that have a GRH
 };
 
 // The devices that verbs calls see while this object lives. One at a time.

@@ -1,0 +1,124 @@
+#include "nixl/agent.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "nixl/module.hpp"
+#include "transport/addresses.hpp"
+#include "ucx/path.hpp"
+
+namespace wiregap::nixl {
+namespace {
+
+nixl_status_t check(nixl_status_t status, const char* call) {
+    if (status < 0) throw RunError(fmt::format("{} in NIXL: {}", call, nixlEnumStrings::statusStr(status)));
+    return status;
+}
+
+nixl_blob_t blob_of(Notice notice) { return {reinterpret_cast<const char*>(&notice), sizeof notice}; }
+
+}  // namespace
+
+std::string describe() {
+    std::vector<nixl_backend_t> plugins;
+    check(nixlAgent("wiregap", {}).getAvailPlugins(plugins), "getAvailPlugins");
+    const std::string list = plugins.empty() ? "none" : fmt::format("{}", fmt::join(plugins, ", "));
+    if (std::ranges::count(plugins, "UCX") == 0)
+        throw RunError(
+            fmt::format("NIXL has no UCX plugin (it has {}); build it with -Ducx_path, or name the folder of "
+                        "libplugin_UCX.so in NIXL_PLUGIN_DIR",
+                        list));
+    return "NIXL's plugins: " + list;
+}
+
+Agent::Agent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes)
+    : rank_(endpoint.rank), regions_(std::move(regions)), agent_(fmt::format("wiregap-{}", rank_), {}) {
+    for (const Lane lane : lanes) lanes_.push_back({lane});
+    ucx::listen_to_log();
+    std::string settings;
+    for (const auto& [name, value] : ucx::settings_for(endpoint))
+        settings += fmt::format("{}={},", name, value);
+    nixlBackendH* backend = nullptr;
+    check(agent_.createBackend("UCX", {{"engine_config", settings}}, backend), "createBackend");
+    for (const auto region : regions_)
+        if (!region.empty()) registered_.addDesc({address_of(region.data()), region.size(), 0});
+    check(agent_.registerMem(registered_), "registerMem");
+}
+
+Agent::~Agent() {
+    for (const Way& way : lanes_)
+        for (const Request& request : way.requests) agent_.releaseXferReq(request.handle);
+    for (const auto& [rank, peer] : peers_) agent_.invalidateRemoteMD(peer.name);
+    agent_.deregisterMem(registered_);
+}
+
+std::string Agent::address() const {
+    nixl_blob_t metadata;
+    check(agent_.getLocalMD(metadata), "getLocalMD");
+    std::string address = join_parts({metadata});
+    for (const auto region : regions_) address += join_parts({std::to_string(address_of(region.data()))});
+    return address;
+}
+
+void Agent::connect(std::span<const std::string> addresses_by_rank) {
+    route_ = ucx::route_of([&] {
+        for (Way& way : lanes_) {
+            const unsigned rank = peer_of(way.lane, rank_);
+            const auto [entry, is_new] = peers_.try_emplace(rank);
+            Peer& peer = entry->second;
+            way.peer = &peer;
+            if (!is_new) continue;
+            check(agent_.loadRemoteMD(part_of(addresses_by_rank[rank], 0), peer.name), "loadRemoteMD");
+            for (std::size_t i = 1; i <= regions_.size(); ++i)
+                peer.regions.push_back(std::stoull(part_of(addresses_by_rank[rank], i)));
+        }
+    });
+}
+
+void Agent::start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
+                  std::uint32_t label, std::optional<Notice> notice) {
+    Way& way = lanes_[lane];
+    nixl_xfer_dlist_t local(DRAM_SEG);
+    nixl_xfer_dlist_t remote(DRAM_SEG);
+    for (const Piece& piece : pieces) {
+        local.addDesc({address_of(piece.local), piece.size, 0});
+        remote.addDesc({way.peer->regions[region] + piece.remote_offset, piece.size, 0});
+    }
+    nixl_opt_args_t options;
+    if (notice) options.notif = blob_of(*notice);
+    nixlXferReqH* handle = nullptr;
+    check(agent_.createXferReq(verb, local, remote, way.peer->name, handle, &options), "createXferReq");
+    way.requests.push_back({handle, label});
+    check(agent_.postXferReq(handle), "postXferReq");
+}
+
+std::optional<std::uint32_t> Agent::next_finished(std::size_t lane) {
+    std::deque<Request>& requests = lanes_[lane].requests;
+    if (requests.empty() ||
+        check(agent_.getXferStatus(requests.front().handle), "a transfer") == NIXL_IN_PROG)
+        return std::nullopt;
+    const Request request = requests.front();
+    requests.pop_front();
+    check(agent_.releaseXferReq(request.handle), "releaseXferReq");
+    return request.label;
+}
+
+void Agent::notify(std::size_t lane, Notice notice) {
+    check(agent_.genNotif(lanes_[lane].peer->name, blob_of(notice)), "genNotif");
+}
+
+bool Agent::listen() {
+    nixl_notifs_t arrived;
+    check(agent_.getNotifs(arrived), "getNotifs");
+    for (const auto& [sender, blobs] : arrived) {
+        for (const nixl_blob_t& blob : blobs) {
+            Notice notice{};
+            blob.copy(reinterpret_cast<char*>(&notice), sizeof notice);
+            counts_[notice.count] += notice.amount;
+        }
+    }
+    return !arrived.empty();
+}
+
+}  // namespace wiregap::nixl

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <nixl.h>
+
+#include <deque>
+#include <map>
+
+#include "transport/contract.hpp"
+
+namespace wiregap::nixl {
+
+// A notification adds an amount to one of its receiver's counts.
+struct Notice {
+    std::uint32_t count;
+    std::uint32_t amount;
+};
+
+// The same run of bytes in this rank's memory and in one of a peer's regions.
+struct Piece {
+    const std::byte* local;
+    std::size_t remote_offset;
+    std::size_t size;
+};
+
+// One thread's agent, with its UCX back end and its registered memory.
+class Agent {
+public:
+    // Peers name the regions by their place in this list.
+    Agent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes);
+    Agent(const Agent&) = delete;
+    Agent& operator=(const Agent&) = delete;
+    ~Agent();
+
+    std::string address() const;
+    void connect(std::span<const std::string> addresses_by_rank);
+    const std::optional<Route>& route() const { return route_; }
+
+    // Starts one request of all the pieces. A lane's requests are reported in order, each by its label.
+    void start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
+               std::uint32_t label, std::optional<Notice> notice);
+    std::optional<std::uint32_t> next_finished(std::size_t lane);
+    std::size_t unfinished(std::size_t lane) const { return lanes_[lane].requests.size(); }
+
+    void notify(std::size_t lane, Notice notice);
+    // Also does the work that peers need of this rank. Says whether a notification came.
+    bool listen();
+    std::uint64_t heard(std::uint32_t count) const { return counts_.contains(count) ? counts_.at(count) : 0; }
+
+private:
+    struct Peer {
+        std::string name;
+        std::vector<std::uint64_t> regions;
+    };
+    struct Request {
+        nixlXferReqH* handle;
+        std::uint32_t label;
+    };
+    struct Way {
+        Lane lane;
+        const Peer* peer = nullptr;
+        std::deque<Request> requests{};
+    };
+
+    unsigned rank_;
+    std::vector<std::span<std::byte>> regions_;
+    nixlAgent agent_;
+    nixl_reg_dlist_t registered_{DRAM_SEG};
+    std::map<unsigned, Peer> peers_;
+    std::vector<Way> lanes_;
+    std::map<std::uint32_t, std::uint64_t> counts_;
+    std::optional<Route> route_;
+};
+
+// The parts of a connection that all kinds have in common.
+template <class Interface>
+class OverAgent : public Interface {
+public:
+    OverAgent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes)
+        : agent_(endpoint, std::move(regions), std::move(lanes)) {}
+
+    std::string address() const override { return agent_.address(); }
+    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+        agent_.connect(addresses);
+    }
+    std::optional<Route> route() const override { return agent_.route(); }
+    bool needs_serving() const override { return true; }
+    bool serve() override { return agent_.listen(); }
+
+protected:
+    Agent& agent() { return agent_; }
+    const Agent& agent() const { return agent_; }
+
+private:
+    Agent agent_;
+};
+
+}  // namespace wiregap::nixl

@@ -1,0 +1,17 @@
+pkg_check_modules(ucp IMPORTED_TARGET GLOBAL ucx>=1.12)
+if(NOT ucp_FOUND)
+  message(STATUS "Leaving out the ucx and nixl modules: they need libucx-dev 1.12 or later")
+  return()
+endif()
+
+# NIXL runs on UCX, so its module steers and reads UCX in the same way.
+add_library(wiregap_ucx_path STATIC path.cpp)
+target_include_directories(wiregap_ucx_path PUBLIC ..)
+target_link_libraries(wiregap_ucx_path PUBLIC wiregap_core PkgConfig::ucp)
+
+add_library(ucx MODULE channels.cpp flow.cpp module.cpp transfers.cpp worker.cpp)
+group_by_folder(ucx)
+set_target_properties(ucx PROPERTIES PREFIX "")
+target_link_libraries(ucx PRIVATE wiregap_ucx_path)
+target_link_options(ucx PRIVATE LINKER:--as-needed)
+add_dependencies(wiregap ucx)

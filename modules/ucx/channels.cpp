@@ -1,0 +1,71 @@
+// Tagged messages. UCX keeps those that arrive early, so it needs no credits of ours.
+#include <algorithm>
+
+#include "ucx/ucx.hpp"
+#include "ucx/worker.hpp"
+
+namespace wiregap::ucx {
+namespace {
+
+class UcxChannels final : public OverWorker<Channels> {
+public:
+    UcxChannels(const Endpoint& endpoint, const ChannelSpec& spec)
+        : OverWorker(endpoint, spec.memory, {}, spec.out),
+          spec_(spec),
+          staging_(Buffer::make_private(spec.plan.chunk.count * spec.in.size())),
+          out_(spec.out.size()),
+          in_(spec.in.size()) {}
+
+    bool try_send(std::size_t lane, std::span<const std::byte> data,
+                  std::optional<std::size_t> /*landing*/) override {
+        End& end = out_[lane];
+        if (end.made - end.calls.completed() == spec_.plan.settings.depth) return false;
+        end.calls.add(worker().send(lane, data.data(), data.size()));
+        ++end.made;
+        return true;
+    }
+
+    const std::byte* try_receive(std::size_t lane, std::size_t size,
+                                 std::optional<std::size_t> landing) override {
+        End& end = in_[lane];
+        std::byte* room =
+            landing ? &spec_.memory.bytes[*landing] : staging_.data() + lane * spec_.plan.chunk.count;
+        if (end.made == end.released) {
+            end.calls.add(worker().receive(spec_.in[lane], room, size));
+            ++end.made;
+        }
+        end.calls.reap();
+        return end.calls.completed() == end.made ? room : nullptr;
+    }
+
+    void release(std::size_t lane) override { ++in_[lane].released; }
+
+    bool progress() override {
+        bool moved = worker().progress();
+        for (End& end : out_) moved = end.calls.reap() || moved;
+        return moved;
+    }
+
+    bool drained() const override {
+        return std::ranges::all_of(out_, [](const End& end) { return end.calls.completed() == end.made; });
+    }
+    void sleep() override {}
+
+private:
+    struct End {
+        InOrder calls;
+        std::uint64_t made = 0, released = 0;
+    };
+
+    ChannelSpec spec_;
+    Buffer staging_;
+    std::vector<End> out_, in_;
+};
+
+}  // namespace
+
+std::unique_ptr<Channels> open_channels(const Endpoint& endpoint, const ChannelSpec& spec) {
+    return std::make_unique<UcxChannels>(endpoint, spec);
+}
+
+}  // namespace wiregap::ucx

@@ -1,0 +1,76 @@
+#include "ucx/path.hpp"
+
+#include <ucs/config/global_opts.h>
+#include <ucs/debug/log_def.h>
+
+#include <array>
+#include <cstdio>
+#include <sstream>
+
+namespace wiregap::ucx {
+namespace {
+
+thread_local std::string last_lanes;
+
+ucs_log_level_t users_level() {
+    static const ucs_log_level_t level = ucs_global_opts.log_component.log_level;
+    return level;
+}
+
+// As in "ep_cfg[0]: rma(posix/memory)" or, later, "name intra-node cfg#0 rma_am(tcp/lo) am(tcp/lo)".
+ucs_log_func_rc_t read_line(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+                            ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
+                            const char* format, va_list arguments) {
+    std::array<char, 2048> chars{};
+    std::vsnprintf(chars.data(), chars.size(), format, arguments);
+    const std::string line = chars.data();
+    if (const std::size_t at = line.rfind("cfg");
+        at != std::string::npos && line.find('(', at) != std::string::npos)
+        last_lanes = line.substr(line.find(' ', at) + 1);
+    if (level <= users_level()) std::fprintf(stderr, "UCX %s %s\n", ucs_log_level_names[level], line.c_str());
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> settings_for(const Endpoint& endpoint) {
+    const Framing framing = endpoint.port.framing;
+    std::map<std::string, std::string> settings{{"NET_DEVICES", "lo"}};
+    if (is_tcp(framing)) settings = {{"NET_DEVICES", endpoint.nic}, {"TLS", "tcp"}};
+    if (is_rdma(framing))
+        settings = {{"NET_DEVICES", endpoint.nic + ':' + std::to_string(endpoint.port.number)},
+                    {"TLS", "ib"}};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment
+    std::erase_if(settings, [](const auto& setting) {
+        return std::getenv(("UCX_" + setting.first).c_str()) != nullptr;
+    });
+    return settings;
+}
+
+void listen_to_log() {
+    [[maybe_unused]] static const bool once = [] {
+        if (users_level() < UCS_LOG_LEVEL_INFO) ucs_global_opts_set_value("LOG_LEVEL", "info");
+        ucs_log_push_handler(read_line);
+        return true;
+    }();
+}
+
+std::optional<Route> route_of(const std::function<void()>& connect) {
+    last_lanes.clear();
+    connect();
+    // One-sided calls take the rma lanes, where there are any. All else takes those listed first.
+    const std::size_t rma = last_lanes.find("rma");
+    const std::size_t start = rma != std::string::npos ? rma : 0;
+    const std::size_t open = last_lanes.find('(', start);
+    if (open == std::string::npos) return std::nullopt;
+
+    const std::size_t close = last_lanes.find(')', open);
+    const std::size_t name = last_lanes.find_last_of(' ', open) + 1;
+    Route route{
+        last_lanes.substr(name, close + 1 - name), {}, last_lanes.compare(name, open - name, "rma_am") == 0};
+    std::istringstream lanes(last_lanes.substr(open + 1, close - open - 1));
+    for (std::string lane; lanes >> lane;) route.lanes.push_back(lane);
+    return route;
+}
+
+}  // namespace wiregap::ucx

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <deque>
+
+#include "transport/contract.hpp"
+
+namespace wiregap::ucx {
+
+[[noreturn]] void fail(const char* call, ucs_status_t status);
+
+struct Release {
+    void operator()(ucp_config_t* config) const { ucp_config_release(config); }
+    void operator()(ucp_context_h context) const { ucp_cleanup(context); }
+    void operator()(ucp_worker_h worker) const { ucp_worker_destroy(worker); }
+    void operator()(ucp_rkey_h key) const { ucp_rkey_destroy(key); }
+    void operator()(void* request) const { ucp_request_free(request); }
+};
+
+template <class T>
+using Owned = std::unique_ptr<T, Release>;
+
+// Null if the call completed at once. Dropping it does not cancel the call.
+inline Owned<void> request_of(ucs_status_ptr_t result, const char* call) {
+    if (UCS_PTR_IS_ERR(result)) fail(call, UCS_PTR_STATUS(result));
+    return Owned<void>(result);
+}
+
+// Calls under way, which are counted as complete in the order that they were made.
+class InOrder {
+public:
+    InOrder() = default;
+    InOrder(InOrder&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque's is not
+
+    void add(Owned<void> request, std::uint32_t weight = 1) {
+        if (request) return waiting_.push_back({std::move(request), weight});
+        if (waiting_.empty()) {
+            completed_ += weight;
+        } else {
+            waiting_.back().weight += weight;
+        }
+    }
+
+    bool reap() {
+        const std::uint64_t before = completed_;
+        for (; !waiting_.empty(); waiting_.pop_front()) {
+            const ucs_status_t status = ucp_request_check_status(waiting_.front().request.get());
+            if (status == UCS_INPROGRESS) break;
+            if (status != UCS_OK) fail("a request", status);
+            completed_ += waiting_.front().weight;
+        }
+        return completed_ != before;
+    }
+
+    std::uint64_t completed() const { return completed_; }
+
+private:
+    struct Waiting {
+        Owned<void> request;
+        std::uint64_t weight;
+    };
+
+    std::deque<Waiting> waiting_;
+    std::uint64_t completed_ = 0;
+};
+
+// An endpoint, and the memory that its other end has exposed.
+struct Peer {
+    ucp_ep_h endpoint = nullptr;  // closed with its worker
+    Owned<ucp_rkey> key{};
+    std::uint64_t memory = 0;
+};
+
+// One thread's worker, with an endpoint for each lane on which it starts transfers.
+class Worker {
+public:
+    // `memory` comes from `allocate`. Peers may read and write `exposed`, a part of it.
+    Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed, std::vector<Lane> lanes);
+
+    std::string address() const;
+    void connect(std::span<const std::string> addresses_by_rank);
+    const std::optional<Route>& route() const { return route_; }
+    bool progress() const { return ucp_worker_progress(worker_.get()) != 0; }
+
+    // A put is complete at its target only after a flush.
+    void put(std::size_t lane, const std::byte* data, std::size_t size, std::size_t offset) const {
+        const Peer& peer = peers_[lane];
+        request_of(ucp_put_nbx(peer.endpoint, data, size, peer.memory + offset, peer.key.get(), &plain),
+                   "ucp_put_nbx");
+    }
+    Owned<void> flush(std::size_t lane) const {
+        return request_of(ucp_ep_flush_nbx(peers_[lane].endpoint, &plain), "ucp_ep_flush_nbx");
+    }
+    Owned<void> get(std::size_t lane, std::byte* room, std::size_t size, std::size_t offset) const {
+        const Peer& peer = peers_[lane];
+        return request_of(
+            ucp_get_nbx(peer.endpoint, room, size, peer.memory + offset, peer.key.get(), &plain),
+            "ucp_get_nbx");
+    }
+    // If `matched`, it completes only once the receiver has taken it.
+    Owned<void> send(std::size_t lane, const std::byte* data, std::size_t size, bool matched = false) const {
+        return request_of((matched ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
+                              peers_[lane].endpoint, data, size, tag_of(lanes_[lane]), &plain),
+                          "ucp_tag_send_nbx");
+    }
+    Owned<void> receive(Lane lane, std::byte* room, std::size_t size) const {
+        return request_of(ucp_tag_recv_nbx(worker_.get(), room, size, tag_of(lane), ~ucp_tag_t{0}, &plain),
+                          "ucp_tag_recv_nbx");
+    }
+
+private:
+    static constexpr ucp_request_param_t plain{};
+    static ucp_tag_t tag_of(Lane lane) { return ucp_tag_t{lane.edge.from} << 32U | lane.index; }
+
+    unsigned rank_;
+    std::shared_ptr<void> memory_;
+    std::uint64_t exposed_;
+    std::vector<Lane> lanes_;
+    Owned<ucp_worker> worker_;
+    std::vector<Peer> peers_;
+    std::optional<Route> route_;
+};
+
+// The parts of a connection that all kinds have in common.
+template <class Interface>
+class OverWorker : public Interface {
+public:
+    OverWorker(const Endpoint& endpoint, const Region& memory, std::span<const std::byte> exposed,
+               std::vector<Lane> lanes)
+        : worker_(endpoint.rank, memory, exposed, std::move(lanes)) {}
+
+    std::string address() const override { return worker_.address(); }
+    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+        worker_.connect(addresses);
+    }
+    std::optional<Route> route() const override { return worker_.route(); }
+    bool needs_serving() const override { return true; }
+    bool serve() override { return worker_.progress(); }
+
+protected:
+    const Worker& worker() const { return worker_; }
+
+private:
+    Worker worker_;
+};
+
+}  // namespace wiregap::ucx

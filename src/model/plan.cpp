@@ -1,0 +1,41 @@
+#include "model/plan.hpp"
+
+#include <algorithm>
+
+namespace wiregap {
+namespace {
+
+std::uint64_t size_margin(const Plan& plan) {
+    const auto margin = static_cast<std::uint64_t>(real(plan.size.count) * (plan.load ? plan.load->vary : 0));
+    return std::min(margin, plan.size.count - 1);
+}
+
+}  // namespace
+
+bool is_bidirectional(const Plan& plan) {
+    return std::ranges::any_of(plan.pairs, [&](Edge pair) {
+        return std::ranges::count(plan.pairs, Edge{pair.to, pair.from}) != 0;
+    });
+}
+
+Bytes logical_bytes(const Plan& plan) {
+    if (!is_point_to_point(plan.workload)) return plan.size;
+    return plan.size * plan.pairs.size() * (plan.workload == Workload::pingpong ? 2 : plan.blocks);
+}
+
+Bytes logical_bytes(const Plan& plan, std::uint64_t operations) {
+    if (size_margin(plan) == 0) return logical_bytes(plan) * operations;
+    Bytes sum;
+    for (std::uint64_t id = 0; id < operations; ++id) sum = sum + size_of_operation(plan, id);
+    return sum * plan.blocks * plan.pairs.size();
+}
+
+Bytes size_of_operation(const Plan& plan, std::uint64_t id) {
+    const std::uint64_t margin = size_margin(plan);
+    return {margin == 0 ? plan.size.count
+                        : plan.size.count - margin + draw(plan.seed, id) % (2 * margin + 1)};
+}
+
+Bytes largest_size(const Plan& plan) { return plan.size + Bytes{size_margin(plan)}; }
+
+}  // namespace wiregap

@@ -1,0 +1,146 @@
+#include "run/refusals.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "run/planner.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+namespace {
+
+class Options {
+public:
+    explicit Options(const Request& request) : terms_(terms_of(request)) {
+        if (request.gid_index) terms_["--gid-index"];
+        // These ask for nothing that is not so anyway.
+        const Terms neutral{{"--register", "once"}, {"--completion", "poll"}, {"--threads", "1"},
+                            {"--qps", "1"},         {"--inline", "0"},        {"--huge-pages", "auto"}};
+        for (const auto& [option, value] : neutral)
+            if (terms_.contains(option) && terms_[option] == value) terms_.erase(option);
+    }
+
+    void allow_only(bool allowed, std::initializer_list<const char*> options, std::string_view where) const {
+        for (const char* option : options)
+            if (!allowed && terms_.contains(option))
+                throw UsageError(fmt::format("{} applies only to {}", option, where));
+    }
+
+private:
+    Terms terms_;
+};
+
+void check_pairs(const Request& request, unsigned ranks) {
+    if (request.pairs.empty() && ranks % 2 != 0)
+        throw UsageError(
+            fmt::format("{} runs between pairs of ranks; give an even number of ranks, or --pairs",
+                        name(request.workload)));
+    const std::vector<Edge> pairs = edges_of(request, ranks);
+    for (const Edge pair : pairs) {
+        if (pair.from >= ranks || pair.to >= ranks || pair.from == pair.to)
+            throw UsageError(fmt::format("--pairs: {}:{} must be two different ranks from 0 to {}", pair.from,
+                                         pair.to, ranks - 1));
+        if (std::ranges::count(pairs, pair.from, &Edge::from) > 1 ||
+            std::ranges::count(pairs, pair.to, &Edge::to) > 1)
+            throw UsageError("--pairs: a rank may send to one rank and receive from one");
+        if (request.workload == Workload::pingpong && std::ranges::count(pairs, pair.from, &Edge::to) != 0)
+            throw UsageError("--pairs: in pingpong a rank may be in one pair");
+    }
+}
+
+void check_floats(const Request& request) {
+    std::vector<Bytes> sizes = request.sizes;
+    if (request.chunk) sizes.push_back(*request.chunk);
+    for (const Bytes size : sizes)
+        if (size.count % sizeof(float) != 0)
+            throw UsageError(fmt::format(
+                "{} is not a whole number of floats; sizes and chunks of {} are multiples of 4 bytes",
+                text(size), name(request.workload)));
+}
+
+std::string rounded(Bytes bytes) {
+    return bytes < 1024_MiB ? significant(bytes / 1_MiB) + " MiB" : significant(bytes / 1024_MiB) + " GiB";
+}
+
+}  // namespace
+
+void check_request(const Request& request, unsigned ranks) {
+    const Options options(request);
+    const Workload workload = request.workload;
+    const bool pairs = is_point_to_point(workload);
+    options.allow_only(!pairs, {"--algo", "--chunk"}, "allreduce");
+    options.allow_only(pairs, {"--pairs"}, "write, read, send and pingpong");
+    options.allow_only(is_stream(workload),
+                       {"--span", "--batch", "--threads", "--blocks", "--bidirectional", "--notify"},
+                       "write, read and send");
+    options.allow_only(workload != Workload::pingpong, {"--depth", "--qps"},
+                       "workloads with more than one message in flight, not to pingpong");
+    options.allow_only(workload == Workload::write || workload == Workload::read, {"--concurrency"},
+                       "write and read");
+    options.allow_only(request.concurrency.has_value(), {"--vary", "--alternate", "--shared-qp"},
+                       "a load test; give --concurrency N too");
+    options.allow_only(!request.concurrency, {"--depth", "--batch", "--qps"},
+                       "a stream of requests; --concurrency and --threads shape a load test");
+    options.allow_only(request.blocks.has_value(), {"--layout"}, "scattered transfers; give --blocks N too");
+    options.allow_only(request.blocks || request.vary, {"--seed"}, "--blocks and --vary");
+    options.allow_only(workload != Workload::read || request.alternate, {"--inline"},
+                       "write and send: a read carries no data out");
+    options.allow_only(!request.shared_qp, {"--completion"},
+                       "a queue pair for each thread; with --shared-qp, threads poll");
+    options.allow_only(request.command == Command::bench, {"--alternate"},
+                       "bench; diagnose write and read one at a time");
+    if (request.algorithm == Algorithm::naive_ring)
+        options.allow_only(false, {"--chunk", request.depth > 1U ? "--depth" : ""},
+                           "--algo ring: naive-ring sends one whole buffer at a time");
+    if (request.transport) check_transport_options(request, find_transport(*request.transport));
+
+    if (request.batch && request.depth && *request.batch > *request.depth)
+        throw UsageError(fmt::format("--batch {} is more than --depth {}", *request.batch, *request.depth));
+    if (request.concurrency && request.threads > request.concurrency)
+        throw UsageError(fmt::format(
+            "--threads {} is more than --concurrency {}, which counts the operations of all threads",
+            *request.threads, *request.concurrency));
+    pairs ? check_pairs(request, ranks) : check_floats(request);
+}
+
+void check_transport_options(const Request& request, const Transport& transport) {
+    const Options options(request);
+    const auto only = [&](const char* valid) {
+        return fmt::format("{}, and the transport is {}", valid, transport.name);
+    };
+    options.allow_only(transport.has_queue_pairs,
+                       {"--mtu", "--gid-index", "--register", "--inline", "--relaxed-ordering", "--tclass",
+                        "--sl", "--qp-timeout", "--shared-qp"},
+                       only("verbs"));
+    options.allow_only(transport.has_events, {"--completion"}, only("verbs and tcp"));
+    options.allow_only(transport.has_notifications, {"--notify"}, only("nixl"));
+    options.allow_only(!transport.is_library, {"--huge-pages"}, only("verbs, tcp and shm"));
+}
+
+void check_memory(const Plan& plan, const Cluster& cluster) {
+    const Bytes staging = plan.chunk * plan.settings.qps * 2 * plan.settings.depth;
+    const Bytes each = memory_needed(plan) + staging;
+    const std::string what = fmt::format("{} of {}", name(plan.workload), text(plan.size));
+    std::map<std::string, Bytes> needed;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        if (!takes_part(plan, rank)) continue;
+        const Host& host = cluster.host_of(rank);
+        needed[host.machine] = needed[host.machine] + each;
+        const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;
+        if (find_transport(plan.transport).has_queue_pairs && plan.workload != Workload::sum && lockable &&
+            each > *lockable)
+            throw UsageError(
+                fmt::format("{} registers {} on rank {}, whose memlock limit is {}; raise it with ulimit -l, "
+                            "or give a smaller --size",
+                            what, rounded(each), rank, text(*lockable)));
+    }
+    for (const Host& host : cluster.hosts)
+        if (host.free_memory != Bytes{} && needed[host.machine] > host.free_memory)
+            throw UsageError(
+                fmt::format("{} needs {} of memory on {}, which has {} free; give a smaller --size", what,
+                            rounded(needed[host.machine]), host.name, rounded(host.free_memory)));
+}
+
+}  // namespace wiregap

@@ -1,0 +1,124 @@
+#include "workload/p2p/ledger.hpp"
+
+#include <algorithm>
+
+namespace wiregap {
+
+Places places_of_a_load(const Plan& plan) {
+    Places places(plan, plan.span, plan.load->concurrency);
+    if (plan.load->alternate) places.slots += places.slots % 2;
+    return places;
+}
+
+Operation operation_of(const Plan& plan, const Places& places, std::uint64_t id) {
+    const bool reads = (plan.workload == Workload::read) != (plan.load->alternate && id % 2 == 1);
+    return {0, reads ? 1U : 0U, id % places.slots * places.slot_bytes, size_of_operation(plan, id).count};
+}
+
+Ledger::Ledger(const Plan& plan, const Places& places, std::uint64_t operations, Now now)
+    : plan_(plan),
+      places_(places),
+      operations_(operations),
+      now_(now),
+      seats_(plan.load->concurrency),
+      mailboxes_(plan.settings.threads),
+      batches_(std::max(65536 / seats_.size(), 4UL)),
+      spans_(batches_.size() * seats_.size()) {
+    for (std::size_t i = 0; i < batches_.size(); ++i) batches_[i].number = i;
+}
+
+RankTimes Ledger::drive(unsigned thread, Transfers& transfers, const Patience& patience) {
+    const unsigned caller = plan_.load->shared_qp ? thread : 0;
+    std::vector<Seat*> free;
+    for (std::size_t tag = thread; tag < seats_.size(); tag += mailboxes_.size())
+        free.push_back(&seats_[tag]);
+    const std::size_t own = free.size();
+    std::vector<std::uint32_t> tags;
+    Waiter waiter(patience, plan_.settings.completion);
+    RankTimes times{.start = Clock::time_point::max()};
+
+    // An id is drawn only for a free seat, so that a batch's operations are consecutive in time too.
+    std::uint64_t id = 0;
+    bool is_drawn = false;
+    const auto is_done = [&] { return id >= operations_ && free.size() == own; };
+    while (!is_done()) {
+        if (!is_drawn && !free.empty()) {
+            id = next_id_.fetch_add(1, std::memory_order_relaxed);
+            is_drawn = true;
+        }
+        bool progressed = is_drawn && may_post(id);
+        if (progressed) {
+            Seat& seat = *free.back();
+            free.pop_back();
+            seat.id = id;
+            is_drawn = false;
+            Operation operation = operation_of(plan_, places_, seat.id);
+            operation.tag = static_cast<std::uint32_t>(&seat - seats_.data());
+            seat.posted = now_();
+            transfers.post(caller, operation);
+        }
+
+        tags.clear();
+        progressed = transfers.poll(caller, tags) || progressed;
+        const Clock::time_point now = tags.empty() ? Clock::time_point() : now_();
+        for (const std::uint32_t tag : tags) deliver(tag, now);
+
+        std::atomic<Seat*>& mail = mailboxes_[thread].first;
+        Seat* seat = mail.load(std::memory_order_relaxed) != nullptr
+                         ? mail.exchange(nullptr, std::memory_order_acquire)
+                         : nullptr;
+        for (; seat != nullptr; seat = seat->next, progressed = true) {
+            retire(*seat, times);
+            free.push_back(seat);
+        }
+        waiter.after_turn(progressed || is_done(), transfers);
+    }
+    return times;
+}
+
+bool Ledger::may_post(std::uint64_t id) const {
+    const std::uint64_t number = id / seats_.size();
+    return id < operations_ &&
+           batches_[number % batches_.size()].number.load(std::memory_order_acquire) == number;
+}
+
+void Ledger::deliver(std::uint32_t tag, Clock::time_point now) {
+    Seat& seat = seats_.at(tag);
+    std::atomic<Seat*>& mail = mailboxes_[tag % mailboxes_.size()].first;
+    seat.completed = now;
+    seat.next = mail.load(std::memory_order_relaxed);
+    while (
+        !mail.compare_exchange_weak(seat.next, &seat, std::memory_order_release, std::memory_order_relaxed)) {
+    }
+}
+
+void Ledger::retire(const Seat& seat, RankTimes& times) {
+    const auto note = [](Distribution& seconds, Distribution& rates, Bytes bytes, Span span) {
+        // A clock's tick must not pass for an infinite rate.
+        const Seconds time = std::max(span.completed - span.posted, Clock::duration{1});
+        seconds.add(time.count());
+        rates.add((bytes / time).bytes_per_s);
+    };
+    const Span span{seat.posted, seat.completed};
+    note(times.timings.seconds, times.timings.rates, bytes_of(seat.id), span);
+    times.start = std::min(times.start, span.posted);
+    times.end = std::max(times.end, span.completed);
+
+    // Whoever retires a batch's last operation closes its books.
+    const std::uint64_t number = seat.id / seats_.size();
+    Batch& batch = batches_[number % batches_.size()];
+    spans_[seat.id % spans_.size()] = span;
+    if (batch.finished.fetch_add(1, std::memory_order_acq_rel) + 1 != seats_.size()) return;
+    Span whole = span;
+    Bytes bytes;
+    for (std::uint64_t id = number * seats_.size(); id < (number + 1) * seats_.size(); ++id) {
+        const Span& part = spans_[id % spans_.size()];
+        whole = {std::min(whole.posted, part.posted), std::max(whole.completed, part.completed)};
+        bytes = bytes + bytes_of(id);
+    }
+    note(times.timings.batch_seconds, times.timings.batch_rates, bytes, whole);
+    batch.finished.store(0, std::memory_order_relaxed);
+    batch.number.store(number + batches_.size(), std::memory_order_release);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "workload/session.hpp"
+
+namespace wiregap {
+
+// Where operations lie. With an even number of slots, those that alternate never meet in one.
+Places places_of_a_load(const Plan& plan);
+Operation operation_of(const Plan& plan, const Places& places, std::uint64_t id);
+
+// The books of one run of a load, which its threads keep without a lock and in bounded memory.
+//
+// Each operation in flight has a seat, and each seat one thread as its owner. Whichever thread polls a
+// completion puts the seat in its owner's mailbox. An operation's time starts before its post and ends after
+// its poll, and a batch's covers all its operations, so no rate can exceed what really moved.
+class Ledger {
+public:
+    using Now = Clock::time_point (*)();
+
+    Ledger(const Plan& plan, const Places& places, std::uint64_t operations, Now now = Clock::now);
+
+    // One thread's part. Threads may share `transfers`.
+    RankTimes drive(unsigned thread, Transfers& transfers, const Patience& patience);
+
+private:
+    struct Span {
+        Clock::time_point posted, completed;
+    };
+    struct alignas(64) Seat {
+        std::uint64_t id = 0;
+        Clock::time_point posted, completed;
+        Seat* next = nullptr;
+    };
+    struct alignas(64) Mailbox {
+        std::atomic<Seat*> first{nullptr};
+    };
+    // The books of batches are reused in turn. An operation waits until those of its batch are free.
+    struct Batch {
+        std::atomic<std::uint64_t> number;
+        std::atomic<unsigned> finished;
+    };
+
+    bool may_post(std::uint64_t id) const;
+    void deliver(std::uint32_t tag, Clock::time_point now);
+    void retire(const Seat& seat, RankTimes& times);
+    Bytes bytes_of(std::uint64_t id) const { return size_of_operation(plan_, id) * plan_.blocks; }
+
+    const Plan& plan_;
+    const Places& places_;
+    std::uint64_t operations_;
+    Now now_;
+    std::vector<Seat> seats_;
+    std::vector<Mailbox> mailboxes_;
+    std::vector<Batch> batches_;
+    std::vector<Span> spans_;  // of the operations of `batches_`
+    alignas(64) std::atomic<std::uint64_t> next_id_{0};
+};
+
+}  // namespace wiregap
