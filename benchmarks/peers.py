@@ -1,111 +1,126 @@
 #!/usr/bin/python3
-"""Sets wiregap beside perftest (in the Soft-RoCE guest) and iperf3 (on loopback), tuned alike.
+"""Sets wiregap beside perftest (in the Soft-RoCE guest), iperf3 and ucx_perftest (on this host), tuned alike.
 
-Prints the median ratio of interleaved pairs with its 95% interval. Parity holds when the interval reaches
-0.97, or on a shaped link when the median is within 2% of 1. Exits with 1 if a case lacks parity.
+Prints the median ratio of speeds over interleaved pairs, with its 95% interval. Parity holds when the interval
+reaches 0.97, or on a shaped link when the median is within 2% of 1. Exits with 1 if a case lacks parity.
 """
 
 import argparse
-import json
-import os
-import re
-import shlex
-import socket
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache, partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from lab.guest import Guest, boot  # noqa: E402
+from lab.guest import boot  # noqa: E402
 from lab.link import Link  # noqa: E402
-from lab.shell import SCRIPTS, Shell, Unavailable, require, serve  # noqa: E402
-from ratios import FEWEST_PAIRS, Comparison, compare  # noqa: E402
+from lab.shell import SCRIPTS, Shell, Unavailable, serve  # noqa: E402
+from ratios import FEWEST_PAIRS, compare  # noqa: E402
+from tools import WIREGAP, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
 
-WIREGAP = Path(os.environ.get("WIREGAP") or ROOT / "build/release/bin/wiregap")
-CASES = [*(verb + link for link in ("-shaped", "") for verb in ("write", "read", "send")), "tcp"]
-ROW = "{:<13} {:>12} {:>10}  {:<21}  {:<21}  {}"
-
-
-def wiregap(shell: Shell, arguments: str) -> float:
-    record = json.loads(shell.run(f"{shlex.quote(str(WIREGAP))} bench {arguments} --json -").output())
-    # All timed bytes over all timed seconds, which is what the peers print.
-    return float(record["measurements"][0]["sustained_bytes_per_s"])
+MIB = 2**20
+ROW = "{:<20} {:>13} {:>13}  {:<21}  {:<21}  {}"
 
 
-def client_output(shell: Shell, server: str, port: int, client: str) -> str:
-    wait = f"until ss -Hltn sport = {port} | grep -q .; do sleep 0.05; done"
-    return [result.output() for result in shell.run_together([server, f"{wait}; {client}"])][1]
+@dataclass(frozen=True)
+class Case:
+    ours: str
+    peer: Callable[[Shell], float]
+    link: Link | None = None  # in the guest; None is this host
 
 
-def perftest(shell: Shell, verb: str, iterations: int) -> float:
-    # At perftest's own QP timeout, 14, a slow link retransmits without any loss.
-    tool = f"ib_{verb}_bw -s 65536 -t 128 -q 1 -n {iterations} -x 1 -u 18 -F --noPeak"
-    for _ in range(5):
-        text = client_output(shell, f"{tool} -d rxe1", 18515, f"{tool} -d rxe0 127.0.0.1")
-        row = re.search(r"^ *65536\s+\d+\s+\S+\s+(\S+)", text, re.MULTILINE)
-        # perftest prints 0 when a busy machine spoils the calibration of its clock.
-        if row and float(row[1]) > 0:
-            return float(row[1]) * 2**20  # its "MB/sec" is MiB/s
-    raise RuntimeError(f"perftest gives no rate:\n{text}")
+def on_verbs(ours: str, theirs: str, mbit: int | None = None) -> Case:
+    return Case(f"{ours} --transport verbs --device rxe0,rxe1", partial(perftest, command=theirs), Link(mbit))
 
 
-def iperf3(shell: Shell) -> float:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server, client = f"iperf3 -s -1 -B 127.0.0.1 -p {port}", f"iperf3 -c 127.0.0.1 -p {port} -l 1M -t 1 -J"
-    report = json.loads(client_output(shell, server, port, client))
-    return float(report["end"]["sum_received"]["bits_per_second"]) / 8
-
-
-def compare_verbs(guest: Guest, verb: str, shaped: bool, pairs: int) -> Comparison:
-    require(ib_write_bw="perftest")
-    guest.connect([Link(50 if shaped else None)] * 2)
-    iterations = 128 if shaped else 1000  # about a second; perftest cuts its depth to fewer than 128
-    ours = f"{verb} --transport verbs --device rxe0,rxe1 --size 64K --depth 128 --iters {iterations}"
-    return compare(
-        partial(wiregap, guest.shell, ours), partial(perftest, guest.shell, verb, iterations), pairs
+def beside_ucx(ours: str, lanes: str, test: str, size: int, count: int) -> Case:
+    """ucx_perftest uses one buffer of the message's size again and again."""
+    span = "" if test.endswith("_lat") else f"--span {size}"
+    return Case(
+        f"{ours} -s {size} {span} -n {count} -w {count // 10}",
+        partial(ucx_perftest, lanes=lanes, test=test, size=size, count=count),
     )
 
 
-def compare_tcp(pairs: int) -> Comparison:
-    require(iperf3="iperf3", ss="iproute2")
-    with serve(["bash", str(SCRIPTS / "serve.sh")]) as shell:
-        ours = "send --transport tcp --size 1M --duration 1s"
-        return compare(partial(wiregap, shell, ours), partial(iperf3, shell), pairs)
+def all_cases() -> dict[str, Case]:
+    cases = {}
+    for verb in ("write", "read", "send"):
+        # About a second each; perftest cuts its depth to fewer than 128.
+        for name, count, mbit in ((f"verbs-{verb}-shaped", 128, 50), (f"verbs-{verb}", 500, None)):
+            options = f"-s 65536 -t 128 -n {count}"
+            cases[name] = on_verbs(f"{verb} {options}", f"ib_{verb}_bw {options} --noPeak", mbit)
+    cases["verbs-rate"] = on_verbs(
+        "write -s 8 -t 128 --batch 32 -n 6400", "ib_write_bw -s 8 -t 128 -l 32 -I 8 -n 6400 --noPeak"
+    )
+    cases["verbs-latency"] = on_verbs("pingpong -s 8 -n 1000", "ib_send_lat -s 8 -n 1000")
+    cases["tcp"] = Case("send --transport tcp --size 1M --duration 1s", partial(iperf3, options="-l 1M -t 1"))
+
+    for transport in ("ucx", "shm"):
+        for verb, test, messages in (
+            ("write", "ucp_put_bw", 10),
+            ("read", "ucp_get", 10),
+            ("send", "tag_bw", 3),
+        ):
+            ours = f"{verb} --transport {transport}"
+            cases[f"{transport}-{verb}"] = beside_ucx(ours, "all", test, MIB, 4000)
+            cases[f"{transport}-{verb}-rate"] = beside_ucx(ours, "all", test, 8, messages * 10**6)
+        cases[f"{transport}-latency"] = beside_ucx(
+            f"pingpong --transport {transport}", "all", "tag_lat", 8, 400_000
+        )
+    over_tcp = "--transport ucx --device lo"
+    cases["ucx-tcp-send"] = beside_ucx(f"send {over_tcp}", "tcp", "tag_bw", MIB, 1000)
+    cases["ucx-tcp-latency"] = beside_ucx(f"pingpong {over_tcp}", "tcp", "tag_lat", 8, 20_000)
+    return cases
 
 
-def report(cases: list[str], pairs: int) -> bool:
-    print(ROW.format("case", "wiregap Mb/s", "peer Mb/s", "wiregap / peer", "peer / peer", "parity"))
+def shown(name: str, speed: float) -> str:
+    if name.endswith("latency"):
+        return f"{1e6 / speed:.3f} us"
+    return f"{speed / 8e6:.4g} M/s" if name.endswith("rate") else f"{speed * 8e-6:.1f} Mb/s"
+
+
+def report(cases: dict[str, Case], pairs: int) -> bool:
+    print(ROW.format("case", "wiregap", "peer", "wiregap / peer", "peer / peer", "parity"))
     parities = []
     with ExitStack() as stack:
         guest = cache(lambda: stack.enter_context(boot(ports=2)))
-        for case in cases:
-            verb, shaped = case.removesuffix("-shaped"), case.endswith("-shaped")
-            found = compare_tcp(pairs) if case == "tcp" else compare_verbs(guest(), verb, shaped, pairs)
-            parity = abs(found.ratio.median - 1) <= 0.02 if shaped else found.ratio.high >= 0.97
-            rates = (f"{rate * 8e-6:.2f}" for rate in (found.our_rate, found.peer_rate))
+        host = stack.enter_context(serve(["bash", str(SCRIPTS / "serve.sh")]))
+        for name, case in cases.items():
+            if case.link:
+                guest().connect([case.link] * 2)
+            shell = guest().shell if case.link else host
+            found = compare(partial(wiregap, shell, case.ours), partial(case.peer, shell), pairs)
+            parity = (
+                abs(found.ratio.median - 1) <= 0.02
+                if case.link and case.link.mbit
+                else found.ratio.high >= 0.97
+            )
+            speeds = (shown(name, speed) for speed in (found.our_rate, found.peer_rate))
             ratios = str(found.ratio), str(found.peer_against_itself)
-            print(ROW.format(case, *rates, *ratios, "yes" if parity else "NO"), flush=True)
+            print(ROW.format(name, *speeds, *ratios, "yes" if parity else "NO"), flush=True)
             parities.append(parity)
     return all(parities)
 
 
 def main() -> int:
+    cases = all_cases()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help=f"any of {', '.join(CASES)} (default: all)")
+    parser.add_argument("patterns", nargs="*", default=["*"], help=f"as in 'shm-*', of {', '.join(cases)}")
     parser.add_argument("--pairs", type=int, default=15, help="pairs of runs for each case (default 15)")
     options = parser.parse_args()
-    if not set(options.cases) <= set(CASES):
-        parser.error(f"the cases are {', '.join(CASES)}")
+    if not all(any(fnmatch(name, pattern) for name in cases) for pattern in options.patterns):
+        parser.error(f"the cases are {', '.join(cases)}")
     if options.pairs < FEWEST_PAIRS:
         parser.error(f"a 95% interval needs at least {FEWEST_PAIRS} pairs")
     if not WIREGAP.is_file():
         parser.error(f"{WIREGAP} does not exist: run make build, or set WIREGAP")
+    chosen = {name: case for name, case in cases.items() if any(fnmatch(name, p) for p in options.patterns)}
     try:
-        return 0 if report(options.cases, options.pairs) else 1
+        return 0 if report(chosen, options.pairs) else 1
     except Unavailable as why:
         parser.error(str(why))
 

@@ -32,23 +32,26 @@ std::string describe() {
     return "NIXL's plugins: " + list;
 }
 
-Agent::Agent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes)
+Agent::Agent(const Endpoint& endpoint, const Settings& settings, std::vector<std::span<std::byte>> regions,
+             const std::vector<Lane>& lanes)
     : rank_(endpoint.rank), regions_(std::move(regions)), agent_(fmt::format("wiregap-{}", rank_), {}) {
     for (const Lane lane : lanes) lanes_.push_back({lane});
     ucx::listen_to_log();
-    std::string settings;
-    for (const auto& [name, value] : ucx::settings_for(endpoint))
-        settings += fmt::format("{}={},", name, value);
+    std::string config;
+    for (const auto& [name, value] : ucx::steer(endpoint, settings))
+        config.append(name).append("=").append(value).append(",");
     nixlBackendH* backend = nullptr;
-    check(agent_.createBackend("UCX", {{"engine_config", settings}}, backend), "createBackend");
+    check(agent_.createBackend("UCX", {{"engine_config", config}}, backend), "createBackend");
     for (const auto region : regions_)
         if (!region.empty()) registered_.addDesc({address_of(region.data()), region.size(), 0});
     check(agent_.registerMem(registered_), "registerMem");
 }
 
 Agent::~Agent() {
-    for (const Way& way : lanes_)
+    for (const Way& way : lanes_) {
         for (const Request& request : way.requests) agent_.releaseXferReq(request.handle);
+        for (const auto& [shape, handle] : way.finished) agent_.releaseXferReq(handle);
+    }
     for (const auto& [rank, peer] : peers_) agent_.invalidateRemoteMD(peer.name);
     agent_.deregisterMem(registered_);
 }
@@ -76,21 +79,28 @@ void Agent::connect(std::span<const std::string> addresses_by_rank) {
     });
 }
 
-void Agent::start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
-                  std::uint32_t label, std::optional<Notice> notice) {
-    Way& way = lanes_[lane];
+nixlXferReqH* Agent::make_request(const Way& way, nixl_xfer_op_t verb, std::size_t region,
+                                  std::span<const Piece> pieces) const {
     nixl_xfer_dlist_t local(DRAM_SEG);
     nixl_xfer_dlist_t remote(DRAM_SEG);
     for (const Piece& piece : pieces) {
         local.addDesc({address_of(piece.local), piece.size, 0});
         remote.addDesc({way.peer->regions[region] + piece.remote_offset, piece.size, 0});
     }
+    nixlXferReqH* handle = nullptr;
+    check(agent_.createXferReq(verb, local, remote, way.peer->name, handle), "createXferReq");
+    return handle;
+}
+
+void Agent::start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
+                  std::uint32_t label, std::optional<Notice> notice) {
+    Way& way = lanes_[lane];
+    const Shape shape{verb, region, pieces.size(), pieces[0].local, pieces[0].remote_offset, pieces[0].size};
+    const auto used = way.finished.extract(shape);
+    way.requests.push_back({used ? used.mapped() : make_request(way, verb, region, pieces), shape, label});
     nixl_opt_args_t options;
     if (notice) options.notif = blob_of(*notice);
-    nixlXferReqH* handle = nullptr;
-    check(agent_.createXferReq(verb, local, remote, way.peer->name, handle, &options), "createXferReq");
-    way.requests.push_back({handle, label});
-    check(agent_.postXferReq(handle), "postXferReq");
+    check(agent_.postXferReq(way.requests.back().handle, &options), "postXferReq");
 }
 
 std::optional<std::uint32_t> Agent::next_finished(std::size_t lane) {
@@ -100,7 +110,12 @@ std::optional<std::uint32_t> Agent::next_finished(std::size_t lane) {
         return std::nullopt;
     const Request request = requests.front();
     requests.pop_front();
-    check(agent_.releaseXferReq(request.handle), "releaseXferReq");
+    // Sizes that vary would never end.
+    if (lanes_[lane].finished.size() < 4096) {
+        lanes_[lane].finished.emplace(request.shape, request.handle);
+    } else {
+        check(agent_.releaseXferReq(request.handle), "releaseXferReq");
+    }
     return request.label;
 }
 

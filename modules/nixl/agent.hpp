@@ -26,7 +26,8 @@ struct Piece {
 class Agent {
 public:
     // Peers name the regions by their place in this list.
-    Agent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes);
+    Agent(const Endpoint& endpoint, const Settings& settings, std::vector<std::span<std::byte>> regions,
+          const std::vector<Lane>& lanes);
     Agent(const Agent&) = delete;
     Agent& operator=(const Agent&) = delete;
     ~Agent();
@@ -51,15 +52,23 @@ private:
         std::string name;
         std::vector<std::uint64_t> regions;
     };
+    // The verb, the region, the number of pieces and the first of them, from which the others follow.
+    using Shape =
+        std::tuple<nixl_xfer_op_t, std::size_t, std::size_t, const std::byte*, std::size_t, std::size_t>;
     struct Request {
         nixlXferReqH* handle;
+        Shape shape;
         std::uint32_t label;
     };
     struct Way {
         Lane lane;
         const Peer* peer = nullptr;
         std::deque<Request> requests{};
+        std::multimap<Shape, nixlXferReqH*> finished{};  // posted again, as NIXL's own benchmark does
     };
+
+    nixlXferReqH* make_request(const Way& way, nixl_xfer_op_t verb, std::size_t region,
+                               std::span<const Piece> pieces) const;
 
     unsigned rank_;
     std::vector<std::span<std::byte>> regions_;
@@ -75,8 +84,9 @@ private:
 template <class Interface>
 class OverAgent : public Interface {
 public:
-    OverAgent(const Endpoint& endpoint, std::vector<std::span<std::byte>> regions, std::vector<Lane> lanes)
-        : agent_(endpoint, std::move(regions), std::move(lanes)) {}
+    OverAgent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
+              const std::vector<Lane>& lanes)
+        : agent_(endpoint, plan.settings, std::move(regions), lanes) {}
 
     std::string address() const override { return agent_.address(); }
     void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {

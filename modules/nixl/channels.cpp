@@ -22,7 +22,8 @@ public:
     NixlChannels(const Endpoint& endpoint, const ChannelSpec& spec)
         : Staging{Buffer::make_private(spec.in.size() * 2 * spec.plan.settings.depth *
                                        spec.plan.chunk.count)},
-          OverAgent(endpoint, {spec.memory.bytes, staging.region().bytes}, both(spec.out, spec.in)),
+          OverAgent(endpoint, spec.plan, {spec.memory.bytes, staging.region().bytes},
+                    both(spec.out, spec.in)),
           spec_(spec),
           slots_(2UL * spec.plan.settings.depth),
           sent_(spec.out.size()),

@@ -10,7 +10,7 @@ namespace {
 class NixlFlow final : public OverAgent<Flow> {
 public:
     NixlFlow(const Endpoint& endpoint, const FlowSpec& spec)
-        : OverAgent(endpoint, {spec.served().bytes, spec.posted().bytes}, spec.posting()),
+        : OverAgent(endpoint, spec.plan, {spec.served().bytes, spec.posted().bytes}, spec.posting()),
           spec_(spec),
           notifies_(spec.plan.settings.notify || spec.plan.workload == Workload::send) {}
 

@@ -7,7 +7,7 @@ namespace {
 class NixlTransfers final : public OverAgent<Transfers> {
 public:
     NixlTransfers(const Endpoint& endpoint, const TransferSpec& spec)
-        : OverAgent(endpoint, {spec.exposed.bytes, spec.local.bytes},
+        : OverAgent(endpoint, spec.plan, {spec.exposed.bytes, spec.local.bytes},
                     spec.posting ? std::vector{*spec.posting} : std::vector<Lane>()),
           spec_(spec) {}
 

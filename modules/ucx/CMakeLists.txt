@@ -1,6 +1,6 @@
-pkg_check_modules(ucp IMPORTED_TARGET GLOBAL ucx>=1.12)
+pkg_check_modules(ucp IMPORTED_TARGET GLOBAL ucx>=1.13)
 if(NOT ucp_FOUND)
-  message(STATUS "Leaving out the ucx and nixl modules: they need libucx-dev 1.12 or later")
+  message(STATUS "Leaving out the ucx and nixl modules: they need libucx-dev 1.13 or later")
   return()
 endif()
 

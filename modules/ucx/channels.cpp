@@ -27,18 +27,17 @@ public:
 
     const std::byte* try_receive(std::size_t lane, std::size_t size,
                                  std::optional<std::size_t> landing) override {
-        End& end = in_[lane];
         std::byte* room =
             landing ? &spec_.memory.bytes[*landing] : staging_.data() + lane * spec_.plan.chunk.count;
-        if (end.made == end.released) {
-            end.calls.add(worker().receive(spec_.in[lane], room, size));
-            ++end.made;
-        }
-        end.calls.reap();
-        return end.calls.completed() == end.made ? room : nullptr;
+        std::optional<Owned<void>>& request = in_[lane];
+        if (!request) request = worker().receive(spec_.in[lane], room, size);
+        // A short spin here sees a message sooner than the caller's longer loop would.
+        for (int spins = 0; !is_complete(*request); worker().progress())
+            if (++spins == 8) return nullptr;
+        return room;
     }
 
-    void release(std::size_t lane) override { ++in_[lane].released; }
+    void release(std::size_t lane) override { in_[lane].reset(); }
 
     bool progress() override {
         bool moved = worker().progress();
@@ -54,12 +53,13 @@ public:
 private:
     struct End {
         InOrder calls;
-        std::uint64_t made = 0, released = 0;
+        std::uint64_t made = 0;
     };
 
     ChannelSpec spec_;
     Buffer staging_;
-    std::vector<End> out_, in_;
+    std::vector<End> out_;
+    std::vector<std::optional<Owned<void>>> in_;  // the receive of each lane's next message
 };
 
 }  // namespace

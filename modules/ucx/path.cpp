@@ -33,17 +33,25 @@ ucs_log_func_rc_t read_line(const char* /*file*/, unsigned /*line*/, const char*
 
 }  // namespace
 
-std::map<std::string, std::string> settings_for(const Endpoint& endpoint) {
+std::map<std::string, std::string> steer(const Endpoint& endpoint, const Settings& plan) {
     const Framing framing = endpoint.port.framing;
+    // NOLINTBEGIN(concurrency-mt-unsafe): no thread but this one and UCX's own, when called, reads the
+    // environment
+    const auto set = [](const char* name, unsigned value) { setenv(name, std::to_string(value).c_str(), 1); };
+    if (is_rdma(framing) && framing != Framing::infiniband) set("UCX_IB_TRAFFIC_CLASS", plan.traffic_class);
+    if (plan.service_level != 0) set("UCX_IB_SL", plan.service_level);
+    if (endpoint.gid_index) set("UCX_IB_GID_INDEX", *endpoint.gid_index);
+
     std::map<std::string, std::string> settings{{"NET_DEVICES", "lo"}};
     if (is_tcp(framing)) settings = {{"NET_DEVICES", endpoint.nic}, {"TLS", "tcp"}};
     if (is_rdma(framing))
         settings = {{"NET_DEVICES", endpoint.nic + ':' + std::to_string(endpoint.port.number)},
                     {"TLS", "ib"}};
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment
+
     std::erase_if(settings, [](const auto& setting) {
         return std::getenv(("UCX_" + setting.first).c_str()) != nullptr;
     });
+    // NOLINTEND(concurrency-mt-unsafe)
     return settings;
 }
 

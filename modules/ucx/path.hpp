@@ -7,8 +7,9 @@
 
 namespace wiregap::ucx {
 
-// UCX's settings that keep it on the endpoint's device, less those that the environment has.
-std::map<std::string, std::string> settings_for(const Endpoint& endpoint);
+// Returns UCX's settings that keep it on the endpoint's device, less those that the environment has. Those of
+// an RDMA port go into the environment, the only way to them that all versions share.
+std::map<std::string, std::string> steer(const Endpoint& endpoint, const Settings& plan);
 
 // No call of UCX tells what its lanes are for, and NIXL hides the endpoints. But both log each new endpoint's
 // lanes. From this call on the log is read, and goes to stderr instead of stdout.

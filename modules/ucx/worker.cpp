@@ -31,10 +31,11 @@ struct Memory {
 
 Owned<ucp_context> open_context(const Endpoint& endpoint, const Plan& plan) {
     listen_to_log();
+    const auto settings = steer(endpoint, plan.settings);
     ucp_config_t* config = nullptr;
     check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read");
     const Owned<ucp_config_t> owner(config);
-    for (const auto& [name, value] : settings_for(endpoint))
+    for (const auto& [name, value] : settings)
         check(ucp_config_modify(config, name.c_str(), value.c_str()), "ucp_config_modify");
 
     ucp_params_t wanted{};
@@ -87,6 +88,9 @@ Worker::Worker(unsigned rank, const Region& memory, std::span<const std::byte> e
     check(ucp_worker_create(static_cast<Memory*>(memory_.get())->context.get(), &wanted, &worker),
           "ucp_worker_create");
     worker_.reset(worker);
+    // Without the handle, each call would look it up under a lock that all threads share.
+    in_memory_.op_attr_mask = UCP_OP_ATTR_FIELD_MEMH;
+    in_memory_.memh = static_cast<Memory*>(memory_.get())->handle;
 }
 
 std::string Worker::address() const {

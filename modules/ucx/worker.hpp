@@ -27,6 +27,12 @@ inline Owned<void> request_of(ucs_status_ptr_t result, const char* call) {
     return Owned<void>(result);
 }
 
+inline bool is_complete(const Owned<void>& request) {
+    const ucs_status_t status = request ? ucp_request_check_status(request.get()) : UCS_OK;
+    if (status != UCS_OK && status != UCS_INPROGRESS) fail("a request", status);
+    return status == UCS_OK;
+}
+
 // Calls under way, which are counted as complete in the order that they were made.
 class InOrder {
 public:
@@ -44,12 +50,8 @@ public:
 
     bool reap() {
         const std::uint64_t before = completed_;
-        for (; !waiting_.empty(); waiting_.pop_front()) {
-            const ucs_status_t status = ucp_request_check_status(waiting_.front().request.get());
-            if (status == UCS_INPROGRESS) break;
-            if (status != UCS_OK) fail("a request", status);
+        for (; !waiting_.empty() && is_complete(waiting_.front().request); waiting_.pop_front())
             completed_ += waiting_.front().weight;
-        }
         return completed_ != before;
     }
 
@@ -86,7 +88,7 @@ public:
     // A put is complete at its target only after a flush.
     void put(std::size_t lane, const std::byte* data, std::size_t size, std::size_t offset) const {
         const Peer& peer = peers_[lane];
-        request_of(ucp_put_nbx(peer.endpoint, data, size, peer.memory + offset, peer.key.get(), &plain),
+        request_of(ucp_put_nbx(peer.endpoint, data, size, peer.memory + offset, peer.key.get(), &in_memory_),
                    "ucp_put_nbx");
     }
     Owned<void> flush(std::size_t lane) const {
@@ -95,13 +97,13 @@ public:
     Owned<void> get(std::size_t lane, std::byte* room, std::size_t size, std::size_t offset) const {
         const Peer& peer = peers_[lane];
         return request_of(
-            ucp_get_nbx(peer.endpoint, room, size, peer.memory + offset, peer.key.get(), &plain),
+            ucp_get_nbx(peer.endpoint, room, size, peer.memory + offset, peer.key.get(), &in_memory_),
             "ucp_get_nbx");
     }
     // If `matched`, it completes only once the receiver has taken it.
     Owned<void> send(std::size_t lane, const std::byte* data, std::size_t size, bool matched = false) const {
         return request_of((matched ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
-                              peers_[lane].endpoint, data, size, tag_of(lanes_[lane]), &plain),
+                              peers_[lane].endpoint, data, size, tag_of(lanes_[lane]), &in_memory_),
                           "ucp_tag_send_nbx");
     }
     Owned<void> receive(Lane lane, std::byte* room, std::size_t size) const {
@@ -118,6 +120,7 @@ private:
     std::uint64_t exposed_;
     std::vector<Lane> lanes_;
     Owned<ucp_worker> worker_;
+    ucp_request_param_t in_memory_{};
     std::vector<Peer> peers_;
     std::optional<Route> route_;
 };

@@ -145,7 +145,9 @@ private:
         return std::ranges::all_of(ends, [](const End& end) { return end.in_flight == 0; });
     }
     bool leases() const { return settings_.registration == Registration::each; }
-    std::size_t send_depth() const { return settings_.depth * requests_.size(); }
+    // At least a few, so that a credit never waits for the acknowledgement of the last, which queues behind
+    // data.
+    std::size_t send_depth() const { return std::max(settings_.depth * requests_.size(), 8UL); }
 
     void post_with_notification(std::size_t index, ibv_send_wr* list, ibv_send_wr& last,
                                 std::uint64_t number) {
@@ -161,7 +163,7 @@ private:
     void return_credits(std::size_t index) {
         End& end = ends_[index];
         const std::uint64_t owed = end.messages - end.credited;
-        if (owed < divide_up(settings_.depth, 2) || end.in_flight == settings_.depth) return;
+        if (owed < divide_up(settings_.depth, 2) || end.in_flight == send_depth()) return;
         ibv_send_wr request{};
         request.wr.rdma = {end.peer.memory.address, end.peer.memory.key};  // some NICs check the key even so
         post_with_notification(index, &request, request, owed);

@@ -35,6 +35,18 @@ bool QueuePair::try_create(const CompletionQueue& completions, Shape shape, std:
     return pair_ != nullptr;
 }
 
+// Some devices count their limit in units smaller than a request: mlx5 holds a quarter of max_qp_wr.
+void QueuePair::refuse(const CompletionQueue& completions, Shape shape, int code) {
+    for (Shape less = shape; code == EINVAL && less.sends > 1;) {
+        less.sends = std::bit_floor(less.sends - 1);
+        if (try_create(completions, less, 0))
+            throw UsageError(fmt::format(
+                "{} holds {} requests in a queue, not {}; give a smaller --depth, --concurrency or --blocks",
+                device_->endpoint().nic, less.sends, shape.sends));
+    }
+    fail("ibv_create_qp", device_->context(), code);
+}
+
 // No call tells the limit on inline data, which also depends on the queue's length. So it is found by trying.
 void QueuePair::create(const CompletionQueue& completions, Shape shape) {
     const std::optional<unsigned> asked = device_->settings().inline_bytes;
@@ -47,8 +59,7 @@ void QueuePair::create(const CompletionQueue& completions, Shape shape) {
             const std::size_t middle = std::midpoint(taken, refused);
             (try_create(completions, shape, middle) ? taken : refused) = middle;
         }
-        if (!try_create(completions, shape, taken))
-            fail(fmt::format("ibv_create_qp for {} requests", shape.sends), device_->context(), errno);
+        if (!try_create(completions, shape, taken)) refuse(completions, shape, errno);
     }
     if (asked && max_inline_ < wanted)
         throw UsageError(fmt::format("--inline {} is more than {} takes in a queue of {}; give 0 to {}",

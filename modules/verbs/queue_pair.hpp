@@ -64,6 +64,7 @@ public:
 
 private:
     bool try_create(const CompletionQueue& completions, Shape shape, std::size_t inline_bytes);
+    [[noreturn]] void refuse(const CompletionQueue& completions, Shape shape, int code);
     void create(const CompletionQueue& completions, Shape shape);
     ibv_ah_attr route_to(const QueuePairAddress& peer) const;
 

@@ -122,10 +122,12 @@ Step batch(const Plan& above, const Plan& below) {
 }
 
 Step streams(const Plan& above, const Plan& below) {
-    return usage("too-many-streams", fmt::format("{} streams", below.settings.qps * below.settings.threads),
+    const unsigned now = below.settings.qps * below.settings.threads;
+    const bool fewer = now < above.settings.qps * above.settings.threads;
+    return usage(fewer ? "too-few-streams" : "too-many-streams", fmt::format("{} streams", now),
                  fmt::format("The run has {} instead of {}", describe_streams(below.settings),
                              describe_streams(above.settings)),
-                 "Use fewer queue pairs or threads.");
+                 fewer ? "Use more queue pairs or threads." : "Use fewer queue pairs or threads.");
 }
 
 Step completion(const Plan& above, const Plan& below) {

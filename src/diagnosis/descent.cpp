@@ -46,7 +46,7 @@ void Descent::measure(Step step, const Measurement& measurement, double scale) {
     step.command = measurement.command;
     if (step.fixed_command.empty())
         step.fixed_command = (anchor_ != nullptr ? *anchor_ : measurement).command;
-    step.evidence += fmt::format(": {} against {}.", text(step.rate), text(rate_));
+    step.evidence += fmt::format(": {} against {}.", diagnosis_.figure(step.rate), diagnosis_.figure(rate_));
 
     std::optional<Interval> spread;  // of the factor, relative to itself
     if (const auto ratio = anchor_ != nullptr ? ratio_interval(*anchor_, measurement) : std::nullopt) {

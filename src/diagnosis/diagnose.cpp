@@ -53,14 +53,17 @@ public:
                 const WarmUp warm = warm_up(runner_, measurement.plan, repeat_time_ / 2);
                 measurement.warmup = warm.spent;
                 paces_[rung] = warm.fastest;
-                costs_[rung] = std::max(repeat_time_, warm.fastest.wall / real(warm.fastest.operations));
+                costs_[rung] = std::max(repeat_time_, warm.fastest.wall / real(warm.fastest.operations) *
+                                                          real(window_of(measurement.plan)));
                 if (left() < costs_[rung]) return false;
             }
             const Seconds before = runner_.elapsed();
-            measurement.add(runner_.repeat(measurement.plan, operations_in(repeat_time_, paces_[rung])));
+            measurement.add(runner_.repeat(
+                measurement.plan,
+                std::max(operations_in(repeat_time_, paces_[rung]), window_of(measurement.plan))));
             costs_[rung] = runner_.elapsed() - before;
-            // The median pace, so that one stall does not shorten the repeats after it.
-            paces_[rung] = {1, logical_bytes(measurement.plan) / measurement.rate()};
+            // The best pace, so that stalls do not shorten the repeats until some meet none.
+            paces_[rung] = std::ranges::max(paces_[rung], measurement.samples.back(), {}, &Sample::rate);
         }
         return true;
     }
@@ -154,7 +157,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     for (bool more = true; more;) {
         more = rounds.run_round() && rounds.rounds() < most_rounds;
         if (const Measurement* edge = find_measurement(record, experiments.edge);
-            edge != nullptr && falls_short(*edge))
+            edge != nullptr && needs_more_streams(*edge, record.cluster))
             rounds.add(experiments.wide, "one edge, more streams");
         conclude(record, experiments);
         if (rounds.rounds() >= fewest_rounds && is_settled(record.diagnosis.value())) break;

@@ -204,6 +204,11 @@ bool falls_short(const Measurement& edge) {
     return edge.ceiling && !edge.samples.empty() && *edge.ceiling / edge.rate() > counting_factor;
 }
 
+bool needs_more_streams(const Measurement& edge, const Cluster& cluster) {
+    const auto loss = loss_in(edge, cluster);
+    return falls_short(edge) && !(cluster.transport == "verbs" && loss && loss->is_significant());
+}
+
 void descend_to_edge(Descent& descent, const Record& record, const Experiments& experiments,
                      const Measurement& edge, std::vector<std::string>& cleared) {
     EdgeLadder(descent, record, experiments, edge).descend(cleared);

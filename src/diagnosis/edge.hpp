@@ -5,8 +5,10 @@
 
 namespace wiregap {
 
-// Whether the edge alone is so far below its ceiling that the experiment with more streams is needed.
+// Whether it is so far below its ceiling that the gap could count.
 bool falls_short(const Measurement& edge);
+// Whether only the experiment with more streams can say why.
+bool needs_more_streams(const Measurement& edge, const Cluster& cluster);
 
 // The top of the ladder: from the port's rating, if there is one, down to the slowest edge alone.
 void descend_to_edge(Descent& descent, const Record& record, const Experiments& experiments,

@@ -36,9 +36,11 @@ Bytes large_buffer(const Pilot& pilot, unsigned ranks) {
 // request.
 std::vector<Change> changes_from(Request so_far, Plan above, const Request& request, const Cluster& cluster,
                                  Bytes size, const Tuning& tuning, std::vector<std::string>& notes) {
+    Request wanted = request;
+    if (wanted.concurrency) wanted.qps = 1;  // a load has one for each thread
     std::vector<Change> changes;
     for (const Choice& choice : choices()) {
-        choice.adopt(so_far, request);
+        choice.adopt(so_far, wanted);
         const Plan below = plan_for(so_far, cluster, cluster.devices(),
                                     so_far.blocks ? size : size * request.blocks.value_or(1), tuning,
                                     &choice == &choices().back() ? &notes : nullptr);
@@ -65,8 +67,8 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
 
     // Raw traffic touches as much memory as the workload, or it would measure the cache.
     Request raw = raw_request(request, {pilot.slowest});
-    raw.span =
-        std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}), size * request.blocks.value_or(1), large});
+    raw.span = std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}),
+                         size * request.blocks.value_or(1) * request.concurrency.value_or(1), large});
     if (pilot.wants_streams) {
         raw.qps = request.qps;
         raw.threads = request.threads;

@@ -91,6 +91,7 @@ struct Cluster {
     std::vector<Rank> ranks;
     std::optional<BitRate> link_rate{};    // as the user stated it
     std::optional<std::string> library{};  // under test, on that transport's devices
+    unsigned traffic_class = 0;            // that the library takes unless it is told another
     bool library_strays = false;           // it takes another path than theirs
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }

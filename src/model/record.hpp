@@ -67,6 +67,12 @@ struct Diagnosis {
     std::optional<ByteRate> achieved;
     std::optional<Seconds> budget_needed;
     std::vector<Step> steps;
+
+    // A pingpong's rungs all have one size, so each rate stands for half a round trip.
+    bool is_in_times() const { return plan && plan->workload == Workload::pingpong; }
+    std::string figure(ByteRate rate) const {
+        return is_in_times() ? text(plan->size * plan->pairs.size() / rate) : text(rate);
+    }
 };
 
 // The smallest sizes of a sweep that reach its peak rate, half of it, and 90%.

@@ -130,6 +130,8 @@ std::string text(Seconds time) { return scaled(time.count(), short_times, ""); }
 std::string text(BitRate rate) { return scaled(rate.bits_per_s, decimal, "b/s"); }
 std::string text(ByteRate rate) { return scaled(rate.bytes_per_s, decimal, "B/s"); }
 
+std::string per_second(double count) { return scaled(count, decimal, "/s"); }
+
 std::string argument(Bytes bytes) {
     const auto [count, prefix] = whole_units(bytes);
     return fmt::format("{}{}", count, prefix);

@@ -58,6 +58,7 @@ std::string text(Bytes bytes);
 std::string text(Seconds time);
 std::string text(BitRate rate);
 std::string text(ByteRate rate);
+std::string per_second(double count);
 std::string significant(double value);
 
 // For command lines: parsing gives the same value back.

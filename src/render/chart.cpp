@@ -10,23 +10,15 @@ namespace {
 
 std::string without_trailing_spaces(std::string line) { return line.erase(line.find_last_not_of(' ') + 1); }
 
-// A pingpong's rungs all have one size, so each rate stands for a time.
-bool is_in_times(const Diagnosis& diagnosis) {
-    return diagnosis.plan && diagnosis.plan->workload == Workload::pingpong;
-}
-Seconds one_way_time(const Plan& plan, ByteRate rate) { return plan.size * plan.pairs.size() / rate; }
-
 std::string headline(const Record& record, const Diagnosis& diagnosis) {
     if (!diagnosis.plan) return describe_placement(record.cluster);
-    const auto figure = [&](ByteRate rate) {
-        return is_in_times(diagnosis) ? text(one_way_time(*diagnosis.plan, rate)) : text(rate);
-    };
+
     std::string line = describe_run(*diagnosis.plan, record.cluster, true);
     if (!diagnosis.achieved) return line;
-    line += ": " + figure(*diagnosis.achieved) + (is_in_times(diagnosis) ? " each way" : "");
+    line += ": " + diagnosis.figure(*diagnosis.achieved) + (diagnosis.is_in_times() ? " each way" : "");
     if (diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
-        line += (is_in_times(diagnosis) ? " against a possible " : " of a possible ") +
-                figure(*diagnosis.possible);
+        line += (diagnosis.is_in_times() ? " against a possible " : " of a possible ") +
+                diagnosis.figure(*diagnosis.possible);
     return line;
 }
 
@@ -40,7 +32,7 @@ std::string remark(const Step& step, const Diagnosis& diagnosis) {
 }
 
 std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
-    const bool in_times = is_in_times(diagnosis);
+    const bool in_times = diagnosis.is_in_times();
     ByteRate highest = reference;
     ByteRate lowest = reference;
     std::size_t label_width = std::max<std::size_t>(diagnosis.reference_label.size(), 32) - 19;
@@ -53,7 +45,7 @@ std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
     const auto row = [&](const std::string& left, ByteRate rate, const std::string& unit_name,
                          const std::string& right) {
         const std::string figure =
-            in_times ? text(one_way_time(*diagnosis.plan, rate))
+            in_times ? diagnosis.figure(rate)
                      : fmt::format("{} {:<4}", significant(rate.bytes_per_s / unit.bytes_per_s), unit_name);
         return without_trailing_spaces(fmt::format("  {:<{}} {:>12}  {} {}", left, label_width + 21, figure,
                                                    bar(in_times ? lowest / rate : rate / highest), right));

@@ -41,7 +41,7 @@ std::vector<Cell> cells_of(const Measurement& m) {
     if (plan.workload == Workload::allreduce) cells.push_back({"busbw", 10, text(m.rate() * m.bus_factor)});
     if (is_stream(plan.workload)) {
         cells.push_back({"in bits", 10, text(in_bits(m.rate()))});
-        cells.push_back({"Mmsg/s", 9, significant(m.messages_per_s() / 1e6)});
+        cells.push_back({"messages", 9, per_second(m.messages_per_s())});
     }
     if (m.ceiling) {
         cells.push_back({"ceiling", 10, text(*m.ceiling)});
@@ -64,9 +64,9 @@ std::string legend(const Measurement& first) {
     if (plan.load) {
         words = fmt::format(
             "Sustained is all bytes over the whole time. An operation runs from its post to its completion, "
-            "and a batch of\n{} consecutive ones from the first post to the last completion. They overlap, "
-            "so each has a part of the link.",
-            plan.load->concurrency);
+            "and a batch\nof {} from its first post to its last completion.{}",
+            plan.load->concurrency,
+            plan.load->concurrency == 1 ? "" : " Both share the link with the others in flight.");
     } else if (plan.workload == Workload::pingpong) {
         words = "Times are half a round trip, and every round trip is timed.";
     } else {
@@ -128,7 +128,7 @@ std::string render_interval(const Measurement& measurement, Style style) {
 }
 
 std::string render_sweep(const Sweep& sweep) {
-    return fmt::format("\nThe peak is {}, at {}. Half of it is reached at {}, and 90% at {}.\n",
+    return fmt::format("\nThe highest rate is {}, at {}. Half of it is reached at {}, and 90% at {}.\n",
                        text(sweep.peak), text(sweep.peak_size), text(sweep.half_size),
                        text(sweep.ninety_size));
 }

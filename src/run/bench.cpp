@@ -66,8 +66,6 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
         return;
     }
 
-    // A batch for every figure of a load, and at least one whole window.
-    const std::uint64_t fewest = plan.load ? plan.load->concurrency : 1;
     std::uint64_t operations_left = request.iters.value_or(std::numeric_limits<std::uint64_t>::max());
     Seconds left = request.iters ? Seconds::max() : duration;
     // The last repeat runs if at least half of it fits.
@@ -75,7 +73,7 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
            (operations_left != 0 && left > std::max(each, pace.wall / real(pace.operations)) / 2)) {
         show(request.iters ? fmt::format("{} left", operations_left) : text(left) + " left");
         const std::uint64_t fitting = pace.operations == 0 ? 1 : operations_in(std::min(each, left), pace);
-        pace = run(std::min(std::max(fitting, fewest), operations_left));
+        pace = run(std::min(std::max(fitting, window_of(plan)), operations_left));
         operations_left -= pace.operations;
         left -= pace.wall;
     }
@@ -113,7 +111,8 @@ void bench(const Request& request, Runner& runner, Record& record, const Observe
         record.measurements.push_back(std::move(measurement));
         observer.update(record);
     }
-    if (plans.size() > 1) record.sweep = sweep_of(record.measurements);
+    if (plans.size() > 1 && request.workload != Workload::pingpong)
+        record.sweep = sweep_of(record.measurements);
 }
 
 }  // namespace wiregap

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstdlib>
 #include <map>
 
 #include "probe/cpus.hpp"
@@ -81,14 +83,51 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
 }
 
 // Lanes are named as UCX names them: "posix/memory", "tcp/eth0", "rc_mlx5/mlx5_0:1".
+std::string kind_of(const std::string& lane) {
+    if (lane.starts_with("tcp/")) return "tcp";
+    return lane.ends_with("/memory") ? "shm" : "verbs";
+}
+
 bool follows(const Route& route, const Cluster& cluster) {
     return std::ranges::all_of(route.lanes, [&](const std::string& lane) {
         const std::string device = lane.substr(lane.find('/') + 1);
         return std::ranges::any_of(cluster.ranks, [&](const Rank& rank) {
-            return lane.starts_with("tcp/") == (cluster.transport == "tcp") &&
-                   (device == rank.device || device.starts_with(rank.device + ':'));
+            return device == rank.device || device.starts_with(rank.device + ':');
         });
     });
+}
+
+// NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment before a library is opened
+std::string from_environment(const char* name) {
+    return std::getenv(name) != nullptr ? std::getenv(name) : "";
+}
+
+// The native rungs must travel in the library's queue, which on RoCE v2 is by default that of DSCP 26.
+unsigned traffic_class_of_ucx(const Cluster& cluster) {
+    const Framing framing = cluster.port(0, cluster.ranks[0].device).port->framing;
+    if (framing != Framing::roce_v2_ipv4 && framing != Framing::roce_v2_ipv6) return 0;
+    const std::string set = from_environment("UCX_IB_TRAFFIC_CLASS");
+    unsigned traffic_class = 106;
+    std::from_chars(set.data(), set.data() + set.size(), traffic_class);
+    return traffic_class;
+}
+
+// Its log names one lane of several rails, so a choice of devices is a doubt in itself.
+bool ucx_has_a_choice() {
+    const std::string devices = from_environment("UCX_NET_DEVICES");
+    return devices == "all" || devices.find_first_of(",^") != std::string::npos;
+}
+
+// One small operation on every edge.
+Plan trial_plan(const Request& request, const Cluster& cluster) {
+    Request one;
+    one.transport = cluster.library;
+    one.workload = is_stream(request.workload) ? request.workload : Workload::allreduce;
+    if (is_stream(one.workload)) one.pairs = edges_of(request, static_cast<unsigned>(cluster.ranks.size()));
+    one.gid_index = request.gid_index;
+    one.traffic_class = request.traffic_class;
+    one.service_level = request.service_level;
+    return plan_for(one, cluster, cluster.devices(), 64_B);
 }
 
 // A library chooses its own path. It is offered each native transport's devices in turn, until it takes them.
@@ -97,47 +136,42 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
     for (const Answer& answer : survey(ask, library))
         if (answer.error) throw RunError(fmt::format("{} is not available: {}", library, *answer.error));
 
-    std::optional<Cluster> strayed;
-    std::optional<std::string> refusal, failure, passed_over;
+    std::optional<std::string> refusal, failure;
     for (const std::string native : {"shm", "verbs", "tcp"}) {
         const std::vector<Answer> answers = survey(ask, native);
         if (obstacle(answers)) continue;
         Cluster cluster;
+        Plan plan;
         try {
             cluster = cluster_of(native, answers, request);
+            cluster.library = library;
+            cluster.traffic_class = traffic_class_of_ucx(cluster);
+            plan = trial_plan(request, cluster);
         } catch (const UsageError& error) {
             if (!refusal && native != "shm") refusal = error.what();
             continue;
         }
-        cluster.library = library;
-        Request one;
-        one.transport = library;
-        one.workload = request.workload == Workload::send ? Workload::send
-                       : is_stream(request.workload)      ? Workload::write
-                                                          : Workload::allreduce;
-        if (is_stream(one.workload)) one.pairs = edges_of(request, static_cast<unsigned>(answers.size()));
         Conductor conductor(ask, cluster, Clock::now());
-        const Trial trial = conductor.try_out(plan_for(one, cluster, cluster.devices(), 64_B));
+        const Trial trial = conductor.try_out(plan);
         conductor.close_all();
-        if (trial.route && follows(*trial.route, cluster)) {
-            if (passed_over) notes.push_back(*passed_over);
+        const std::string taken = trial.route ? kind_of(trial.route->lanes.at(0)) : "";
+        if (taken == native || (!trial.failure && native == "tcp")) {
+            cluster.library_strays =
+                taken != native || !follows(*trial.route, cluster) || (native != "shm" && ucx_has_a_choice());
+            if (cluster.library_strays)
+                notes.push_back(
+                    fmt::format("{} may not keep to the ranks' devices, so it has no ceiling; see "
+                                "UCX_NET_DEVICES and UCX_TLS.",
+                                library));
             return cluster;
         }
+        failure =
+            trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes");
         if (native == "verbs")
-            passed_over = fmt::format("{} is not using the active RDMA ports: {}.", library,
-                                      trial.failure.value_or(trial.route ? "it chose " + trial.route->summary
-                                                                         : "it named no lanes"));
-        failure = trial.failure;
-        if (!trial.failure) strayed = cluster;
+            notes.push_back(fmt::format("{} is not using the active RDMA ports: {}.", library, *failure));
     }
-    if (!strayed && !failure) throw UsageError(refusal.value_or("no native transport has an active device"));
-    if (!strayed) throw RunError(fmt::format("{} cannot connect the ranks: {}", library, *failure));
-    survey(ask, strayed->transport);
-    strayed->library_strays = true;
-    notes.push_back(fmt::format(
-        "{} does not keep to the ranks' devices, so it has no ceiling; see UCX_NET_DEVICES and UCX_TLS.",
-        library));
-    return *strayed;
+    if (!failure) throw UsageError(refusal.value_or("no native transport has an active device"));
+    throw RunError(fmt::format("{} cannot use the ranks' devices: {}", library, *failure));
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ namespace wiregap {
 namespace {
 
 constexpr Bytes default_span = 1_MiB;
+// As in NCCL. In a ring, acknowledgements queue behind data, and a needless retry holds up every rank.
+constexpr unsigned ring_qp_timeout = 20;
 constexpr std::uint64_t most_chunks = 1U << 17U;  // a schedule holds an entry for each
 constexpr std::uint64_t deepest_default = 4096;   // mlx5 holds no more requests with room for inline data
 
@@ -37,7 +39,7 @@ void size_requests(Plan& plan, const Request& request, const Transport& transpor
     const std::uint64_t deepest =
         within(8 * tuning.pipe.count / size, transport.tuned_depth, deepest_default);
     plan.settings.depth = request.depth.value_or(
-        std::max(within(tuning.in_flight.count / size, 4, deepest), request.batch.value_or(1)));
+        std::max(within(tuning.in_flight.count / size, 4, deepest), 2 * request.batch.value_or(1)));
 }
 
 // One message is in flight. The depth only makes the credits for it rare.
@@ -138,7 +140,7 @@ Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<
               Bytes size, const Tuning& tuning, std::vector<std::string>* notes) {
     const Transport& transport = find_transport(cluster.transport);
     const Transport& used = request.transport ? find_transport(*request.transport) : transport;
-    check_transport_options(request, used);
+    check_transport_options(request, used, transport);
     const Settings tuned;
     Plan plan{.workload = request.workload,
               .transport = std::string(used.name),
@@ -151,9 +153,10 @@ Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<
                            .mtu = request.mtu,
                            .inline_bytes = request.inline_bytes,
                            .relaxed_ordering = request.relaxed_ordering.value_or(tuned.relaxed_ordering),
-                           .traffic_class = request.traffic_class.value_or(tuned.traffic_class),
+                           .traffic_class = request.traffic_class.value_or(cluster.traffic_class),
                            .service_level = request.service_level.value_or(tuned.service_level),
-                           .qp_timeout = request.qp_timeout.value_or(tuned.qp_timeout),
+                           .qp_timeout = request.qp_timeout.value_or(
+                               is_point_to_point(request.workload) ? tuned.qp_timeout : ring_qp_timeout),
                            .notify = request.notify,
                            .huge_pages = request.huge_pages.value_or(tuned.huge_pages),
                            .pin = request.pin.value_or(tuned.pin)}};

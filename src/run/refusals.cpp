@@ -94,7 +94,10 @@ void check_request(const Request& request, unsigned ranks) {
     if (request.algorithm == Algorithm::naive_ring)
         options.allow_only(false, {"--chunk", request.depth > 1U ? "--depth" : ""},
                            "--algo ring: naive-ring sends one whole buffer at a time");
-    if (request.transport) check_transport_options(request, find_transport(*request.transport));
+    if (request.transport) {
+        const Transport& named = find_transport(*request.transport);
+        check_transport_options(request, named, named.is_library ? find_transport("verbs") : named);
+    }
 
     if (request.batch && request.depth && *request.batch > *request.depth)
         throw UsageError(fmt::format("--batch {} is more than --depth {}", *request.batch, *request.depth));
@@ -105,15 +108,17 @@ void check_request(const Request& request, unsigned ranks) {
     pairs ? check_pairs(request, ranks) : check_floats(request);
 }
 
-void check_transport_options(const Request& request, const Transport& transport) {
+void check_transport_options(const Request& request, const Transport& transport, const Transport& native) {
     const Options options(request);
     const auto only = [&](const char* valid) {
         return fmt::format("{}, and the transport is {}", valid, transport.name);
     };
-    options.allow_only(transport.has_queue_pairs,
-                       {"--mtu", "--gid-index", "--register", "--inline", "--relaxed-ordering", "--tclass",
-                        "--sl", "--qp-timeout", "--shared-qp"},
-                       only("verbs"));
+    options.allow_only(
+        transport.has_queue_pairs,
+        {"--mtu", "--register", "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-qp"},
+        only("verbs"));
+    options.allow_only(native.has_queue_pairs, {"--gid-index", "--tclass", "--sl"},
+                       fmt::format("RDMA ports, and the path is {}", native.name));
     options.allow_only(transport.has_events, {"--completion"}, only("verbs and tcp"));
     options.allow_only(transport.has_notifications, {"--notify"}, only("nixl"));
     options.allow_only(!transport.is_library, {"--huge-pages"}, only("verbs, tcp and shm"));
@@ -129,7 +134,7 @@ void check_memory(const Plan& plan, const Cluster& cluster) {
         const Host& host = cluster.host_of(rank);
         needed[host.machine] = needed[host.machine] + each;
         const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;
-        if (find_transport(plan.transport).has_queue_pairs && plan.workload != Workload::sum && lockable &&
+        if (find_transport(cluster.transport).has_queue_pairs && plan.workload != Workload::sum && lockable &&
             each > *lockable)
             throw UsageError(
                 fmt::format("{} registers {} on rank {}, whose memlock limit is {}; raise it with ulimit -l, "

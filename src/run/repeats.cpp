@@ -65,7 +65,8 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::registration, [](const Plan& p) { return p.settings.registration; });
     set(&Request::mtu, [](const Plan& p) { return p.settings.mtu; });
     set(&Request::inline_bytes, [](const Plan& p) { return p.settings.inline_bytes; });
-    set(&Request::traffic_class, [](const Plan& p) { return p.settings.traffic_class; });
+    if (plan.settings.traffic_class != 0 || cluster.traffic_class != 0)
+        request.traffic_class = plan.settings.traffic_class;
     set(&Request::service_level, [](const Plan& p) { return p.settings.service_level; });
     set(&Request::qp_timeout, [](const Plan& p) { return p.settings.qp_timeout; });
     set(&Request::huge_pages, [](const Plan& p) { return p.settings.huge_pages; });

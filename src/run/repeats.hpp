@@ -24,6 +24,9 @@ struct WarmUp {
 // Runs ever longer repeats, from one operation up, until one takes about `time`.
 WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time);
 
+// The fewest operations that give a plan its shape.
+inline std::uint64_t window_of(const Plan& plan) { return plan.load ? plan.load->concurrency : 1; }
+
 // How many operations take `time` at the pace of `sample`.
 std::uint64_t operations_in(Seconds time, Sample sample);
 

@@ -13,7 +13,7 @@ from cli.conftest import Program
 
 TIMEOUT = 2
 SWEEP = f"--size 4K:1G --duration 0.3s --timeout {TIMEOUT}s --json record.json"
-transports = pytest.mark.parametrize("transport", ["tcp", "shm"])
+transports = pytest.mark.parametrize("transport", ["tcp", "shm", "ucx"])
 signals = pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 
 

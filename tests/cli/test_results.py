@@ -4,14 +4,16 @@ import json
 import math
 import os
 import pty
+import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from cli.conftest import Program
 
 
-@pytest.mark.parametrize("transport", ["tcp", "shm"])
+@pytest.mark.parametrize("transport", ["tcp", "shm", "ucx"])
 @pytest.mark.parametrize("workload", ["write", "read", "send", "allreduce"])
 def test_a_sweep_has_a_checked_measurement_for_each_size(
     program: Program, transport: str, workload: str
@@ -51,6 +53,67 @@ def test_a_diagnosis_multiplies_out_gates_and_gives_commands_that_run(program: P
     for measurement in record["measurements"]:
         again, _ = program.run(measurement["command"].removeprefix("wiregap") + " -n 1 -w 0 --json -")
         assert json.loads(again)["measurements"][0]["plan"] == measurement["plan"]
+
+
+def test_a_load_is_one_measurement_with_its_three_figures(program: Program) -> None:
+    out, _ = program.run(
+        "bench write --transport tcp -s 64K --vary 50% --concurrency 4 -n 402 --json record.json"
+    )
+    (m,) = json.loads((program.folder / "record.json").read_text())["measurements"]
+    (sample,) = m["samples"]
+    assert m["bytes_per_s"] == pytest.approx(sample["bytes"] / sample["seconds"])
+    assert sample["bytes"] != 402 * 65536 and sample["bytes"] == pytest.approx(402 * 65536, rel=0.05)
+    assert (m["operation"]["seconds"]["count"], m["batch"]["bytes_per_s"]["count"]) == (402, 100)
+    assert all(words in out for words in ("sustained", "each operation", "each batch"))
+
+
+def test_a_pingpong_times_every_round_trip_and_says_that_it_halves_them(program: Program) -> None:
+    out, _ = program.run("bench pingpong --transport shm -n 2000 --json record.json")
+    (m,) = json.loads((program.folder / "record.json").read_text())["measurements"]
+    assert m["half_round_trip"] and m["seconds"]["count"] == 2000
+    assert "half a round trip" in out and "p99.9" in out
+
+
+def test_both_directions_and_each_interval_are_shown(program: Program) -> None:
+    out, _ = program.run(
+        "bench send --transport tcp --bidirectional --interval 50ms -D 0.5s --json record.json"
+    )
+    (m,) = json.loads((program.folder / "record.json").read_text())["measurements"]
+    assert "0 to 1" in out and "1 to 0" in out
+    assert sum(pair["bytes_per_s"] for pair in m["pairs"]) >= m["sustained_bytes_per_s"]
+    assert len(re.findall(r"^ +[0-9.]+ s ", out, re.MULTILINE)) == len(m["samples"]) > 1
+
+
+@pytest.mark.parametrize(
+    "line, environment, native, emulated",
+    [
+        ("read", {}, "shm", False),
+        ("read --device lo", {}, "tcp", True),
+        ("write", {"UCX_TLS": "tcp", "UCX_LOG_LEVEL": "info"}, "tcp", True),
+        ("send", {"UCX_TLS": "tcp"}, "tcp", False),
+    ],
+)
+def test_ucx_runs_beside_the_path_that_it_really_chose(
+    program: Program, line: str, environment: dict[str, str], native: str, emulated: bool
+) -> None:
+    record = json.loads(
+        program.start(f"bench {line} --transport ucx -n 10 --json -", env=environment).communicate(
+            timeout=30
+        )[0]
+    )
+    route = record["measurements"][0]["route"]
+    assert (record["transport"], record["native_transport"], route["emulated"]) == ("ucx", native, emulated)
+    assert route["lanes"][0].endswith("/memory" if native == "shm" else "tcp/lo")
+    assert [finding["rule"] for finding in record["findings"]] == ["ucx-software-emulation"] * emulated
+
+
+def test_a_lack_of_huge_pages_is_named(program: Program) -> None:
+    free = int(Path("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages").read_text())
+    for transport in ("tcp", "shm"):
+        _, err = program.run(
+            f"bench write --transport {transport} --huge-pages on -s {2 * free + 2}M -n 1", code=2
+        )
+        assert "vm.nr_hugepages" in err
 
 
 def test_ranks_joined_by_hand_leave_the_output_to_rank_0(program: Program) -> None:
@@ -97,6 +160,8 @@ def test_a_missing_module_is_a_sentence(program: Program) -> None:
     [
         ("write -s 8 --transport shm -n 100000000", 2),
         ("send -s 8 --transport tcp -n 5000000", 1),
+        ("write -s 8 --transport shm --concurrency 64 -n 10000000", 2),
+        ("pingpong --transport shm -n 2000000", 1),
         ("allreduce -s 64M --transport tcp -n 3", 128),
     ],
 )

@@ -134,6 +134,22 @@ TEST(Ladder, APlateauThatMoreStreamsRaiseIsNoSlowLink) {
                  12.5 * 4096 / 4178 / 5);
 }
 
+TEST(Ladder, OneQueuePairOnABondIsTooFew) {
+    Cluster cluster = two_hosts();
+    for_each_nic(cluster, [](Nic& nic) { nic.ports[0].members = 2; });
+    const Truth truth{.stream = {12.5e9 * 4096 / 4178 / 2}};
+    EXPECT_EQ(diagnosis_of("write", cluster, truth).verdict, Verdict::healthy);
+    expect_cause(diagnosis_of("write --qps 1", cluster, truth), Verdict::usage, "too-few-streams", 2);
+    expect_cause(diagnosis_of("write --concurrency 8", cluster, truth), Verdict::usage, "too-few-streams", 2);
+}
+
+TEST(Ladder, EveryRungTouchesAsMuchMemoryAsALoad) {
+    const auto slowdown = [](const Plan& plan) { return memory_needed(plan) > 16_MiB ? 2 : 1; };
+    EXPECT_EQ(diagnosis_of("write -s 2M --concurrency 64", in_software(two_hosts()), {.slowdown = slowdown})
+                  .verdict,
+              Verdict::healthy);
+}
+
 TEST(Ladder, ANarrowSlotIsNamedBeforeTheLink) {
     Cluster cluster = two_hosts();
     cluster.hosts[1].nics[0].pcie = {{"0000:3b:00.0", 8, 8, 8, 16}};

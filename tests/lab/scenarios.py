@@ -16,7 +16,7 @@ class Expected:
 @dataclass(frozen=True)
 class Scenario:
     links: list[Link]
-    rating_mbit: int  # what the links are meant to deliver, given as --link-rate
+    rating_mbit: int | None  # what the links are meant to deliver, given as --link-rate
     command: str  # follows "wiregap diagnose"
     expected: Expected
     tcp: bool = False  # one rank a namespace, in place of local ranks in the guest
@@ -44,12 +44,19 @@ def shallow_queue(least: float, most: float) -> Expected:
     return Expected("usage", "shallow-queue", (least, most))
 
 
+def small_blocks(size: int) -> Expected:
+    """Each block is a packet with 98 bytes of headers, where a full one has 82 for 4096."""
+    return Expected("usage", "small-messages", about((size + 98) / size * 4096 / 4178))
+
+
 HEALTHY = Expected("healthy")
+REGISTRATION = Expected("usage", "registration-in-loop")
 LOSS = Expected("setup", "roce-loss-or-congestion")
 
 # The guest shapes truly up to 50 Mb/s a port and 200 Mb/s in all.
 PAIR = [Link(50)] * 2
 FOUR = [Link(30)] * 4
+SLOW = [Link(3)] * 2  # small packets at a higher rate would be bound by the guest's CPU
 HALVED = [Link(25)] * 2
 DISTANT = [Link(50, delay_ms=5)] * 2
 LOSSY = [Link(50, loss_percent=1)] * 2
@@ -66,6 +73,11 @@ MAIN = {
     "loss-write": Scenario(LOSSY, 50, "write", LOSS),
     "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
     "two-of-four-ports": Scenario(FOUR, 30, f"{RING} --ranks 4 --device rxe0,rxe1", shared_nic(2)),
+    "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
+    "healthy-mtu-4096": Scenario([Link(10)] * 2, 10, "write --mtu 4096", HEALTHY),
+    "small-blocks": Scenario(SLOW, 3, "write --size 128 --blocks 64", small_blocks(128)),
+    "healthy-large-blocks": Scenario(SLOW, 3, "write --size 4K --blocks 4", HEALTHY),
+    "register-each": Scenario([Link()] * 2, None, "write --size 1K --depth 1 --register each", REGISTRATION),
     "healthy-tcp": Scenario([Link(400)] * 2, 400, "write", HEALTHY, tcp=True),
     "half-rate-tcp": Scenario([Link(200)] * 2, 400, "write", slow_link(2), tcp=True),
 }
@@ -95,8 +107,10 @@ WIDE = {
         [Link(30), Link(30), Link(15), Link(30)], 30, f"{RING} --ranks 4", slow_link(2)
     ),
     "two-of-six-ports": Scenario([Link(20)] * 6, 20, f"{RING} --ranks 6 --device rxe0,rxe1", shared_nic(3)),
-    # Slow, because small packets at a higher rate would be bound by the guest's CPU.
-    "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
+    "healthy-load": Scenario(PAIR, 50, "write --size 256K --concurrency 4", HEALTHY),
+    "healthy-bidirectional": Scenario([Link(30)] * 2, 30, "write --bidirectional", HEALTHY),
+    "delay-load": Scenario(DISTANT, 50, "write --size 16K --concurrency 1", shallow_queue(4, 8)),
+    "blocks-read": Scenario(SLOW, 3, "read --size 128 --blocks 64 --layout strided", small_blocks(128)),
     "third-rate-tcp-send": Scenario([Link(100)] * 2, 300, "send", slow_link(3), tcp=True),
     "naive-ring-tcp": Scenario([Link(100)] * 4, 100, NAIVE, extra_bytes(4), tcp=True),
 }

@@ -38,6 +38,55 @@ def test_splits_a_message_above_the_ports_largest(wiregap: Path, guest: Guest, v
     assert measurement["verified"] is True
 
 
+@pytest.mark.parametrize(
+    "load",
+    [
+        "write --size 2M --concurrency 4",
+        "read --size 256K --vary 50% --concurrency 4",
+        "write --size 128K --concurrency 8 --threads 8 --shared-qp",
+    ],
+)
+def test_a_load_sustains_the_link_and_no_figure_exceeds_it(wiregap: Path, guest: Guest, load: str) -> None:
+    guest.connect([Link(50)] * 2)
+    measurement = bench(guest, wiregap, f"{load} --duration 3s")
+    payload_rate = 50e6 / 8 * 4096 / 4178
+    assert 0.97 <= measurement["bytes_per_s"] / payload_rate <= 1
+    assert measurement["operation"]["bytes_per_s"]["max"] <= payload_rate
+    assert measurement["batch"]["bytes_per_s"]["max"] <= payload_rate
+    assert measurement["verified"] is True
+
+
+def test_each_direction_has_its_own_rate(wiregap: Path) -> None:
+    line = "bench send --transport tcp --bidirectional --size 1M --iters 12 --json -"
+    with hosts.connect([Link(400), Link(100)]) as network:
+        record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
+    fast, slow = (pair["bytes_per_s"] * 8e-6 for pair in record["measurements"][0]["pairs"])
+    # The fast direction's acknowledgements queue behind the slow one's data.
+    assert 80 <= slow <= 100 and 1.3 * slow <= fast <= 400
+
+
+def test_a_pingpong_is_half_the_round_trip(wiregap: Path, guest: Guest) -> None:
+    guest.connect([Link(delay_ms=10)] * 2)
+    seconds = bench(guest, wiregap, "pingpong --iters 40")["seconds"]
+    assert 0.010 <= seconds["min"] <= seconds["p50"] <= 0.013
+
+
+def test_reserved_huge_pages_carry_the_data(wiregap: Path, guest: Guest) -> None:
+    guest.connect([Link()] * 2)
+    runs = (
+        f"{shlex.quote(str(wiregap))} bench write -s 3M -n 2 --huge-pages on --transport {name}"
+        for name in ("verbs", "shm")
+    )
+    guest.shell.run(" && ".join(["echo 4 >/proc/sys/vm/nr_hugepages", *runs])).output()
+
+
+def test_a_size_past_the_memlock_limit_is_refused(wiregap: Path, guest: Guest) -> None:
+    guest.connect([Link()] * 2)
+    limited = "ulimit -l 8192; setpriv --bounding-set -ipc_lock"
+    result = guest.shell.run(f"{limited} {shlex.quote(str(wiregap))} bench write --size 16M")
+    assert result.code == 2 and "memlock limit is 8 MiB" in result.stderr, result
+
+
 def test_corruption_in_flight_ends_both_ranks(wiregap: Path) -> None:
     with hosts.connect([Link(400)] * 2) as network:
         network.corrupt_payload()

@@ -38,7 +38,7 @@ TEST(Terminal, SetsTheCeilingBesideAFigure) {
         simulate("bench write -n 1000000 -w 0", roce_cluster(2, 1, 1), {gigabits(50)}).record;
     EXPECT_THAT(render_table_row(record.measurements.at(0)),
                 testing::ContainsRegex(
-                    "64 KiB +1000000 +128/1 +6.13 GB/s +±0.0% +49.0 Gb/s +0.0935 +12.3 GB/s +50% "));
+                    "64 KiB +1000000 +128/1 +6.13 GB/s +±0.0% +49.0 Gb/s +93.5 k/s +12.3 GB/s +50% "));
 }
 
 TEST(Terminal, AHostsNameStaysText) {

@@ -21,13 +21,14 @@ struct SlowQueue {
         return true;
     }
     std::uint64_t completed(std::size_t lane) const { return done.at(lane); }
-    static bool served() { return true; }
+    bool served() const { return Clock::now() >= needed_until; }
     static void sleep() {}
 
     std::vector<std::uint64_t> posted, done = posted;
     std::uint64_t turns_a_request = 40;
     std::uint64_t turns = 0, deepest = 0;
     unsigned longest_list = 0;
+    Clock::time_point needed_until{};
 };
 
 FlowTimes run_loop(SlowQueue& queue, const std::vector<std::uint64_t>& counts, const Settings& settings,
@@ -64,6 +65,12 @@ TEST(Loop, TimesAnOperationFromItsFirstBlockToItsLast) {
     const FlowTimes times = run_loop(queue, {200'000}, {}, 100'000);
     ASSERT_EQ(times.operations.size(), 2);
     EXPECT_GT(times.operations[0] + times.operations[1], (times.end - times.start) / 2);
+}
+
+TEST(Loop, ServesThePeerToItsEndButTimesOnlyItsOwnRequests) {
+    SlowQueue queue{.posted = {0}, .needed_until = Clock::now() + std::chrono::milliseconds(300)};
+    EXPECT_LT(run_loop(queue, {1}, {}).end, queue.needed_until);
+    EXPECT_TRUE(queue.served());
 }
 
 TEST(Loop, GivesUpOnAQueueThatNeverCompletes) {

@@ -44,6 +44,12 @@ TEST_F(Verbs, CutsADepthToTheDevicesAndSaysSo) {
     EXPECT_THAT(job.notes(), ElementsAre(HasSubstr("Using depth 256 instead of 1000")));
 }
 
+TEST_F(Verbs, NamesTheTrueLimitOfADeviceThatClaimsMore) {
+    plug({{.name = "hca0", .true_max_sends = 64}});
+    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 8 -t 200"); }),
+                HasSubstr("hca0 holds 64 requests in a queue, not 200"));
+}
+
 TEST_F(Verbs, AddressesInfinibandByLidAlone) {
     plug();
     EXPECT_THAT(run("write -s 1K").gid_indices, IsEmpty());

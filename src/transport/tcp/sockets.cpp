@@ -30,8 +30,13 @@ Descriptor bound_socket(const std::string& address, sockaddr_storage& name) {
 
     Descriptor socket(
         or_throw(::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
-    const int on = 1;  // an accepted socket inherits this
+    const int on = 1;  // an accepted socket inherits these
     or_throw(setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
+    // A backlog of unsent data is sent by whichever core takes the acknowledgements, which then limits the
+    // stream.
+    const int backlog = 64 * 1024;
+    or_throw(setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &backlog, sizeof backlog),
+             "TCP_NOTSENT_LOWAT");
     or_throw(bind(socket.get(), found->ai_addr, found->ai_addrlen), "bind to " + address);
     socklen_t length = sizeof name;
     or_throw(getsockname(socket.get(), generic(name), &length), "getsockname");

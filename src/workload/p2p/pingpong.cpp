@@ -40,12 +40,11 @@ public:
         if (leads_) until(sent);
         for (std::uint64_t left = trips_; left != 0; --left) {
             until(arrived);
+            const Clock::time_point before = leads_ ? std::exchange(times.end, Clock::now()) : times.end;
             if (!leads_ || left > 1) until(sent);
             // The rest is done while the next message is on its way.
             channels_->release(0);
-            if (!leads_) continue;
-            const Clock::time_point before = std::exchange(times.end, Clock::now());
-            times.timings.seconds.add(Seconds(times.end - before).count() / 2);
+            if (leads_) times.timings.seconds.add(Seconds(times.end - before).count() / 2);
         }
         until([&] { return channels_->drained(); });
         return times;

@@ -80,7 +80,8 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) {
     if (std::max(cap.max_send_wr, cap.max_recv_wr) > spec.max_queue)
         return refuse_creation("queue depth exceeds max_qp_wr");
     if (std::max(cap.max_send_sge, cap.max_recv_sge) > max_sge) return refuse_creation("QP exceeds max_sge");
-    if (cap.max_inline_data > spec.max_inline) {  // no violation: trying is the only way to learn the limit
+    // No violation: trying is the only way to learn these limits.
+    if (cap.max_inline_data > spec.max_inline || cap.max_send_wr > spec.true_max_sends) {
         errno = EINVAL;
         return nullptr;
     }

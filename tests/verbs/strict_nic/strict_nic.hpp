@@ -26,6 +26,7 @@ struct Device {
     unsigned max_reads = 4;
     unsigned max_message = 64 * 1024;
     unsigned max_queue = 256;
+    unsigned true_max_sends = ~0U;  // which may be below `max_queue`, as on mlx5
     unsigned max_cqe = 4096;
     std::vector<Gid> gids{};  // if empty, one link-local GID
 };
