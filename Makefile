@@ -37,7 +37,7 @@ lint:
 	$(PYTHON) -m flake8 tests benchmarks
 	$(PYTHON) -m mypy benchmarks
 	shellcheck .ci/run scripts/* tests/lab/scripts/*
-	run-clang-tidy -quiet -p build/sanitize
+	run-clang-tidy -quiet -extra-arg=-Wno-unknown-warning-option -p build/sanitize
 
 format:
 	@clang-format -i $(SOURCES)

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Sets wiregap beside perftest (in the Soft-RoCE guest), iperf3 and ucx_perftest (on this host), tuned alike.
 
-Prints the median ratio of speeds over interleaved pairs, with its 95% interval. Parity holds when the interval
-reaches 0.97, or on a shaped link when the median is within 2% of 1. Exits with 1 if a case lacks parity.
+Prints the median ratio of speeds over interleaved pairs, with its 95% interval. Parity holds when the
+interval reaches 0.97, or on a shaped link when the median is within 2% of 1. Exits with 1 if a case lacks it.
 """
 
 import argparse

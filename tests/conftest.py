@@ -20,6 +20,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "wide: runs only with --wide")
 
 
+@pytest.hookimpl(trylast=True)  # type: ignore[misc]
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     repeat = metafunc.config.getoption("repeat")
     if repeat > 1 and "attempt" in metafunc.fixturenames:

@@ -93,8 +93,8 @@ public:
         agent_.connect(addresses);
     }
     std::optional<Route> route() const override { return agent_.route(); }
-    bool needs_serving() const override { return true; }
-    bool serve() override { return agent_.listen(); }
+    bool needs_attention() const override { return true; }
+    bool attend() override { return agent_.listen(); }
 
 protected:
     Agent& agent() { return agent_; }

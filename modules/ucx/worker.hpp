@@ -138,8 +138,8 @@ public:
         worker_.connect(addresses);
     }
     std::optional<Route> route() const override { return worker_.route(); }
-    bool needs_serving() const override { return true; }
-    bool serve() override { return worker_.progress(); }
+    bool needs_attention() const override { return true; }
+    bool attend() override { return worker_.progress(); }
 
 protected:
     const Worker& worker() const { return worker_; }

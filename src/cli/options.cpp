@@ -304,7 +304,10 @@ std::variant<Job, ListBackends, Message> parse_options(std::span<const std::stri
     } catch (const CLI::CallForVersion& version) {
         return Message{version.what() + std::string("\n")};
     } catch (const CLI::ParseError& error) {
-        throw UsageError(error.what() + std::string("; --help lists what is valid"));
+        const bool as_in_perftest = std::string_view(error.what()).starts_with("--minbytes");
+        throw UsageError(fmt::format(
+            "{}; {}", error.what(),
+            as_in_perftest ? "perftest's -b is --bidirectional here" : "--help lists what is valid"));
     }
     if (backends->parsed()) return ListBackends{};
     if (!diagnose.was_chosen() && !bench.was_chosen())

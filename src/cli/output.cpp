@@ -89,11 +89,14 @@ void Output::interval(const Measurement& measurement) {
     erase_progress();
     if (prints_text()) print(render_interval(measurement, stdout_style()));
     needs_head_ = true;
+    under_way_ = measurement;
+    if (Clock::now() - saved_ > std::chrono::seconds(1)) save(false);
 }
 
 void Output::update(const Record& record) {
     const std::lock_guard lock(mutex_);
     record_ = record;
+    under_way_.reset();
     for (; notes_shown_ < record.notes.size(); ++notes_shown_) complain(record.notes[notes_shown_]);
     if (command_ != Command::bench || rows_shown_ == record.measurements.size()) return;
     save(false);
@@ -119,30 +122,38 @@ void Output::finish(const Record& record) {
         failure = std::current_exception();
     }
     if (prints_text() && record.diagnosis) print(render_diagnosis(record, *record.diagnosis, stdout_style()));
-    if (prints_text() && record.sweep) print(render_sweep(*record.sweep));
+    if (prints_text() && record.sweep)
+        print(render_sweep(*record.sweep, record.measurements.front().plan.size));
     if (prints_text()) print(render_findings(record, stdout_style()));
     if (failure) std::rethrow_exception(failure);
 }
 
-void Output::abandon(const std::string& reason) {
+void Output::abandon(const std::string& reason, ExitCode code) {
     // The main thread may be stuck holding the lock, on a full pipe. It is kept, so that nothing more is
     // printed.
     if (!mutex_.try_lock_for(std::chrono::milliseconds(200))) return;
     record_.error = reason;
     try {
-        if (!record_.measurements.empty()) save(true);
+        if (code == ExitCode::run_failed || !record_.measurements.empty()) save(true);
     } catch (const std::exception& error) {
         complain(error.what());
     }
 }
 
-void Output::save(bool is_last) const {
+void Output::save(bool is_last) {
     if (!json_) return;
-    if (json_ != "-" && !is_special(*json_)) return replace_file(*json_, to_json_text(record_));
-    if (!is_last) return;
-    if (json_ == "-") return print(to_json_text(record_));
+    const bool is_file = json_ != "-" && !is_special(*json_);
+    if (!is_file && !is_last) return;
+    Record record = record_;
+    if (under_way_) record.measurements.push_back(*under_way_);
+    // If this process is killed, what it leaves must not pass for a whole run.
+    if (!is_last) record.error = "the run was interrupted, or is still going";
+    const std::string contents = to_json_text(record);
+    saved_ = Clock::now();
+    if (is_file) return replace_file(*json_, contents);
+    if (json_ == "-") return print(contents);
     const Descriptor stream(or_throw(open(json_->c_str(), O_WRONLY | O_CLOEXEC), "cannot write " + *json_));
-    write_all(stream.get(), to_json_text(record_), *json_);
+    write_all(stream.get(), contents, *json_);
 }
 
 }  // namespace wiregap

@@ -20,23 +20,26 @@ void check_record_path(const std::string& path);
 // Rank 0's results: text on stdout, progress on stderr, and the record in its file.
 class Output {
 public:
-    Output(std::optional<std::string> json, Command command) : json_(std::move(json)), command_(command) {}
+    Output(std::optional<std::string> json, Command command, Record record)
+        : json_(std::move(json)), command_(command), record_(std::move(record)) {}
 
     void progress(const std::string& words);
     void interval(const Measurement& measurement);
     void update(const Record& record);
     void finish(const Record& record);
     // Saves the record so far with the reason. May be called from any thread, and is the last call.
-    void abandon(const std::string& reason);
+    void abandon(const std::string& reason, ExitCode code);
 
 private:
     bool prints_text() const { return json_ != "-"; }
-    void save(bool is_last) const;
+    void save(bool is_last);
 
     std::optional<std::string> json_;
     Command command_;
     std::timed_mutex mutex_;
     Record record_;
+    std::optional<Measurement> under_way_;
+    Clock::time_point saved_;
     std::size_t notes_shown_ = 0;
     std::size_t rows_shown_ = 0;
     bool needs_head_ = true;

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "ceiling/path.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "run/bench.hpp"
 #include "run/performer.hpp"
 #include "run/placement.hpp"
+#include "run/planner.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -25,13 +27,32 @@ std::string launch_options(const Job& job, const Membership& self) {
            (gid ? fmt::format(" --gid-index {}", *gid) : "");
 }
 
-Record conduct(const Job& job, const Membership& self, const Ask& ask, Output& output) {
-    const Clock::time_point began = Clock::now();
+Record new_record(const Job& job, const Membership& self) {
     Record record;
     record.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     record.request = terms_of(job.request);
     record.launch = launch_options(job, self);
+    return record;
+}
+
+// Naming one NIC is what perftest's users are used to, and on one host that tests no link.
+void warn_of_loopback(const Request& request, Record& record) {
+    const Cluster& cluster = record.cluster;
+    const auto stays_inside = [&](Edge edge) {
+        return !path_of(cluster, cluster.devices(), edge).leaves_device;
+    };
+    if (cluster.transport == "verbs" && request.workload != Workload::sum &&
+        std::ranges::all_of(edges_of(request, static_cast<unsigned>(cluster.ranks.size())), stays_inside))
+        record.notes.push_back(
+            fmt::format("The traffic stays inside {} and crosses no link. To test one, name two ports with "
+                        "--device, or run on two hosts.",
+                        cluster.ranks[0].device));
+}
+
+void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
+    const Clock::time_point began = Clock::now();
     record.cluster = place_ranks(ask, job.request, record.notes);
+    warn_of_loopback(job.request, record);
 
     Conductor conductor(ask, record.cluster, began);
     const Observer observer{[&](const std::string& words) { output.progress(words); },
@@ -48,7 +69,6 @@ Record conduct(const Job& job, const Membership& self, const Ask& ask, Output& o
     }
     conductor.close_all();
     apply_rules(record);
-    return record;
 }
 
 ExitCode gate(const Job& job, const Record& record) {
@@ -61,12 +81,13 @@ ExitCode gate(const Job& job, const Record& record) {
 ExitCode run_rank(const Job& job, const Membership& membership) {
     const Request& request = job.request;
     const bool is_root = membership.rank == 0;
-    Output output(job.json, request.command);
+    Record record = new_record(job, membership);
+    Output output(job.json, request.command, record);
     const auto on_failure = [&](const Failure& failure) {
         // Local ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
         if (!job.launched || is_root || (membership.rank == 1 && !failure.from_rank_0))
             complain(failure.message);
-        if (is_root) output.abandon(failure.message);
+        if (is_root) output.abandon(failure.message, failure.code);
         std::_Exit(static_cast<int>(failure.code));
     };
     Pulse pulse;
@@ -86,10 +107,9 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
         return answers;
     };
 
-    Record record;
     try {
         if (is_root) {
-            record = conduct(job, membership, ask, output);
+            conduct(job, ask, record, output);
         } else {
             while (const auto order = group.broadcast())
                 group.gather(encode(performer.obey(decode_order(*order))));

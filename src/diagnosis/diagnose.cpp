@@ -50,7 +50,9 @@ public:
             observer_.progress(fmt::format("round {}, {} ({:.0f} of at most {:.0f} s)", rounds_,
                                            measurement.role, runner_.elapsed().count(), budget_.count()));
             if (is_cold) {
+                const Seconds cold = runner_.elapsed();
                 const WarmUp warm = warm_up(runner_, measurement.plan, repeat_time_ / 2);
+                slowest_start_ = std::max(slowest_start_, runner_.elapsed() - cold);
                 measurement.warmup = warm.spent;
                 paces_[rung] = warm.fastest;
                 costs_[rung] = std::max(repeat_time_, warm.fastest.wall / real(warm.fastest.operations) *
@@ -72,8 +74,9 @@ public:
 
     // Enough for the planned rounds, or for intervals half as wide if those have been run.
     Seconds budget_needed(Seconds pilot_time) const {
+        // Filling and checking can cost more than the transfer, and then do so on every rung.
         Seconds round{};
-        for (const Seconds cost : costs_) round += std::max(cost, longest_repeat);
+        for (const Seconds cost : costs_) round += std::max({cost, longest_repeat, slowest_start_ / 2});
         const Seconds enough =
             rounds_ < planned_rounds ? pilot_time + round * (planned_rounds + 2) : 4 * budget_;
         return Seconds{std::ceil(std::max(enough, 2 * budget_).count() / 10) * 10};
@@ -113,6 +116,7 @@ private:
     std::vector<Seconds> costs_;  // by rung: what its next repeat should take
     std::vector<Sample> paces_;
     Seconds repeat_time_{};
+    Seconds slowest_start_{};
     unsigned rounds_ = 0;
 };
 
@@ -176,8 +180,8 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
             "be held to; diagnose write tests the link.";
     if (diagnosis.verdict == Verdict::inconclusive && (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
         diagnosis.budget_needed = rounds.budget_needed(pilot_time);
-        diagnosis.remedy = fmt::format("Run again with --budget {}, on a quiet machine if you can.",
-                                       argument(*diagnosis.budget_needed));
+        diagnosis.remedy = fmt::format("Run again with --budget {}{}.", argument(*diagnosis.budget_needed),
+                                       diagnosis.achieved ? ", on a quiet machine if you can" : "");
         diagnosis.command.clear();
     }
 }

@@ -11,6 +11,7 @@
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "probe/cpus.hpp"
+#include "run/repeats.hpp"
 
 namespace wiregap {
 namespace {
@@ -20,6 +21,7 @@ public:
     EdgeLadder(Descent& descent, const Record& record, const Experiments& experiments,
                const Measurement& edge)
         : descent_(descent),
+          record_(record),
           cluster_(record.cluster),
           all_(experiments.together),
           edge_(edge),
@@ -31,6 +33,9 @@ public:
     void descend(std::vector<std::string>& cleared) {
         if (!path_.rating) return start_unrated();
         derive_ceiling(*path_.rating);
+        // A rating that the edge has beaten is wrong, and can neither accuse nor clear.
+        if (edge_.rate() / descent_.rate() > ceiling_tolerance)
+            return descent_.measure(unexplained(edge_), edge_);
         if (descent_.rate() / edge_.rate() <= counting_factor && !is_hidden_by_noise())
             cleared.emplace_back("link-rate-low");
         // Under loss, more streams are faster too: each recovers on its own.
@@ -167,7 +172,7 @@ private:
                     "Run it again with that rank free to use the CPUs of its NIC's NUMA node."};
         if (wide_ != nullptr && (path_.software || is_tcp(path_.framing)) && median(wide_->cpu_loads) >= 0.7)
             return {", with a core that carries its packets fully busy",
-                    "Run it with more threads on idle cores, and see whether the rate follows."};
+                    "Run it again on idle cores, both ways, and see whether the rate follows the cores."};
         std::string doubt;
         if (loss_ && !loss_->is_clean()) doubt = ", with " + loss_->describe();
         if ((!loss_ || !loss_->lost) && path_.leaves_device) doubt = ", and its ports show no loss counters";
@@ -178,6 +183,8 @@ private:
 
     Step unexplained(const Measurement& measurement) const {
         const auto [doubt, experiment] = obstacle();
+        Plan reversed = measurement.plan;
+        reversed.pairs = {{ends_.to, ends_.from}};
         return {Layer::unexplained,
                 "unexplained",
                 "one edge alone",
@@ -185,10 +192,11 @@ private:
                 experiment,
                 ranks(),
                 {},
-                measurement.command};
+                bench_command(reversed, record_)};
     }
 
     Descent& descent_;
+    const Record& record_;
     const Cluster& cluster_;
     const Plan& all_;
     const Measurement& edge_;

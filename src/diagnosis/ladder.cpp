@@ -126,7 +126,10 @@ private:
             {Layer::setup, "shared-bottleneck", label,
              "Each edge moves this much when all run at once, where they may share a slot, an uplink or a "
              "core",
-             "Find what the edges share: run two at a time with --pairs, and see which slow each other."});
+             edges_.size() == 2
+                 ? "Find what the two edges share: a slot, an uplink, or a link that is half duplex."
+                 : "Find what the edges share: run two at a time with --pairs, and see which slow each "
+                   "other."});
         if (pcie &&
             fills_pcie(pcie->link, pcie_payload_rate(pcie->link) * (pcie->time / (plan.size / each)))) {
             step = unless_unrated(saturated_pcie(pcie->link, {}));
@@ -155,9 +158,11 @@ private:
     bool to_tuned_workload() {
         const Plan& plan = experiments_.tuned;
         if (!experiments_.sums) {
-            descent_.derive({Layer::accounting, "parallel-pairs", fmt::format("{} pairs", edges_.size()),
-                             "The workload's rate is that of all its pairs together."},
-                            descent_.rate() / per_edge_);
+            descent_.derive(
+                {Layer::accounting, "parallel-pairs",
+                 fmt::format("{} {}", edges_.size(), is_bidirectional(plan) ? "directions" : "pairs"),
+                 "The workload's rate is that of all its pairs together."},
+                descent_.rate() / per_edge_);
             return true;
         }
         const double buffers = allreduce_minimum(plan.ranks());

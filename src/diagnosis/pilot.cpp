@@ -90,7 +90,7 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
     // An idle port may be on another network, or slow. It is better only if it proves so.
     if (const auto spread = spread_over_idle_ports(cluster, flight.edges()); spread != given.devices) {
         const Plan wider = flight.plan(spread, flight.edges());
-        if (runner.try_out(wider).failure) {
+        if (runner.try_out(wider, std::max(Seconds{2}, 20 * trip)).failure) {
             pilot.notes.emplace_back("Ranks share a port, and the idle ports could not reach the others.");
         } else if (flight.rate(wider, trip) / flight.rate(given, trip) > counting_factor) {
             pilot.best_devices = spread;

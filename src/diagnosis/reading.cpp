@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 namespace wiregap {
 namespace {
@@ -21,6 +22,16 @@ const Step* largest(const Diagnosis& diagnosis, bool (*is_wanted)(const Step&)) 
             (found == nullptr || step.factor > found->factor))
             found = &step;
     return found;
+}
+
+// A cause's own rates were measured before the choices below it, which may soften it.
+std::string won_back(const Diagnosis& diagnosis, const Step& cause) {
+    std::string words;
+    for (const Step& step : std::span(&cause + 1, diagnosis.steps.data() + diagnosis.steps.size()))
+        if (step.layer != Layer::accounting && step.interval && step.interval->high < 1 / counting_factor)
+            words +=
+                fmt::format(" Then '{}' wins a factor of {} back.", step.label, significant(1 / step.factor));
+    return words;
 }
 
 Verdict verdict_for(Layer layer) {
@@ -68,17 +79,17 @@ std::vector<Finding> read_ladder(Diagnosis& diagnosis) {
     } else if (cause != nullptr) {
         diagnosis.verdict = verdict_for(cause->layer);
         diagnosis.cause = cause->cause;
-        diagnosis.summary = cause->evidence;
+        diagnosis.summary = cause->evidence + won_back(diagnosis, *cause);
         diagnosis.remedy = cause->remedy;
         diagnosis.command = cause->fixed_command;
     } else if (hidden != nullptr) {
         diagnosis.verdict = Verdict::inconclusive;
         diagnosis.summary =
-            hidden->interval
+            hidden->interval && hidden->interval->high <= 100 * hidden->interval->low
                 ? fmt::format(
                       "Noise hides whether '{}' costs anything: its factor lies between {:.2f} and {:.2f}.",
                       hidden->label, hidden->interval->low, hidden->interval->high)
-                : "The budget allowed one repeat of each rung, which says nothing of noise.";
+                : "The budget allowed too few repeats to tell a loss from noise.";
     } else {
         diagnosis.verdict = Verdict::healthy;
         diagnosis.summary = "Nothing that can be fixed was shown to cost more than 10%.";

@@ -22,10 +22,17 @@ std::string headline(const Record& record, const Diagnosis& diagnosis) {
     return line;
 }
 
+// A layer's name beside an experiment that proved nothing would read as a charge.
+std::string_view heading(const Step& step) {
+    if (step.basis == Basis::derived || step.layer == Layer::accounting || counts(step))
+        return name(step.layer);
+    return is_cleared(step) ? "cleared" : "unclear";
+}
+
 std::string remark(const Step& step, const Diagnosis& diagnosis) {
     if (step.layer == Layer::accounting) return "";
-    if (counts(step)) return step.evidence == diagnosis.summary ? "◀ cause" : "◀ counts";
-    if (!step.interval) return "one repeat only";
+    if (counts(step)) return diagnosis.summary.starts_with(step.evidence) ? "◀ cause" : "◀ counts";
+    if (!step.interval || step.interval->high > 100 * step.interval->low) return "too few repeats";
     return is_cleared(step)
                ? ""
                : fmt::format("within noise: {:.2f} to {:.2f}", step.interval->low, step.interval->high);
@@ -56,13 +63,9 @@ std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
         const bool is_gain = step.factor < 0.995;
         const std::string factor = (is_gain != in_times ? "×" : "÷") +
                                    significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
-        // A layer's name beside an experiment that found nothing would read as a charge.
-        const bool found_nothing =
-            step.basis == Basis::measured && step.layer != Layer::accounting && is_cleared(step);
         const std::string line =
-            row(fmt::format("{:<11}  {:<{}}  {}", found_nothing ? "cleared" : name(step.layer), step.label,
-                            label_width, factor),
-                step.rate, "", remark(step, diagnosis));
+            row(fmt::format("{:<11}  {:<{}}  {}", heading(step), step.label, label_width, factor), step.rate,
+                "", remark(step, diagnosis));
         if (step.layer == Layer::accounting) {
             lines += style.dim(line);
         } else {

@@ -17,7 +17,13 @@ std::string margin(const Measurement& measurement) {
     const auto rates = measurement.rate_interval();
     if (!rates) return "-";
     const double rate = measurement.rate().bytes_per_s;
-    return fmt::format("±{:.1f}%", 100 * std::max(rate - rates->low, rates->high - rate) / rate);
+    const double share = std::max(rate - rates->low, rates->high - rate) / rate;
+    return share < 1 ? fmt::format("±{:.1f}%", 100 * share) : "wide";
+}
+
+// A p99 of fewer than a hundred values would only repeat the largest.
+bool has_enough(const Distribution& values, double share) {
+    return share <= 0.5 || share == 1 || real(values.count) * (1 - share) > 0.999;
 }
 
 std::vector<Cell> cells_of(const Measurement& m) {
@@ -28,7 +34,9 @@ std::vector<Cell> cells_of(const Measurement& m) {
     const auto add_times = [&] {
         for (const auto& [head, share] :
              {std::pair("min", 0.0), {"p50", 0.5}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}})
-            if (is_pingpong || share != 0.999) cells.push_back({head, 8, text(m.operation_time(share))});
+            if (is_pingpong || share != 0.999)
+                cells.push_back(
+                    {head, 8, has_enough(m.timings.seconds, share) ? text(m.operation_time(share)) : "-"});
     };
     if (is_pingpong) add_times();
     if (is_stream(plan.workload) && !plan.load)
@@ -83,7 +91,8 @@ std::string quantile_lines(const char* what, const Distribution& seconds, const 
     const auto line = [&](const char* figure, const Distribution& values, auto words) {
         return fmt::format("{:>20} {:<5} min {:<10} p50 {:<10} p99 {:<10} max {}\n",
                            figure[0] == 't' ? what : "", figure, words(values.min),
-                           words(values.quantile(0.5)), words(values.quantile(0.99)), words(values.max));
+                           words(values.quantile(0.5)),
+                           has_enough(values, 0.99) ? words(values.quantile(0.99)) : "-", words(values.max));
     };
     return line("time", seconds, [](double value) { return text(Seconds{value}); }) +
            line("rate", rates, [](double value) { return text(ByteRate{value}); });
@@ -127,10 +136,10 @@ std::string render_interval(const Measurement& measurement, Style style) {
     return (measurement.samples.size() == 1 ? style.bold(line_of(cells, &Cell::head)) : "") + line + '\n';
 }
 
-std::string render_sweep(const Sweep& sweep) {
-    return fmt::format("\nThe highest rate is {}, at {}. Half of it is reached at {}, and 90% at {}.\n",
-                       text(sweep.peak), text(sweep.peak_size), text(sweep.half_size),
-                       text(sweep.ninety_size));
+std::string render_sweep(const Sweep& sweep, Bytes smallest) {
+    const auto at = [&](Bytes size) { return (size == smallest ? "already at " : "at ") + text(size); };
+    return fmt::format("\nThe highest rate is {}, at {}. Half of it is reached {}, and 90% {}.\n",
+                       text(sweep.peak), text(sweep.peak_size), at(sweep.half_size), at(sweep.ninety_size));
 }
 
 }  // namespace wiregap

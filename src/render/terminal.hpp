@@ -26,7 +26,7 @@ std::string render_table_head(const Record& record, const Measurement& first, St
 std::string render_table_row(const Measurement& measurement);
 // The measurement's latest repeat.
 std::string render_interval(const Measurement& measurement, Style style);
-std::string render_sweep(const Sweep& sweep);
+std::string render_sweep(const Sweep& sweep, Bytes smallest);
 
 std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style);
 

@@ -99,7 +99,7 @@ std::string paragraph(const std::string& lead, const std::string& words, Style s
 std::string render_findings(const Record& record, Style style) {
     std::string lines;
     for (const Finding& finding : record.findings) {
-        if (record.diagnosis && finding.evidence == record.diagnosis->summary) continue;
+        if (record.diagnosis && record.diagnosis->summary.starts_with(finding.evidence)) continue;
         const bool is_problem = finding.severity == Severity::problem;
         lines += '\n' +
                  paragraph(is_problem ? "Problem:" : "Note:", finding.rule + ". " + finding.evidence, style);

@@ -18,7 +18,8 @@ struct Refused : RunError {
 }  // namespace
 
 std::vector<Answer> Conductor::tell(Order order) {
-    order.tentative = tentative_;
+    order.tentative = trial_patience_.has_value();
+    order.patience = trial_patience_;
     std::vector<Answer> answers = ask_(order);
     for (const Answer& answer : answers)
         if (answer.error) throw Refused(*answer.error);
@@ -69,15 +70,15 @@ Repeat Conductor::repeat(const Plan& plan, std::uint64_t operations) {
     return repeat;
 }
 
-Trial Conductor::try_out(const Plan& plan) {
-    tentative_ = true;
+Trial Conductor::try_out(const Plan& plan, Seconds patience) {
+    trial_patience_ = patience;
     Trial trial;
     try {
         trial.route = repeat(plan, 1).route;
     } catch (const Refused& refusal) {
         trial.failure = refusal.what();
     }
-    tentative_ = false;
+    trial_patience_.reset();
     if (trial.failure) close_all();
     return trial;
 }

@@ -19,7 +19,7 @@ public:
         : ask_(std::move(ask)), cluster_(cluster), began_(began) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
-    Trial try_out(const Plan& plan) override;
+    Trial try_out(const Plan& plan, Seconds patience) override;
     void close_all() override;
     Seconds elapsed() const override { return Clock::now() - began_; }
 
@@ -36,7 +36,7 @@ private:
     Clock::time_point began_;
     std::vector<Plan> open_;  // by session
     std::uint64_t epoch_ = 0;
-    bool tentative_ = false;
+    std::optional<Seconds> trial_patience_;
 };
 
 }  // namespace wiregap

@@ -44,7 +44,7 @@ RankTimes Crew::run(Session& session, unsigned threads, Patience patience, Clock
         std::packaged_task<RankTimes()> task(
             [=, &session] { return work(session, thread, patience, start); });
         results.push_back(task.get_future());
-        Connection* served = thread < connections.size() && connections[thread]->needs_serving()
+        Connection* served = thread < connections.size() && connections[thread]->needs_attention()
                                  ? connections[thread]
                                  : nullptr;
         if (served == nullptr && thread + 1 == threads) {
@@ -69,7 +69,7 @@ void Crew::serve(Connection& connection, Patience patience) const {
     } awake;
     Pulse unheard;
     Waiter waiter({Seconds::max(), patience.crowded, &unheard}, Completion::poll);
-    while (!dismissed_.load(std::memory_order_relaxed)) waiter.after_turn(connection.serve(), awake);
+    while (!dismissed_.load(std::memory_order_relaxed)) waiter.after_turn(connection.attend(), awake);
 }
 
 void Crew::dismiss() {

@@ -12,8 +12,6 @@
 namespace wiregap {
 namespace {
 
-constexpr Seconds tentative_timeout{2};
-
 Counters own_counters(const Session& session) {
     Counters sum;
     for (const Connection* connection : session.connections())
@@ -65,7 +63,7 @@ Answer Performer::perform(const Order& order) {
 
     Part& part = found->second;
     move_to(part.cpus);
-    const Patience patience{order.tentative ? std::min(setup_.timeout, tentative_timeout) : setup_.timeout,
+    const Patience patience{std::min(setup_.timeout, order.patience.value_or(setup_.timeout)),
                             std::ranges::count(order.crowded, setup_.rank) != 0, &pulse_};
     if (order.verb == Verb::run) return run(part, patience, order.starts.at(setup_.rank));
     if (order.verb == Verb::check) return check(part, patience);

@@ -97,9 +97,9 @@ bool follows(const Route& route, const Cluster& cluster) {
     });
 }
 
-// NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment before a library is opened
 std::string from_environment(const char* name) {
-    return std::getenv(name) != nullptr ? std::getenv(name) : "";
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only this thread sets any
+    return value != nullptr ? value : "";
 }
 
 // The native rungs must travel in the library's queue, which on RoCE v2 is by default that of DSCP 26.
@@ -133,8 +133,10 @@ Plan trial_plan(const Request& request, const Cluster& cluster) {
 // A library chooses its own path. It is offered each native transport's devices in turn, until it takes them.
 Cluster place_library(const Ask& ask, const Request& request, const std::string& library,
                       std::vector<std::string>& notes) {
-    for (const Answer& answer : survey(ask, library))
-        if (answer.error) throw RunError(fmt::format("{} is not available: {}", library, *answer.error));
+    const std::vector<Answer> loaded = survey(ask, library);
+    for (std::size_t rank = 0; rank < loaded.size(); ++rank)
+        if (const auto& error = loaded[rank].error)
+            throw RunError(fmt::format("{} is not available on rank {}: {}", library, rank, *error));
 
     std::optional<std::string> refusal, failure;
     for (const std::string native : {"shm", "verbs", "tcp"}) {
@@ -152,7 +154,7 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
             continue;
         }
         Conductor conductor(ask, cluster, Clock::now());
-        const Trial trial = conductor.try_out(plan);
+        const Trial trial = conductor.try_out(plan, request.timeout / 2);
         conductor.close_all();
         const std::string taken = trial.route ? kind_of(trial.route->lanes.at(0)) : "";
         if (taken == native || (!trial.failure && native == "tcp")) {
@@ -165,13 +167,17 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
                                 library));
             return cluster;
         }
-        failure =
-            trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes");
+        failure = fmt::format(
+            "over {} on {}, {}", native, cluster.ranks[0].device,
+            trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes"));
         if (native == "verbs")
             notes.push_back(fmt::format("{} is not using the active RDMA ports: {}.", library, *failure));
     }
     if (!failure) throw UsageError(refusal.value_or("no native transport has an active device"));
-    throw RunError(fmt::format("{} cannot use the ranks' devices: {}", library, *failure));
+    throw RunError(
+        fmt::format("{} cannot use the ranks' devices: {}; see whether ucx_info -d lists them, and "
+                    "ucx_perftest runs on them",
+                    library, *failure));
 }
 
 }  // namespace

@@ -85,8 +85,8 @@ void fit_queues(Plan& plan, const Request& request, const Nic& nic, std::vector<
     const std::string limits = fmt::format("{} holds {} requests in a queue and {} completions", nic.name,
                                            *nic.max_queue, *nic.max_completions);
     if (plan.load)
-        throw UsageError(fmt::format("--concurrency {} puts {} requests in a queue, and {}",
-                                     plan.load->concurrency, settings.depth * pieces, limits));
+        throw UsageError(fmt::format("--concurrency {} puts {} operations on a queue pair, where {} fit: {}",
+                                     plan.load->concurrency, settings.depth, limit, limits));
     if (limit == 0)
         throw UsageError(fmt::format("{}, too few for messages of {} on {} queue pairs", limits,
                                      text(message), settings.qps));

@@ -51,10 +51,10 @@ public:
     virtual Counters counters() const { return {}; }
     virtual std::optional<Route> route() const { return std::nullopt; }
 
-    // Whether peers may need this rank's CPU after its own run has ended. If so, `serve` is called until all
+    // Whether peers may need this rank's CPU after its own run has ended. If so, `attend` is called until all
     // have ended, and says whether anything moved.
-    virtual bool needs_serving() const { return false; }
-    virtual bool serve() { return false; }
+    virtual bool needs_attention() const { return false; }
+    virtual bool attend() { return false; }
 };
 
 // A stream of equal requests out of this rank, into it, or both. Each moves from its place in the lane's part

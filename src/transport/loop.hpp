@@ -23,37 +23,45 @@ concept Queue = requires(Q queue, std::size_t lane, unsigned requests) {
 // Reading the clock costs more than a request may, so only this many operations of a run are timed singly.
 constexpr std::uint64_t timed_operations = 256;
 
-// Follows one operation at a time from the post of its first request to the completion of its last.
+// Follows some operations from the post of their first request to the completion of their last.
 class OperationTimer {
 public:
     OperationTimer(std::uint64_t requests, std::uint64_t blocks)
         : blocks_(blocks), stride_(divide_up(requests / blocks, timed_operations) * blocks) {
+        followed_.reserve(timed_operations);
         times_.reserve(timed_operations);
     }
 
     void before_post(std::uint64_t posted_after) {
         if (posted_after <= next_) return;
-        awaited_ = (posted_after - 1) / blocks_ * blocks_ + blocks_;
-        next_ = never;
-        posted_at_ = Clock::now();
+        const std::uint64_t first = (posted_after - 1) / blocks_ * blocks_;
+        next_ = first + stride_;
+        awaited_ = std::min(awaited_, first + blocks_);
+        followed_.push_back({first + blocks_, Clock::now()});
     }
 
-    void after_reap(std::uint64_t completed, std::uint64_t posted) {
+    void after_reap(std::uint64_t completed) {
         if (completed < awaited_) return;
-        times_.emplace_back(Clock::now() - posted_at_);
-        next_ = std::max(awaited_ - blocks_ + stride_, divide_up(posted, blocks_) * blocks_);
-        awaited_ = never;
+        const Clock::time_point now = Clock::now();
+        while (completed >= awaited_) {
+            times_.emplace_back(now - followed_[times_.size()].posted_at);
+            awaited_ = times_.size() < followed_.size() ? followed_[times_.size()].end : never;
+        }
     }
 
     std::vector<Seconds> take() { return std::move(times_); }
 
 private:
     static constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+    struct Followed {
+        std::uint64_t end;
+        Clock::time_point posted_at;
+    };
 
     std::uint64_t blocks_, stride_;
     std::uint64_t next_ = 0;  // the first request of the next operation to follow
     std::uint64_t awaited_ = never;
-    Clock::time_point posted_at_;
+    std::vector<Followed> followed_;
     std::vector<Seconds> times_;
 };
 
@@ -75,7 +83,7 @@ FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, cons
         bool progressed = false;
         for (std::size_t lane = 0; lane < counts.size(); ++lane) {
             const std::uint64_t completed = queue.completed(lane);
-            if (lane == 0) timer.after_reap(completed, posted[0]);
+            if (lane == 0) timer.after_reap(completed);
             finished = finished && completed == counts[lane];
             // One list a turn: lanes take turns, and completions are seen when they happen.
             const std::uint64_t requests = std::min(batch, counts[lane] - posted[lane]);

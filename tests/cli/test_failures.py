@@ -83,6 +83,17 @@ def test_an_interrupt_leaves_nothing_behind(program: Program, transport: str, bl
     assert processes_of(job) == []
     assert set(Path("/dev/shm").iterdir()) == before
     assert [path.name for path in program.folder.iterdir()] == ["record.json"]
+    assert "interrupted" in json.loads((program.folder / "record.json").read_text())["error"]
+
+
+def test_a_failure_keeps_the_intervals_so_far(program: Program) -> None:
+    line = "bench write --transport shm --interval 50ms --duration 60s --json record.json"
+    ranks = [program.join(line, rank, 2) for rank in range(2)]
+    wait_until_running(ranks[0])
+    ranks.pop().kill()
+    expect_failure(ranks, "rank 1")
+    record = json.loads((program.folder / "record.json").read_text())
+    assert "rank 1" in record["error"] and record["measurements"][0]["samples"]
 
 
 def test_a_job_suspended_as_a_whole_accuses_nobody(program: Program) -> None:

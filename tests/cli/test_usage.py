@@ -35,6 +35,7 @@ MISTAKES = {
     "bench write --depth 4 --batch 5": "more than --depth",
     "bench write --mtu 1500": "256, 512, 1024, 2048, 4096",
     f"bench write {TCP} --mtu 1024": "only to verbs",
+    "bench write -b": "--bidirectional",
     "bench read --inline 64": "a read carries no data out",
     "bench write --shared-qp": "give --concurrency N too",
     "bench send --concurrency 2": "only to write and read",

@@ -101,6 +101,20 @@ TEST(Ladder, EachChoiceGetsItsOwnFactorAndTheLargestDecides) {
     EXPECT_THAT(diagnosis.cleared, Contains("no-inline"));
 }
 
+TEST(Ladder, ACauseSaysWhatALaterChoiceWinsBack) {
+    const auto slowdown = [](const Plan& plan) {
+        return plan.settings.completion == Completion::event ? 0.5 : 1;
+    };
+    EXPECT_THAT(
+        diagnosis_of("write -s 16K -t 1 --completion event", two_hosts(), {.slowdown = slowdown}).summary,
+        HasSubstr("'event completion' wins a factor of 2.00 back"));
+}
+
+TEST(Ladder, ARatingThatWasBeatenClearsNoLink) {
+    EXPECT_THAT(diagnosis_of("write --link-rate 10Gb/s", two_hosts()).cleared,
+                Not(Contains("link-rate-low")));
+}
+
 TEST(Ladder, LossIsNamedByItsCounters) {
     expect_cause(diagnosis_of("write", two_hosts(), {.loss = 0.01}), Verdict::setup,
                  "roce-loss-or-congestion", 2);

@@ -18,15 +18,20 @@ from lab.shell import SCRIPTS, Shell, Unavailable, require, serve
 class Guest:
     def __init__(self, shell: Shell, ports: int) -> None:
         self.shell, self._ports = shell, ports
+        self._links: list[Link] | None = None
 
     def connect(self, links: Sequence[Link]) -> None:
-        """Leaves one new RDMA device for each link, with its counters at zero, and no others."""
+        """Leaves one RDMA device for each link, and no others."""
+        if list(links) == self._links:
+            return
         if len(links) > self._ports:
             raise ValueError(f"{len(links)} links, but the guest has {self._ports} ports")
         script = ["set -e", "for name in $(ls /sys/class/infiniband); do rdma link delete $name; done"]
         for i, link in enumerate(links):
             script += _plug(i, link)
+        self._links = None
         self.shell.run("\n".join(script)).output()
+        self._links = list(links)
 
 
 def _plug(i: int, link: Link) -> list[str]:

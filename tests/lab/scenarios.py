@@ -31,8 +31,9 @@ def slow_link(factor: float) -> Expected:
 
 
 def extra_bytes(ranks: int) -> Expected:
-    """naive-ring sends n - 1 buffers a rank where 2 (n - 1) / n are enough."""
-    return Expected("algorithm", "algorithm-extra-bytes", about(ranks / 2))
+    """naive-ring sends n - 1 buffers a rank where 2 (n - 1) / n are enough. Its links also idle between
+    rounds, for up to a quarter of the time in the guest."""
+    return Expected("algorithm", "algorithm-extra-bytes", (0.87 * ranks / 2, ranks / 2 / 0.75))
 
 
 def shared_nic(ranks_a_port: int) -> Expected:
@@ -99,6 +100,7 @@ WIDE = {
     "delay-send": Scenario(DISTANT, 50, "send --size 16K --depth 1", shallow_queue(4, 8)),
     "delay-write-64K": Scenario(DISTANT, 50, "write --size 64K --depth 1", shallow_queue(1.7, 2.8)),
     "loss-read": Scenario(LOSSY, 50, "read", LOSS),
+    "loss-allreduce": Scenario([Link(30, loss_percent=1)] * 3, 30, "allreduce --ranks 3 --budget 40s", LOSS),
     "loss-send": Scenario(LOSSY, 50, "send", LOSS),
     "half-rate-read": Scenario(HALVED, 50, "read", slow_link(2)),
     "half-rate-send": Scenario(HALVED, 50, "send", slow_link(2)),

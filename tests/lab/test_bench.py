@@ -80,6 +80,13 @@ def test_reserved_huge_pages_carry_the_data(wiregap: Path, guest: Guest) -> None
     guest.shell.run(" && ".join(["echo 4 >/proc/sys/vm/nr_hugepages", *runs])).output()
 
 
+def test_traffic_inside_one_device_is_said_to_cross_no_link(wiregap: Path, guest: Guest) -> None:
+    guest.connect([Link(10)] * 2)
+    assert (
+        "crosses no link" in guest.shell.run(f"{shlex.quote(str(wiregap))} bench write -d rxe0 -n 2").stderr
+    )
+
+
 def test_a_size_past_the_memlock_limit_is_refused(wiregap: Path, guest: Guest) -> None:
     guest.connect([Link()] * 2)
     limited = "ulimit -l 8192; setpriv --bounding-set -ipc_lock"

@@ -28,7 +28,7 @@ public:
 
     // Throws if any rank received something else than was sent.
     Repeat repeat(std::uint64_t operations) { return conductor_.repeat(plan_, operations); }
-    Trial try_out() { return conductor_.try_out(plan_); }
+    Trial try_out() { return conductor_.try_out(plan_, Seconds{2}); }
     const Plan& plan() const { return plan_; }
     const Cluster& cluster() const { return cluster_; }
     const std::vector<std::string>& notes() const { return notes_; }

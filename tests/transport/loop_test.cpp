@@ -60,6 +60,11 @@ TEST(Loop, KeepsABoundedNumberOfTimes) {
     EXPECT_EQ(run_loop(queue, {100'000}, {}).operations.size(), timed_operations);
 }
 
+TEST(Loop, TimesEveryOperationOfAShortRunThoughAllAreInFlightAtOnce) {
+    SlowQueue queue{{0}};
+    EXPECT_EQ(run_loop(queue, {10}, {.depth = 128}).operations.size(), 10);
+}
+
 TEST(Loop, TimesAnOperationFromItsFirstBlockToItsLast) {
     SlowQueue queue{.posted = {0}, .turns_a_request = 1};
     const FlowTimes times = run_loop(queue, {200'000}, {}, 100'000);

@@ -98,7 +98,7 @@ struct End {
 struct Link {
     explicit Link(Device first = {.name = "a", .max_message = 64}, Device second = {.name = "b"},
                   int cq_size = 2 * depth)
-        : fabric({first, second}), a(devices[0], cq_size), b(devices[1], cq_size) {
+        : fabric({std::move(first), std::move(second)}), a(devices[0], cq_size), b(devices[1], cq_size) {
         ibv_free_device_list(devices);
         a.aim_at(b);
         b.aim_at(a);
@@ -198,7 +198,7 @@ TEST(StrictNic, MistakesFailTheRequestAndFlushTheRest) {
 TEST(StrictNic, GlobalRoutesMustAgree) {
     const auto roce = [](Gid gid) { return Device{.name = "roce", .infiniband = false, .gids = {gid}}; };
     const auto write = [](Device first, Device second) {
-        Link link(first, second);
+        Link link(std::move(first), std::move(second));
         EXPECT_TRUE(link.connect());
         link.a.post();
         return link.a.reap();

@@ -121,7 +121,7 @@ TEST_F(Verbs, RefusesMoreOperationsThanAQueueHolds) {
     plug();
     run("write -s 1K --blocks 64 --concurrency 4", 20);
     EXPECT_THAT(error_of<UsageError>([&] { run("write -s 1K --blocks 65 --concurrency 4"); }),
-                HasSubstr("260 requests in a queue, and hca0 holds 256"));
+                HasSubstr("4 operations on a queue pair, where 3 fit: hca0 holds 256"));
 }
 
 TEST_F(Verbs, KeepsNoMoreReadsOutstandingThanBothEndsAllow) {

@@ -33,8 +33,8 @@ public:
 
     void sleep() override { sockets().sleep(); }
 
-    bool needs_serving() const override { return spec_.serving.has_value(); }
-    bool serve() override {
+    bool needs_attention() const override { return spec_.serving.has_value(); }
+    bool attend() override {
         std::vector<std::uint32_t> none;
         const bool moved = poll(0, none);
         if (!moved && spec_.plan.settings.completion == Completion::event) sleep();
