@@ -14,7 +14,7 @@ public:
           leads_(leads(plan, rank_)),
           landing_(Layout(plan).output),
           source_(memory.bytes.first(plan.size.count)),
-          destination_(memory.bytes.subspan(landing_, plan.size.count)) {
+          destination_(memory.bytes.subspan(Layout(plan).output, plan.size.count)) {
         for (const Edge pair : plan.pairs)
             if (pair.from == rank_ || pair.to == rank_) peer_ = pair.from + pair.to - rank_;
         channels_ = backend.open_channels(endpoint, {plan, {{{rank_, peer_}}}, {{{peer_, rank_}}}, memory});
@@ -65,7 +65,7 @@ private:
     Completion completion_;
     unsigned rank_, peer_ = 0;
     bool leads_;
-    std::size_t landing_;
+    std::optional<std::size_t> landing_;  // made once: building it for each call stalls on earlier stores
     std::span<std::byte> source_, destination_;
     std::unique_ptr<Channels> channels_;
     std::uint64_t trips_ = 0, epoch_ = 0;
