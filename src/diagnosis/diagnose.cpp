@@ -45,24 +45,25 @@ public:
         for (std::size_t rung = 0; rung < costs_.size(); ++rung) {
             Measurement& measurement = record_.measurements[rung];
             const bool is_cold = measurement.samples.empty();
-            if (is_cold) costs_[rung] = std::max(costs_[rung], repeat_time_);
+            // Sums have no pipe to fill, and the time is better spent on more rounds.
+            const Seconds time = measurement.plan.workload == Workload::sum ? shortest_repeat : repeat_time_;
+            if (is_cold) costs_[rung] = std::max(costs_[rung], time);
             if (left() < costs_[rung] * (is_cold ? 2 : 1)) return false;
             observer_.progress(fmt::format("round {}, {} ({:.0f} of at most {:.0f} s)", rounds_,
                                            measurement.role, runner_.elapsed().count(), budget_.count()));
             if (is_cold) {
                 const Seconds cold = runner_.elapsed();
-                const WarmUp warm = warm_up(runner_, measurement.plan, repeat_time_ / 2);
+                const WarmUp warm = warm_up(runner_, measurement.plan, time / 2);
                 slowest_start_ = std::max(slowest_start_, runner_.elapsed() - cold);
                 measurement.warmup = warm.spent;
                 paces_[rung] = warm.fastest;
-                costs_[rung] = std::max(repeat_time_, warm.fastest.wall / real(warm.fastest.operations) *
-                                                          real(window_of(measurement.plan)));
+                costs_[rung] = std::max(time, warm.fastest.wall / real(warm.fastest.operations) *
+                                                  real(window_of(measurement.plan)));
                 if (left() < costs_[rung]) return false;
             }
             const Seconds before = runner_.elapsed();
             measurement.add(runner_.repeat(
-                measurement.plan,
-                std::max(operations_in(repeat_time_, paces_[rung]), window_of(measurement.plan))));
+                measurement.plan, std::max(operations_in(time, paces_[rung]), window_of(measurement.plan))));
             costs_[rung] = runner_.elapsed() - before;
             // The best pace, so that stalls do not shorten the repeats until some meet none.
             paces_[rung] = std::ranges::max(paces_[rung], measurement.samples.back(), {}, &Sample::rate);
