@@ -43,8 +43,8 @@ def perftest(shell: Shell, command: str) -> float:
         if "_lat" in command and figures[2] > 0:
             return 1e6 / figures[2]  # t_typical, in microseconds
         if "_bw" in command and figures[2] > 0:
-            size = re.search(r"-s (\d+)", command)
-            return figures[2] * 1e6 * int(size[1] if size else 65536)  # messages, with more digits than bytes
+            # Whichever has more digits: Mpps of small messages, or "MB/sec", which is MiB/s.
+            return figures[2] * 8e6 if "-s 8 " in command else figures[1] * 2**20
     raise RuntimeError(f"perftest gives no figure:\n{text}")
 
 
