@@ -79,6 +79,7 @@ MAIN = {
     "small-blocks": Scenario(SLOW, 3, "write --size 128 --blocks 64", small_blocks(128)),
     "healthy-large-blocks": Scenario(SLOW, 3, "write --size 4K --blocks 4", HEALTHY),
     "register-each": Scenario([Link()] * 2, None, "write --size 1K --depth 1 --register each", REGISTRATION),
+    "healthy-register-each": Scenario(PAIR, 50, "write --size 64K --register each", HEALTHY),
     "healthy-tcp": Scenario([Link(400)] * 2, 400, "write", HEALTHY, tcp=True),
     "half-rate-tcp": Scenario([Link(200)] * 2, 400, "write", slow_link(2), tcp=True),
 }
