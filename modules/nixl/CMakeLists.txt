@@ -7,10 +7,6 @@ endif()
 cmake_path(GET NIXL_LIBRARY PARENT_PATH folder)
 find_library(NIXL_DESCRIPTORS_LIBRARY nixl_build HINTS ${folder} REQUIRED)
 
-add_library(nixl MODULE agent.cpp channels.cpp flow.cpp module.cpp transfers.cpp)
-group_by_folder(nixl)
-set_target_properties(nixl PROPERTIES PREFIX "")
+add_module(nixl SOURCES agent.cpp channels.cpp flow.cpp module.cpp transfers.cpp
+  LIBRARIES wiregap_ucx_path ${NIXL_LIBRARY} ${NIXL_DESCRIPTORS_LIBRARY})
 target_include_directories(nixl SYSTEM PRIVATE ${NIXL_INCLUDE_DIR})
-target_link_libraries(nixl PRIVATE wiregap_ucx_path ${NIXL_LIBRARY} ${NIXL_DESCRIPTORS_LIBRARY})
-target_link_options(nixl PRIVATE LINKER:--as-needed)
-add_dependencies(wiregap nixl)

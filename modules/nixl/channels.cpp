@@ -3,6 +3,7 @@
 
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
+#include "transport/addresses.hpp"
 
 namespace wiregap::nixl {
 namespace {
@@ -12,28 +13,45 @@ struct Staging {
     Buffer staging;
 };
 
-std::vector<Lane> both(std::vector<Lane> out, const std::vector<Lane>& in) {
-    out.insert(out.end(), in.begin(), in.end());
-    return out;
+std::vector<Lane> both(const ChannelSpec& spec) {
+    std::vector<Lane> lanes = lanes_in(spec.out);
+    lanes.insert(lanes.end(), spec.in.begin(), spec.in.end());
+    return lanes;
 }
 
 class NixlChannels final : Staging, public OverAgent<Channels> {
 public:
     NixlChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : Staging{Buffer::make_private(spec.in.size() * 2 * spec.plan.settings.depth *
-                                       spec.plan.chunk.count)},
-          OverAgent(endpoint, spec.plan, {spec.memory.bytes, staging.region().bytes},
-                    both(spec.out, spec.in)),
+        : Staging{Buffer::make_private(spec.staging_of(spec.in.size(), 2UL * spec.plan.settings.depth))},
+          OverAgent(endpoint, spec.plan, {spec.memory.bytes, staging.region().bytes}, both(spec)),
           spec_(spec),
           slots_(2UL * spec.plan.settings.depth),
           sent_(spec.out.size()),
-          released_(spec.in.size()) {}
+          released_(spec.in.size()) {
+        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
+            rooms_.push_back(spec.staging_of(lane, slots_));
+    }
+
+    std::string address() const override {
+        std::string rooms;
+        for (std::size_t lane = 0; lane < rooms_.size(); ++lane)
+            append_address(rooms, spec_.in[lane], rooms_[lane]);
+        return join_parts({OverAgent::address(), rooms});
+    }
+
+    void connect(std::span<const std::string> addresses, const Patience& patience) override {
+        OverAgent::connect(parts_of(addresses, 0), patience);
+        const std::vector<std::string> rooms = parts_of(addresses, 1);
+        for (const Channel& way : spec_.out)
+            peer_rooms_.push_back(peer_address<std::size_t>(rooms, way, way.edge.from));
+    }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
-        const Lane way = spec_.out[lane];
+        const Channel& way = spec_.out[lane];
         if (sent_[lane] - agent().heard(credits(way)) == slots_) return false;
-        const Piece piece{data.data(), landing.value_or(slot(way, sent_[lane])), data.size()};
+        const Piece piece{data.data(), landing.value_or(peer_rooms_[lane] + slot(way, sent_[lane])),
+                          data.size()};
         agent().start(lane, NIXL_WRITE, landing ? 0 : 1, {&piece, 1}, 0, Notice{arrivals(way), 1});
         ++sent_[lane];
         return true;
@@ -43,7 +61,7 @@ public:
                                  std::optional<std::size_t> landing) override {
         if (agent().heard(arrivals(spec_.in[lane])) == released_[lane]) return nullptr;
         return landing ? &spec_.memory.bytes[*landing]
-                       : staging.data() + slot(spec_.in[lane], released_[lane]);
+                       : staging.data() + rooms_[lane] + slot(spec_.in[lane], released_[lane]);
     }
 
     void release(std::size_t lane) override {
@@ -59,23 +77,20 @@ public:
         return moved;
     }
 
-    bool drained() const override {
-        for (std::size_t lane = 0; lane < sent_.size(); ++lane)
-            if (agent().unfinished(lane) != 0) return false;
-        return true;
-    }
-
+    std::size_t unfinished(std::size_t lane) const override { return agent().unfinished(lane); }
     void sleep() override {}
 
 private:
-    static std::uint32_t arrivals(Lane lane) { return 2 * lane.index; }
-    static std::uint32_t credits(Lane lane) { return 2 * lane.index + 1; }
-    std::size_t slot(Lane lane, std::uint64_t message) const {
-        return (lane.index * slots_ + message % slots_) * spec_.plan.chunk.count;
+    // Each is counted under the rank that sends the notification.
+    static std::uint32_t arrivals(Lane lane) { return lane.edge.from << 16U | 2 * lane.index; }
+    static std::uint32_t credits(Lane lane) { return lane.edge.to << 16U | (2 * lane.index + 1); }
+    std::size_t slot(const Channel& way, std::uint64_t message) const {
+        return message % slots_ * way.stride();
     }
 
     ChannelSpec spec_;
     std::size_t slots_;
+    std::vector<std::size_t> rooms_, peer_rooms_;  // offsets in the staging memory
     std::vector<std::uint64_t> sent_, released_;
 };
 

@@ -1,5 +1,4 @@
 // Tagged messages. UCX keeps those that arrive early, so it needs no credits of ours.
-#include <algorithm>
 
 #include "ucx/ucx.hpp"
 #include "ucx/worker.hpp"
@@ -10,16 +9,19 @@ namespace {
 class UcxChannels final : public OverWorker<Channels> {
 public:
     UcxChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : OverWorker(endpoint, spec.memory, {}, spec.out),
+        : OverWorker(endpoint, spec.memory, {}, lanes_in(spec.out)),
           spec_(spec),
-          staging_(Buffer::make_private(spec.plan.chunk.count * spec.in.size())),
+          staging_(Buffer::make_private(spec.staging_of(spec.in.size(), 1))),
           out_(spec.out.size()),
-          in_(spec.in.size()) {}
+          in_(spec.in.size()) {
+        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
+            rooms_.push_back(staging_.data() + spec.staging_of(lane, 1));
+    }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
                   std::optional<std::size_t> /*landing*/) override {
         End& end = out_[lane];
-        if (end.made - end.calls.completed() == spec_.plan.settings.depth) return false;
+        if (unfinished(lane) == spec_.plan.settings.depth) return false;
         end.calls.add(worker().send(lane, data.data(), data.size()));
         ++end.made;
         return true;
@@ -27,8 +29,7 @@ public:
 
     const std::byte* try_receive(std::size_t lane, std::size_t size,
                                  std::optional<std::size_t> landing) override {
-        std::byte* room =
-            landing ? &spec_.memory.bytes[*landing] : staging_.data() + lane * spec_.plan.chunk.count;
+        std::byte* room = landing ? &spec_.memory.bytes[*landing] : rooms_[lane];
         std::optional<Owned<void>>& request = in_[lane];
         if (!request) request = worker().receive(spec_.in[lane], room, size);
         // A short spin here sees a message sooner than the caller's longer loop would.
@@ -45,8 +46,8 @@ public:
         return moved;
     }
 
-    bool drained() const override {
-        return std::ranges::all_of(out_, [](const End& end) { return end.calls.completed() == end.made; });
+    std::size_t unfinished(std::size_t lane) const override {
+        return out_[lane].made - out_[lane].calls.completed();
     }
     void sleep() override {}
 
@@ -58,6 +59,7 @@ private:
 
     ChannelSpec spec_;
     Buffer staging_;
+    std::vector<std::byte*> rooms_;
     std::vector<End> out_;
     std::vector<std::optional<Owned<void>>> in_;  // the receive of each lane's next message
 };

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <sstream>
 
+#include "model/environment.hpp"
+
 namespace wiregap::ucx {
 namespace {
 
@@ -35,9 +37,7 @@ ucs_log_func_rc_t read_line(const char* /*file*/, unsigned /*line*/, const char*
 
 std::map<std::string, std::string> steer(const Endpoint& endpoint, const Settings& plan) {
     const Framing framing = endpoint.port.framing;
-    // NOLINTBEGIN(concurrency-mt-unsafe): no thread but this one and UCX's own, when called, reads the
-    // environment
-    const auto set = [](const char* name, unsigned value) { setenv(name, std::to_string(value).c_str(), 1); };
+    const auto set = [](const char* name, unsigned value) { set_environment(name, std::to_string(value)); };
     if (is_rdma(framing) && framing != Framing::infiniband) set("UCX_IB_TRAFFIC_CLASS", plan.traffic_class);
     if (plan.service_level != 0) set("UCX_IB_SL", plan.service_level);
     if (endpoint.gid_index) set("UCX_IB_GID_INDEX", *endpoint.gid_index);
@@ -48,10 +48,9 @@ std::map<std::string, std::string> steer(const Endpoint& endpoint, const Setting
         settings = {{"NET_DEVICES", endpoint.nic + ':' + std::to_string(endpoint.port.number)},
                     {"TLS", "ib"}};
 
-    std::erase_if(settings, [](const auto& setting) {
-        return std::getenv(("UCX_" + setting.first).c_str()) != nullptr;
-    });
-    // NOLINTEND(concurrency-mt-unsafe)
+    std::erase_if(settings,
+                  [](const auto& setting) { return from_environment("UCX_" + setting.first).has_value(); });
+
     return settings;
 }
 

@@ -20,12 +20,14 @@ constexpr unsigned writable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 struct End {
     Leases leases;
     QueuePair pair;
-    Lane lane;
+    Channel lane;
+    std::size_t room;  // receiver only: its offset in the staging memory
     QueuePairAddress peer{};
     std::size_t in_flight = 0;
-    std::uint64_t messages = 0;  // sent, or released
-    std::uint64_t notified = 0;  // credits returned, or messages arrived
-    std::uint64_t credited = 0;  // receiver only
+    std::uint64_t messages = 0;   // sent, or released
+    std::uint64_t notified = 0;   // credits returned, or messages arrived
+    std::uint64_t last_lent = 0;  // sender only: the messages up to the last that was not inline
+    std::uint64_t credited = 0;   // receiver only
 };
 
 class VerbsChannels final : public Channels {
@@ -33,24 +35,27 @@ public:
     VerbsChannels(const Endpoint& endpoint, const ChannelSpec& spec)
         : settings_(spec.plan.settings),
           memory_(spec.memory.bytes),
-          stride_(divide_up(spec.plan.chunk.count, 64) * 64),
-          piece_(spec.plan.max_message.value_or(spec.plan.chunk).count),
+          piece_(spec.plan.max_message.value_or(largest_of(spec)).count),
           // Credits queue behind the receiver's own data, so a second window of slots covers their way back.
           slots_(2UL * settings_.depth),
           senders_(spec.out.size()),
-          staging_(Buffer::make_private(spec.in.size() * slots_ * stride_)),
+          staging_(Buffer::make_private(spec.staging_of(spec.in.size(), slots_))),
           device_(endpoint, settings_),
           memory_region_(device_.register_memory(memory_, writable)),
           staging_region_(device_.register_memory(staging_.region().bytes, writable)),
-          requests_(divide_up(spec.plan.chunk.count, piece_)),
+          requests_(divide_up(largest_of(spec).count, piece_)),
           entries_(requests_.size()),
-          completions_(device_, (senders_ + spec.in.size()) * (send_depth() + slots_), settings_.completion) {
-        const QueuePair::Shape shape{.sends = send_depth(),
-                                     .receives = slots_,
-                                     .message = spec.plan.chunk.count,
-                                     .remote_access = IBV_ACCESS_REMOTE_WRITE};
-        for (const auto* lanes : {&spec.out, &spec.in})
-            for (const Lane lane : *lanes) ends_.push_back({{}, {device_, completions_, shape}, lane});
+          completions_(device_, std::max(senders_ + spec.in.size(), 1UL) * (send_depth() + slots_),
+                       settings_.completion) {
+        const auto add = [&](const Channel& lane, std::size_t room) {
+            const QueuePair::Shape shape{.sends = send_depth(),
+                                         .receives = slots_,
+                                         .message = lane.largest,
+                                         .remote_access = IBV_ACCESS_REMOTE_WRITE};
+            ends_.push_back({{}, {device_, completions_, shape}, lane, room});
+        };
+        for (const Channel& lane : spec.out) add(lane, 0);
+        for (std::size_t i = 0; i < spec.in.size(); ++i) add(spec.in[i], spec.staging_of(i, slots_));
         for (std::size_t i = 0; i < ends_.size(); ++i)
             for (std::size_t slot = 0; slot < slots_; ++slot) ends_[i].pair.expect_notification(i);
     }
@@ -60,7 +65,7 @@ public:
         for (std::size_t i = 0; i < ends_.size(); ++i) {
             QueuePairAddress end = ends_[i].pair.address();
             end.memory = expose(memory_region_);
-            if (i >= senders_) end.staging = expose(staging_region_, (i - senders_) * slots_ * stride_);
+            if (i >= senders_) end.staging = expose(staging_region_, ends_[i].room);
             append_address(address, ends_[i].lane, end);
         }
         return address;
@@ -76,7 +81,7 @@ public:
 
     void settle(const Patience& patience) override {
         Waiter waiter(patience, settings_.completion);
-        while (!is_quiet(ends_)) waiter.after_turn(progress(), *this);
+        while (!is_quiet()) waiter.after_turn(progress(), *this);
     }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
@@ -84,7 +89,7 @@ public:
         End& end = ends_[lane];
         if (end.in_flight == settings_.depth || end.messages - end.notified == slots_) return false;
         const RemoteMemory remote = landing ? end.peer.memory : end.peer.staging;
-        const std::uint64_t target = remote.address + landing.value_or(end.messages % slots_ * stride_);
+        const std::uint64_t target = remote.address + landing.value_or(next_slot(end));
         const std::uint32_t key = leases() ? end.leases.take(device_, data, 0) : memory_region_->lkey;
 
         const std::size_t pieces = divide_up(data.size(), piece_);
@@ -101,6 +106,7 @@ public:
         }
         post_with_notification(lane, requests_.data(), requests_[pieces - 1], 1);
         ++end.messages;
+        if (data.size() > end.pair.max_inline()) end.last_lent = end.messages;
         return true;
     }
 
@@ -108,8 +114,7 @@ public:
                                  std::optional<std::size_t> landing) override {
         const End& end = ends_[senders_ + lane];
         if (end.notified == end.messages) return nullptr;
-        return landing ? &memory_[*landing]
-                       : staging_.data() + (lane * slots_ + end.messages % slots_) * stride_;
+        return landing ? &memory_[*landing] : staging_.data() + end.room + next_slot(end);
     }
 
     void release(std::size_t lane) override {
@@ -137,13 +142,23 @@ public:
         return !completions.empty();
     }
 
-    bool drained() const override { return is_quiet(std::span(ends_).first(senders_)); }
+    // The NIC has copied an inline message when the post returns.
+    std::size_t unfinished(std::size_t lane) const override {
+        const End& end = ends_[lane];
+        return end.messages - end.in_flight >= end.last_lent ? 0 : end.in_flight;
+    }
     void sleep() override { completions_.sleep(); }
 
 private:
-    static bool is_quiet(std::span<const End> ends) {
-        return std::ranges::all_of(ends, [](const End& end) { return end.in_flight == 0; });
+    static Bytes largest_of(const ChannelSpec& spec) {
+        std::size_t largest = 1;
+        for (const Channel& lane : spec.out) largest = std::max(largest, lane.largest);
+        return {largest};
     }
+    bool is_quiet() const {
+        return std::ranges::all_of(ends_, [](const End& end) { return end.in_flight == 0; });
+    }
+    std::size_t next_slot(const End& end) const { return end.messages % slots_ * end.lane.stride(); }
     bool leases() const { return settings_.registration == Registration::each; }
     // At least a few, so that a credit never waits for the acknowledgement of the last, which queues behind
     // data.
@@ -172,7 +187,7 @@ private:
 
     Settings settings_;
     std::span<std::byte> memory_;
-    std::size_t stride_, piece_, slots_, senders_;
+    std::size_t piece_, slots_, senders_;
     Buffer staging_;
     Device device_;
     Owned<ibv_mr> memory_region_, staging_region_;

@@ -54,6 +54,7 @@ Port describe_port(ibv_context* context, unsigned number, const LocalHints& hint
         if (!port.address.empty() && hints.gid_index != gid.index) continue;
         port.framing = gid.roce_framing();
         port.address = gid.address();
+        port.gid_index = gid.index;
     }
     // As for a port whose interface is in another network namespace.
     port.active = port.active && !port.address.empty();

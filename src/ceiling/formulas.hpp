@@ -16,7 +16,4 @@ double packet_efficiency(Framing framing, unsigned mtu, std::optional<Bytes> mes
 // The payload rate that no PCIe link of this speed and width can beat.
 ByteRate pcie_payload_rate(const PcieLink& link);
 
-// What any all-reduce must send from each rank, in buffers. It is also nccl-tests' busbw factor.
-constexpr double allreduce_minimum(unsigned ranks) { return 2.0 * (ranks - 1) / ranks; }
-
 }  // namespace wiregap

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "library/libraries.hpp"
 #include "probe/probe.hpp"
 #include "transport/transports.hpp"
 
@@ -20,34 +21,41 @@ std::string describe(PortRef ref) {
     return "       " + printable(fmt::format("{:<12} {}", device_name(ref), state)) + '\n';
 }
 
+std::string list_of(const std::vector<PortRef>& ports) {
+    std::string lines;
+    for (const PortRef ref : ports)
+        if (ref.port->framing != Framing::none) lines += describe(ref);
+    return lines;
+}
+
+std::string status_of(const Backend& backend, Style style) {
+    if (backend.survey == nullptr)
+        return style.good("works") + "\n       " + printable(backend.describe()) + '\n';
+    Host host;
+    host.nics = backend.survey({"127.0.0.1", std::nullopt});
+    for (Nic& nic : host.nics) Probe().complete(nic);
+    const std::vector<PortRef> ports = ports_of(host);
+    if (std::ranges::none_of(ports, [](PortRef ref) { return ref.port->active; }))
+        return style.bad("unavailable") +
+               ": no port is active; check the cable, and on InfiniBand the subnet manager\n" +
+               list_of(ports);
+    return style.good("works") + '\n' + list_of(ports);
+}
+
 }  // namespace
 
 std::string list_backends(Style style) {
     std::string lines;
-    for (const Transport& transport : transports()) {
-        lines += style.bold(fmt::format("{:<7}", transport.name));
+    const auto add = [&](const auto& entry) {
+        lines += style.bold(fmt::format("{:<7}", entry.name));
         try {
-            const Backend& backend = transport.load();
-            if (transport.is_library) {
-                const std::string parts = backend.describe();
-                lines += style.good("works") + "\n       " + printable(parts) + '\n';
-                continue;
-            }
-            Host host;
-            host.nics = backend.survey({"127.0.0.1", std::nullopt});
-            for (Nic& nic : host.nics) Probe().complete(nic);
-            const std::vector<PortRef> ports = ports_of(host);
-            const bool works = std::ranges::any_of(ports, [](PortRef ref) { return ref.port->active; });
-            lines += works ? style.good("works")
-                           : style.bad("unavailable") +
-                                 ": no port is active; check the cable, and on InfiniBand the subnet manager";
-            lines += '\n';
-            for (const PortRef ref : ports)
-                if (ref.port->framing != Framing::none) lines += describe(ref);
+            lines += status_of(entry.load(), style);
         } catch (const RunError& error) {
             lines += style.bad("unavailable") + ": " + printable(error.what()) + '\n';
         }
-    }
+    };
+    for (const Transport& transport : transports()) add(transport);
+    for (const Library* library : libraries()) add(*library);
     return lines;
 }
 

@@ -4,7 +4,8 @@
 #include "cli/backends.hpp"
 #include "cli/output.hpp"
 #include "cli/rank.hpp"
-#include "group/launcher.hpp"
+#include "group/local.hpp"
+#include "model/environment.hpp"
 
 namespace wiregap {
 namespace {
@@ -20,10 +21,19 @@ void die_by(int signal) {
 }
 
 ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
-    if (job.json && (!job.membership || job.membership->rank == 0)) check_record_path(*job.json);
+    const unsigned rank = job.membership         ? job.membership->rank
+                          : job.follows_launcher ? job.launches[0].rank
+                                                 : 0;
+    if (job.json && rank == 0) check_record_path(*job.json);
     if (job.membership) return run_rank(job, *job.membership);
+    if (job.follows_launcher) return run_rank(job, meet(job.launches[0], job.request.timeout));
 
-    const LocalEnding ending = run_local_ranks(job.ranks, arguments);
+    LocalEnding ending =
+        (job.request.library == "mpi" ? run_under_mpirun : run_local_ranks)(job.ranks, arguments);
+    // mpirun and MPI use this code for their own failures.
+    if (ending.code == ExitCode::gate_failed && !job.fail_on_problem)
+        ending = {ExitCode::run_failed, "mpirun could not start the ranks, or MPI ended one",
+                  ending.interrupt};
     if (ending.interrupt != 0) die_by(ending.interrupt);
     if (!ending.message.empty()) complain(ending.message);
     return ending.code;
@@ -31,7 +41,7 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
 
 ExitCode run(std::span<const std::string> arguments) {
     try {
-        const auto command = parse_options(arguments);
+        const auto command = parse_options(arguments, from_environment);
         if (const auto* job = std::get_if<Job>(&command)) return run_job(*job, arguments);
         const auto* message = std::get_if<Message>(&command);
         print(message != nullptr ? message->words : list_backends(stdout_style()));

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/values.hpp"
+#include "library/libraries.hpp"
 #include "run/refusals.hpp"
 #include "transport/transports.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 
 using Word = const std::string&;
 
-constexpr unsigned most_ranks = 16000;  // the test data's sums are exact up to here
+constexpr unsigned most_ranks = 16000;
 constexpr unsigned most_local_ranks = 512;
 constexpr unsigned most_intervals = 10000;
 
@@ -39,11 +40,15 @@ public:
         request_.command = command;
         const bool bench = command == Command::bench;
         app.add_option("workload", workload_,
-                       bench ? "write, read, send, pingpong, allreduce, or sum (its arithmetic alone)"
-                             : "write, read, send, pingpong or allreduce (the default)")
+                       std::string("write, read, send, pingpong; allreduce") +
+                           (bench ? "" : " (the default)") +
+                           ", allgather, reducescatter,\nalltoall, broadcast, reduce, gather, scatter, "
+                           "sendrecv, barrier" +
+                           (bench ? "; sum (a reduction's arithmetic alone)" : ""))
             ->type_name("");
         add_ranks();
         add_workload(bench);
+        add_collectives();
         add_load();
         add_transport();
         add_verbs();
@@ -74,7 +79,8 @@ public:
 
     bool was_chosen() const { return app_.parsed(); }
 
-    Job finish() {
+    Job finish(const Environment& environment) {
+        job_.launches = find_launches(environment);
         refuse_strangers();
         read_workload();
         read_sizes();
@@ -111,28 +117,28 @@ private:
     void add_ranks() {
         group_ = "Ranks";
         add("--ranks", "N", "Start N ranks on this host (default 2)", local_ranks_,
-            count(2, most_local_ranks));
+            count(1, most_local_ranks));
+        add("--nodes", "M", "Group them into M pretend nodes, and divide the NICs among those",
+            request_.nodes, count(1, most_local_ranks));
         add("--rank", "R", "Join a job by hand, as rank R", rank_, count(0, most_ranks - 1));
-        add("--world", "N", "The number of ranks in that job", world_, count(2, most_ranks));
-        add("--rendezvous", "HOST:PORT", "Where its rank 0 listens", rendezvous_, parse_rendezvous);
+        add("--world", "N", "The number of ranks in that job", world_, count(1, most_ranks));
+        add("--rendezvous", "HOST:PORT",
+            "Where its rank 0 listens. Under mpirun, srun and torchrun these three are known", rendezvous_,
+            parse_rendezvous);
         add("--listener", "FD", "", listener_, count<int>(0, 1U << 30U))->group("");
+        app_.add_flag("--own-mpirun", own_mpirun_)->group("");
     }
 
     void add_workload(bool bench) {
         group_ = "Workload";
         add("-s,--size", "SIZE",
-            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; pingpong 8; allreduce 4M)"
+            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; pingpong 8; collectives 4M)"
                   : "As in 4M (default: large enough for the link)",
             request_.sizes, parse_sizes);
-        if (bench) add_flag("-a,--all", "Sweep from 2 B (allreduce: 8 B) to 8 MiB", all_sizes_);
+        if (bench) add_flag("-a,--all", "Sweep from 2 B (collectives: 8 B) to 8 MiB", all_sizes_);
         add("-b,--minbytes", "SIZE", "First size, as in nccl-tests", first_size_, parse_bytes);
         add("-e,--maxbytes", "SIZE", "Last size", last_size_, parse_bytes);
         add("-f,--stepfactor", "N", "Factor between those sizes (default 2)", size_factor_, count(2, 1024));
-        add("--algo", "NAME", "auto (the default), " + all_names<Algorithm>(), request_.algorithm,
-            [](Word word) {
-                return word == "auto" ? std::nullopt : std::optional(parse_name<Algorithm>(word));
-            });
-        add("--chunk", "SIZE", "The ring's largest message", request_.chunk, parse_bytes);
         add("--pairs", "A:B,...", "Who sends to whom (default: the first half to the second)", request_.pairs,
             parse_pairs);
         add_flag("--bidirectional", "Each pair in both directions at once", request_.bidirectional);
@@ -144,11 +150,27 @@ private:
             count<std::uint64_t>(0, 1ULL << 48U));
         add("--span", "SIZE", "The memory that a pair's requests cycle through (default 1M)", request_.span,
             parse_bytes);
-        add("--library", "native", "Whose collective runs", unused_, only("native"));
+        add("--library", "NAME", "Whose code runs: native (the default), gloo or mpi", request_.library,
+            [](Word word) {
+                return word == "native" ? std::nullopt : std::optional<std::string>(find_library(word).name);
+            });
         add("--memory", "host", "Where the buffers are", unused_, only("host"));
-        add("-o,--op", "sum", "The reduction", unused_, only("sum"));
-        add("-d", "NAME", "--device, as in perftest; for allreduce the type, float, as in nccl-tests",
-            short_d_, [](Word word) { return word; });
+        add("-d", "NAME", "--device, as in perftest; for a collective --dtype, as in nccl-tests", short_d_,
+            [](Word word) { return word; });
+    }
+
+    void add_collectives() {
+        group_ = "Collectives";
+        add("--algo", "NAME", all_names<Algorithm>(), request_.algorithm, [](Word word) {
+            return word == "auto" ? std::nullopt : std::optional(parse_name<Algorithm>(word));
+        });
+        add("--chunk", "SIZE", "The largest message", request_.chunk, parse_bytes);
+        add("--datatype,--dtype", "NAME", all_names<Element>(), request_.element, parse_name<Element>);
+        add("-o,--op", "NAME", all_names<Reduction>(), request_.reduction,
+            [](Word word) { return word == "product" ? Reduction::product : parse_name<Reduction>(word); });
+        add("-r,--root", "R", "Of broadcast, reduce, gather and scatter (default 0)", request_.root,
+            count(0, most_ranks - 1));
+        add_flag("--in-place", "The result takes the input's memory", request_.in_place);
     }
 
     void add_load() {
@@ -179,8 +201,9 @@ private:
             parse_name<Completion>);
         add("--huge-pages", "auto|on|off", "on takes reserved pages of 2 MiB (default: transparent ones)",
             request_.huge_pages, parse_name<HugePages>);
-        add("--pin", "nic|none", "Run on the CPUs nearest to the NIC (the default), or on any", request_.pin,
-            parse_name<Pin>);
+        add("--pin", "nic|none|all",
+            "Of its CPUs a rank takes those near its NIC (the default), or any; all undoes a binding first",
+            request_.pin, parse_name<Pin>);
         add_flag("--notify", "nixl: follow each transfer with a notification", request_.notify);
     }
 
@@ -197,7 +220,7 @@ private:
         add("--tclass", "N", "Traffic class: DSCP times 4, plus ECN (default 0)", request_.traffic_class,
             count(0, 255));
         add("--sl", "N", "Service level (default 0)", request_.service_level, count(0, 15));
-        add("--qp-timeout", "N", "Try again after 4.096 us times 2^N (default 18; allreduce 20)",
+        add("--qp-timeout", "N", "Try again after 4.096 us times 2^N (default 18; collectives 20)",
             request_.qp_timeout, count(1, 31));
         add("--relaxed-ordering", "on|off", "PCIe relaxed ordering (default on)", request_.relaxed_ordering,
             parse_switch);
@@ -216,15 +239,16 @@ private:
     void read_workload() {
         const bool bench = request_.command == Command::bench;
         if (!workload_ && bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
-        if (workload_ == "sum" && !bench)
-            throw UsageError("sum has no path to diagnose; give write, read, send, pingpong or allreduce");
+        if (workload_ == "sum" && !bench) throw UsageError("sum has no path to diagnose; give allreduce");
         request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
         if (!short_d_) return;
         if (!is_point_to_point(request_.workload)) {
-            if (short_d_ != "float")
+            if (request_.element) throw UsageError("give -d or --dtype, not both");
+            if (std::ranges::count(names_of(Element{}), *short_d_) == 0)
                 throw UsageError(
-                    "-d: for a collective this is the type, and the only one is float; name a NIC with "
-                    "--device");
+                    fmt::format("-d: for a collective this is the type, one of {}; name a NIC with --device",
+                                all_names<Element>()));
+            request_.element = parse_name<Element>(*short_d_);
         } else if (request_.devices.empty()) {
             request_.devices = parse_list(*short_d_);
         } else {
@@ -248,6 +272,10 @@ private:
 
     void read_membership() {
         job_.ranks = world_.value_or(local_ranks_.value_or(2));
+        // A launcher's single process, such as a shell under srun, starts ranks of its own.
+        job_.follows_launcher = !job_.launches.empty() && !rank_ && !world_ &&
+                                (own_mpirun_ || (!local_ranks_ && job_.launches[0].world > 1));
+        if (job_.follows_launcher) return follow(job_.launches[0]);
         if (!rank_ && !world_ && !rendezvous_) return;
         if (!rank_ || !world_ || !rendezvous_)
             throw UsageError("joining a job takes all of --rank R --world N --rendezvous HOST:PORT");
@@ -260,6 +288,16 @@ private:
                                      *rank_ == 0 ? listener_ : std::nullopt};
     }
 
+    void follow(const Launch& launch) {
+        if (launch.world > most_ranks)
+            throw UsageError(fmt::format("{} started {} ranks; a job may have {}", launch.launcher,
+                                         launch.world, most_ranks));
+        job_.ranks = launch.world;
+        job_.launched = own_mpirun_;
+        if (rendezvous_)
+            job_.membership = Membership{launch.rank, launch.world, rendezvous_->first, rendezvous_->second};
+    }
+
     CLI::App& app_;
     std::string group_;
     Job job_;
@@ -269,13 +307,14 @@ private:
     std::optional<std::pair<std::string, std::uint16_t>> rendezvous_;
     std::optional<int> listener_;
     std::optional<Bytes> first_size_, last_size_;
-    bool all_sizes_ = false;
+    bool all_sizes_ = false, own_mpirun_ = false;
     bool unused_ = false;
 };
 
 }  // namespace
 
-std::variant<Job, ListBackends, Message> parse_options(std::span<const std::string> arguments) {
+std::variant<Job, ListBackends, Message> parse_options(std::span<const std::string> arguments,
+                                                       const Environment& environment) {
     CLI::App app(
         "Measures a path, sets the result beside what the hardware allows, and shows where the rest went.",
         "wiregap");
@@ -312,7 +351,7 @@ std::variant<Job, ListBackends, Message> parse_options(std::span<const std::stri
     if (backends->parsed()) return ListBackends{};
     if (!diagnose.was_chosen() && !bench.was_chosen())
         throw UsageError("give a command: diagnose, bench or backends");
-    return (diagnose.was_chosen() ? diagnose : bench).finish();
+    return (diagnose.was_chosen() ? diagnose : bench).finish(environment);
 }
 
 }  // namespace wiregap

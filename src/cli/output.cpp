@@ -4,27 +4,17 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "model/descriptor.hpp"
+#include "model/environment.hpp"
 
 namespace wiregap {
 namespace {
 
 namespace fs = std::filesystem;
 
-// NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment
-bool is_terminal(int fd) {
-    const char* kind = std::getenv("TERM");
-    return isatty(fd) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-bool refuses_colour() {
-    const char* value = std::getenv("NO_COLOR");
-    return value != nullptr && *value != '\0';
-}
-// NOLINTEND(concurrency-mt-unsafe)
+bool is_terminal(int fd) { return isatty(fd) != 0 && from_environment("TERM") != "dumb"; }
 
 void write_all(int fd, std::string_view words, const std::string& where) {
     while (!words.empty())
@@ -65,7 +55,11 @@ void complain(const std::string& message) {
     to_stderr("wiregap: " + printable(message) + '\n');
 }
 
-Style stdout_style() { return {is_terminal(STDOUT_FILENO) && !refuses_colour()}; }
+// mpirun gives its ranks a terminal, wherever its own output goes.
+Style stdout_style() {
+    return {is_terminal(STDOUT_FILENO) && !from_environment("NO_COLOR") &&
+            !from_environment("OMPI_COMM_WORLD_RANK")};
+}
 
 void check_record_path(const std::string& path) {
     if (path == "-") return;
@@ -122,6 +116,8 @@ void Output::finish(const Record& record) {
         failure = std::current_exception();
     }
     if (prints_text() && record.diagnosis) print(render_diagnosis(record, *record.diagnosis, stdout_style()));
+    if (prints_text() && !record.diagnosis && is_collective(record.measurements.back().plan.workload))
+        print(render_ranks(record.measurements.back(), stdout_style()));
     if (prints_text() && record.sweep)
         print(render_sweep(*record.sweep, record.measurements.front().plan.size));
     if (prints_text()) print(render_findings(record, stdout_style()));

@@ -4,27 +4,33 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "ceiling/path.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "group/crashes.hpp"
+#include "library/libraries.hpp"
 #include "run/bench.hpp"
 #include "run/performer.hpp"
 #include "run/placement.hpp"
 #include "run/planner.hpp"
-#include "transport/transports.hpp"
 
 namespace wiregap {
 namespace {
 
 std::string launch_options(const Job& job, const Membership& self) {
-    const std::optional<unsigned> gid = job.request.gid_index;
-    const bool is_ipv6 = self.host.find(':') != std::string::npos;
-    return (job.launched ? fmt::format("--ranks {}", self.world)
-                         : fmt::format("--rank $RANK --world {} --rendezvous {}:{}", self.world,
-                                       is_ipv6 ? fmt::format("[{}]", self.host) : self.host, self.port)) +
-           (gid ? fmt::format(" --gid-index {}", *gid) : "");
+    const std::string host =
+        self.host.find(':') != std::string::npos ? fmt::format("[{}]", self.host) : self.host;
+    std::vector<std::string> options;
+    if (job.launched) options.push_back(fmt::format("--ranks {}", self.world));
+    if (!job.launched && !job.follows_launcher)
+        options.push_back(fmt::format("--rank $RANK --world {}", self.world));
+    if (!job.launched && job.membership)
+        options.push_back(fmt::format("--rendezvous {}:{}", host, self.port));
+    if (job.request.gid_index) options.push_back(fmt::format("--gid-index {}", *job.request.gid_index));
+    return fmt::format("{}", fmt::join(options, " "));
 }
 
 Record new_record(const Job& job, const Membership& self) {
@@ -32,6 +38,11 @@ Record new_record(const Job& job, const Membership& self) {
     record.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     record.request = terms_of(job.request);
     record.launch = launch_options(job, self);
+    if (job.follows_launcher && !job.launched) record.launcher = job.launches[0].launcher;
+    // Ranks that were placed by hand are one job, whatever started them.
+    if (job.follows_launcher || job.launched)
+        record.tasks.assign(job.launches.begin() + (job.follows_launcher && job.launched ? 1 : 0),
+                            job.launches.end());
     return record;
 }
 
@@ -41,8 +52,8 @@ void warn_of_loopback(const Request& request, Record& record) {
     const auto stays_inside = [&](Edge edge) {
         return !path_of(cluster, cluster.devices(), edge).leaves_device;
     };
-    if (cluster.transport == "verbs" && request.workload != Workload::sum &&
-        std::ranges::all_of(edges_of(request, static_cast<unsigned>(cluster.ranks.size())), stays_inside))
+    if (cluster.transport == "verbs" && request.workload != Workload::sum && cluster.ranks.size() > 1 &&
+        std::ranges::all_of(edges_of(request, cluster), stays_inside))
         record.notes.push_back(
             fmt::format("The traffic stays inside {} and crosses no link. To test one, name two ports with "
                         "--device, or run on two hosts.",
@@ -68,6 +79,7 @@ void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
         throw;
     }
     conductor.close_all();
+    conductor.leave();
     apply_rules(record);
 }
 
@@ -84,21 +96,24 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     Record record = new_record(job, membership);
     Output output(job.json, request.command, record);
     const auto on_failure = [&](const Failure& failure) {
-        // Local ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
-        if (!job.launched || is_root || (membership.rank == 1 && !failure.from_rank_0))
+        // Launched ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
+        if (!(job.launched || job.follows_launcher) || is_root ||
+            (membership.rank == 1 && !failure.from_rank_0))
             complain(failure.message);
         if (is_root) output.abandon(failure.message, failure.code);
+        // A launcher ends the whole job with its first failure, and rank 0 has a record to save.
+        if (job.follows_launcher && !is_root) std::this_thread::sleep_for(std::chrono::milliseconds(500));
         std::_Exit(static_cast<int>(failure.code));
     };
     Pulse pulse;
     Group group(membership, terms_of(request), request.timeout, pulse, on_failure);
-    Performer performer(
-        {membership.rank,
-         request.devices,
-         {group.local_address(), request.gid_index},
-         request.timeout,
-         [](const std::string& transport) -> const Backend& { return find_transport(transport).load(); }},
-        pulse);
+    const CrashNet net(membership.rank, group, pulse);
+    Performer performer({membership.rank,
+                         request.devices,
+                         {group.local_address(), request.gid_index},
+                         request.timeout,
+                         load_any},
+                        pulse);
     const auto ask = [&](const Order& order) {
         group.broadcast(encode(order));
         std::vector<Answer> answers;
@@ -121,7 +136,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     }
     const ExitCode code = group.finish(gate(job, record));
     if (is_root) output.finish(record);
-    return code;
+    return is_root || !job.follows_launcher ? code : ExitCode::ran;
 }
 
 }  // namespace wiregap

@@ -4,7 +4,8 @@
 
 #include <array>
 
-#include "ceiling/formulas.hpp"
+#include "library/libraries.hpp"
+#include "workload/collective/work.hpp"
 
 namespace wiregap {
 namespace {
@@ -73,7 +74,7 @@ Step pages(const Plan& /*above*/, const Plan& below) {
 Step unpinned(const Plan& /*above*/, const Plan& /*below*/) {
     return {Layer::setup, "cpu-binding-numa", "not pinned",
             "The ranks and their memory may be anywhere, instead of near their NICs",
-            "Bind each rank to the CPUs of its NIC's NUMA node."};
+            "Give each rank cores of its own, on its NIC's NUMA node; see the launcher's binding options."};
 }
 
 Step library(const Plan& above, const Plan& below) {
@@ -88,19 +89,39 @@ Step notifications(const Plan& /*above*/, const Plan& /*below*/) {
                  "Notify once for several transfers.");
 }
 
-Step algorithm(const Plan& /*above*/, const Plan& below) {
-    const unsigned ranks = below.ranks();
-    const std::string bytes = ranks == 2 ? "sends nothing extra between two ranks, but"
-                                         : fmt::format("sends {} buffers a rank where {:.3g} are enough, and",
-                                                       ranks - 1, allreduce_minimum(ranks));
-    return {Layer::algorithm, "algorithm-extra-bytes", std::string(name(below.algorithm)),
-            fmt::format("{} {} does not overlap the sums with the transfers", name(below.algorithm), bytes),
-            "Use a chunked ring."};
+Step collectives_of(const Plan& /*above*/, const Plan& below) {
+    const Library& library = find_library(below.library.value_or(""));
+    return {
+        Layer::library, "library-overhead", std::string(library.title),
+        fmt::format("{} does the same work as wiregap on {}, {}", library.title, below.transport,
+                    is_collective(below.workload) && !has_known_work(below) ? "with an algorithm of its own"
+                                                                            : "at the same settings"),
+        std::string(library.advice)};
+}
+
+Step algorithm(const Plan& above, const Plan& below) {
+    const auto buffers = [](const Plan& plan) { return busiest_rank(work_of(plan).network) / plan.size; };
+    const bool sends_more = buffers(below) > 1.02 * buffers(above) && below.workload != Workload::barrier;
+    std::string evidence =
+        sends_more ? fmt::format("{} sends {:.3g} buffers a rank where {:.3g} are enough",
+                                 name(below.algorithm), buffers(below), buffers(above))
+                   : fmt::format("{} sends no more than {}", name(below.algorithm), name(above.algorithm));
+    if (below.algorithm == Algorithm::naive_ring) {
+        evidence +=
+            fmt::format(", {} does not overlap the sums with the transfers", sends_more ? "and" : "but");
+    } else if (!sends_more) {
+        evidence += ", but takes other steps, with other waits and sums";
+    }
+    return {Layer::algorithm, "algorithm-extra-bytes", std::string(name(below.algorithm)), evidence,
+            above.algorithm == Algorithm::ring ? "Use a chunked ring."
+                                               : fmt::format("Use {}.", name(above.algorithm))};
 }
 
 Step chunk(const Plan& above, const Plan& below) {
-    return {Layer::algorithm, "chunk-size", "chunks of " + text(below.chunk),
-            fmt::format("Chunks are {} instead of {}", text(below.chunk), text(above.chunk)),
+    const bool is_whole = below.chunk == below.size;
+    return {Layer::algorithm, "chunk-size", is_whole ? "one large request" : "chunks of " + text(below.chunk),
+            fmt::format("Chunks are {} instead of {}", is_whole ? "the whole buffer" : text(below.chunk),
+                        text(above.chunk)),
             fmt::format("Use chunks of about {}.", text(above.chunk))};
 }
 
@@ -183,9 +204,12 @@ constexpr std::array table{
     Choice{adopt<&Request::relaxed_ordering>, strict_ordering},
     Choice{adopt<&Request::qp_timeout>, qp_timeout},
     Choice{adopt<&Request::huge_pages>, pages},
-    Choice{adopt<&Request::pin>, unpinned},
+
     Choice{adopt<&Request::transport>, library},
     Choice{adopt<&Request::notify>, notifications},
+    Choice{adopt<&Request::library>, collectives_of},
+    // Last, since a library's own threads may be what a binding starves.
+    Choice{adopt<&Request::pin>, unpinned},
 };
 
 }  // namespace

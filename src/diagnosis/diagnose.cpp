@@ -141,6 +141,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     for (const Bytes size : request.sizes)
         check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
     plan_for(request, record.cluster, record.cluster.devices(), default_size(request.workload));
+    note_rounding(request, record);
     observer.update(record);
 
     const Pilot pilot = fly_pilot(request, record.cluster, runner, observer);
@@ -150,12 +151,13 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
 
     Rounds rounds(request, pilot, runner, record, observer);
     // A link has a rating for its rate, and none for its latency.
-    if (request.workload != Workload::pingpong) {
+    if (!is_in_times(request.workload)) {
         rounds.add(experiments.edge, "one edge alone");
         rounds.add(experiments.together, "all edges at once");
         rounds.add(experiments.given, "all edges on the given ports");
     }
     if (experiments.sums) rounds.add(*experiments.sums, "the sums alone");
+    if (experiments.copies) rounds.add(*experiments.copies, "inside the nodes alone");
     rounds.add(experiments.tuned, "the workload, tuned");
     for (const Change& change : experiments.changes) rounds.add(change.plan, change.step.label);
 
@@ -175,7 +177,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
                   [](const Measurement& measurement) { return measurement.samples.empty(); });
 
     Diagnosis& diagnosis = record.diagnosis.value();
-    if (request.workload == Workload::pingpong && diagnosis.verdict == Verdict::healthy)
+    if (is_in_times(request.workload) && diagnosis.verdict == Verdict::healthy)
         diagnosis.summary =
             "No choice of this run was shown to cost more than 10%. The path's own latency has no rating to "
             "be held to; diagnose write tests the link.";

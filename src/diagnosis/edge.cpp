@@ -160,8 +160,7 @@ private:
     std::optional<unsigned> far_rank() const {
         for (const auto& [rank, nic] :
              {std::pair(ends_.from, path_.sender.nic), {ends_.to, path_.receiver.nic}})
-            if (!nic->cpus.empty() && cpus::in_both(nic->cpus, cluster_.ranks[rank].cpus).empty())
-                return rank;
+            if (!nic->cpus.empty() && cpus::in_both(nic->cpus, edge_.cpus.at(rank)).empty()) return rank;
         return std::nullopt;
     }
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "ceiling/formulas.hpp"
 #include "diagnosis/changes.hpp"
+#include "model/collectives.hpp"
 #include "run/repeats.hpp"
 #include "transport/transports.hpp"
 
@@ -24,19 +24,45 @@ Bytes tuned_message(const Request& request, const Pilot& pilot) {
 }
 
 // Large enough that filling and draining the ring vanish.
-Bytes large_buffer(const Pilot& pilot, unsigned ranks) {
-    const ByteRate rate = pilot.rate / allreduce_minimum(ranks);
+Bytes large_buffer(Workload workload, const Pilot& pilot, unsigned ranks) {
+    const ByteRate rate = pilot.rate / bus_factor(workload, ranks);
     const Bytes convenient =
         std::min(power_of_two_below(rate * Seconds{0.35}), 32_MiB * std::bit_ceil(divide_up(ranks, 8)));
     const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
 
-// The workload's choices are taken over one at a time. Until it is cut into blocks, an operation is one
-// request.
+// A library may fix a retry timer that fires on any message which takes longer. That is no fault of the
+// link's, so a size that nobody chose stays below it.
+Bytes within_retry_time(Bytes size, const Request& request, const Cluster& cluster, const Pilot& pilot) {
+    for (; request.library && cluster.transport == "verbs" && size > 16_KiB; size = size / 2) {
+        const Plan plan = plan_for(request, cluster, cluster.devices(), size);
+        const Bytes in_flight = (is_stream(plan.workload) ? plan.size : plan.chunk) * plan.settings.depth;
+        if (in_flight / pilot.rate < 0.6 * retry_time(plan.settings)) break;
+    }
+    return size;
+}
+
+// Each rank sends to the next of its node.
+std::optional<Plan> copies_of(const Experiments& experiments, const Cluster& cluster, const Request& raw) {
+    const Plan& tuned = experiments.tuned;
+    if (experiments.work.memory.empty() || cluster.transport == "shm") return std::nullopt;
+    Request copies;
+    copies.workload = Workload::send;
+    copies.transport = "shm";
+    copies.span = raw.span;
+    copies.pin = raw.pin;
+    for (const std::vector<unsigned>& node : ranks_by_node(tuned.nodes, tuned.ranks()))
+        for (std::size_t i = 0; node.size() > 1 && i < node.size(); ++i)
+            copies.pairs.push_back({node[i], node[(i + 1) % node.size()]});
+    return plan_for(copies, cluster, tuned.devices, 64_KiB);
+}
+
+// The workload's choices, and those of its library, are taken over one at a time. Until it is cut into
+// blocks, an operation is one request.
 std::vector<Change> changes_from(Request so_far, Plan above, const Request& request, const Cluster& cluster,
                                  Bytes size, const Tuning& tuning, std::vector<std::string>& notes) {
-    Request wanted = request;
+    Request wanted = as_used(request, cluster, size);
     if (wanted.concurrency) wanted.qps = 1;  // a load has one for each thread
     std::vector<Change> changes;
     for (const Choice& choice : choices()) {
@@ -59,14 +85,14 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     const auto ranks = static_cast<unsigned>(given.size());
     const Bytes message = tuned_message(request, pilot);
     const Tuning tuning = pilot.tuning(message);
-    const Bytes large = pairs ? message : large_buffer(pilot, ranks);
-    const bool is_pingpong = request.workload == Workload::pingpong;
-    const Bytes size = !request.sizes.empty()          ? request.sizes.front()
-                       : is_pingpong || request.blocks ? default_size(request.workload)
-                                                       : large;
+    const Bytes large = pairs ? message : large_buffer(request.workload, pilot, ranks);
+    const bool in_times = is_in_times(request.workload);
+    const Bytes size = !request.sizes.empty()       ? request.sizes.front()
+                       : in_times || request.blocks ? default_size(request.workload)
+                                                    : within_retry_time(large, request, cluster, pilot);
 
     // Raw traffic touches as much memory as the workload, or it would measure the cache.
-    Request raw = raw_request(request, {pilot.slowest});
+    Request raw = pilot.raw_request(request, {pilot.slowest});
     raw.span = std::max({request.span.value_or(pairs ? 1_MiB : Bytes{}),
                          size * request.blocks.value_or(1) * request.concurrency.value_or(1), large});
     if (pilot.wants_streams) {
@@ -79,7 +105,7 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     // Asleep between completions, so that the load on the cores shows whether they are the limit.
     if (find_transport(cluster.transport).has_events) wide.completion = Completion::event;
     Request all = raw;
-    all.pairs = edges_of(request, ranks);
+    all.pairs = edges_of(request, cluster);
 
     Request best = all;
     best.workload = request.workload;
@@ -88,24 +114,42 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
         best.threads.reset();
     }
     if (!pairs) best.pairs = {};
-    if (is_pingpong) best.qps.reset();
-    const Bytes best_size = is_pingpong ? size : pairs ? message : std::max(large, size);
+    // These say what is to be done, not how.
+    best.element = request.element;
+    best.reduction = request.reduction;
+    best.root = request.root;
+    best.in_place = as_used(request, cluster, size).in_place;
+    if (in_times) best.qps.reset();
+    const Bytes best_size = in_times ? size : pairs ? message : std::max(large, size);
 
     Experiments experiments{.edge = plan_for(raw, cluster, pilot.best_devices, message, tuning),
                             .wide = plan_for(wide, cluster, pilot.best_devices, message, tuning),
                             .together = plan_for(all, cluster, pilot.best_devices, message, tuning),
                             .given = plan_for(all, cluster, given, message, tuning),
                             .sums = std::nullopt,
+                            .copies = std::nullopt,
                             .tuned = plan_for(best, cluster, given, best_size, tuning),
+                            .work = {},
                             .changes = {}};
-    if (!pairs) {
+    experiments.work = work_of(experiments.tuned);
+    if (!in_times) experiments.copies = copies_of(experiments, cluster, raw);
+    if (reduces(request.workload)) {
         Request sums;
+        sums.element = request.element;
+        sums.reduction = request.reduction;
+        sums.pin = raw.pin;
         sums.workload = Workload::sum;
         sums.depth = experiments.tuned.settings.depth;
         experiments.sums = plan_for(sums, cluster, given, best_size);
     }
 
     experiments.changes = changes_from(best, experiments.tuned, request, cluster, size, tuning, notes);
+    for (Change& change : experiments.changes) {
+        if (change.step.cause != "cpu-binding-numa" || !pilot.binding) continue;
+        change.step.label = "as bound";
+        change.step.evidence = pilot.binding->fault;
+        change.step.ranks = pilot.binding->ranks;
+    }
     return experiments;
 }
 

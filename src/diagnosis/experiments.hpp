@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "diagnosis/pilot.hpp"
+#include "workload/collective/work.hpp"
 
 namespace wiregap {
 
@@ -20,7 +21,9 @@ struct Experiments {
     Plan together;             // all edges, on the best ports
     Plan given;                // all edges, on the ranks' own ports
     std::optional<Plan> sums;  // a collective's arithmetic alone
-    Plan tuned;                // the workload at its best
+    std::optional<Plan> copies;  // its traffic inside the nodes alone
+    Plan tuned;                  // the workload at its best
+    Work work;                   // of that, if it is a collective
     std::vector<Change> changes;
 
     const Plan& workload() const { return changes.empty() ? tuned : changes.back().plan; }

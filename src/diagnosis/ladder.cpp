@@ -27,8 +27,7 @@ public:
 
     Diagnosis build() {
         diagnosis_.plan = experiments_.workload();
-        const bool is_pingpong = experiments_.tuned.workload == Workload::pingpong;
-        const bool at_tuned = is_pingpong
+        const bool at_tuned = is_in_times(experiments_.tuned.workload)
                                   ? start_tuned()
                                   : to_edge() && to_all_edges() && to_given_ports() && to_tuned_workload();
         if (at_tuned && to_own_choices()) diagnosis_.achieved = descent_.rate();
@@ -63,7 +62,9 @@ private:
 
     bool start_tuned() {
         const Measurement* tuned = find(experiments_.tuned);
-        if (tuned != nullptr) descent_.start("half a round trip, tuned", tuned->rate(), tuned);
+        if (tuned != nullptr)
+            descent_.start(tuned->plan.pairs.empty() ? "a barrier, tuned" : "half a round trip, tuned",
+                           tuned->rate(), tuned);
         return tuned != nullptr;
     }
 
@@ -72,6 +73,9 @@ private:
         if (edge != nullptr) descend_to_edge(descent_, record_, experiments_, *edge, diagnosis_.cleared);
         return edge != nullptr;
     }
+
+    // That pass the busiest rank's port in the tuned collective.
+    double buffers() const { return busiest_rank(experiments_.work.network) / experiments_.tuned.size; }
 
     struct Witness {
         const Measurement* measurement;
@@ -83,8 +87,10 @@ private:
     // Edges can do at least what the tuned collective gets from them, even if the raw traffic got less.
     Witness witness_for(const Plan& raw) const {
         const Witness own{find(raw), per_edge_};
-        if (own.measurement == nullptr || !experiments_.sums || raw != experiments_.given) return own;
-        const Witness collective{find(experiments_.tuned), allreduce_minimum(raw.ranks())};
+        const bool loads_every_edge =
+            is_collective(experiments_.tuned.workload) && !has_root(experiments_.tuned.workload);
+        if (own.measurement == nullptr || !loads_every_edge || raw != experiments_.given) return own;
+        const Witness collective{find(experiments_.tuned), buffers()};
         return collective.measurement != nullptr && collective.rate() > own.rate() ? collective : own;
     }
 
@@ -157,7 +163,7 @@ private:
 
     bool to_tuned_workload() {
         const Plan& plan = experiments_.tuned;
-        if (!experiments_.sums) {
+        if (is_point_to_point(plan.workload)) {
             descent_.derive(
                 {Layer::accounting, "parallel-pairs",
                  fmt::format("{} {}", edges_.size(), is_bidirectional(plan) ? "directions" : "pairs"),
@@ -165,19 +171,21 @@ private:
                 descent_.rate() / per_edge_);
             return true;
         }
-        const double buffers = allreduce_minimum(plan.ranks());
         descent_.derive(
-            {Layer::accounting, "logical-vs-wire-bandwidth", "all-reduce bytes",
+            {Layer::accounting, "logical-vs-wire-bandwidth", fmt::format("{} bytes", name(plan.workload)),
              fmt::format(
-                 "Any all-reduce of {} ranks sends {:.3g} buffers from each, and its rate counts one.",
-                 plan.ranks(), buffers)},
-            descent_.rate() / buffers);
-        const Measurement* sums = find(*experiments_.sums);
-        if (sums == nullptr) return false;
-        if (const double summed = buffers / 2; sums->rate() / summed < descent_.rate())
-            descent_.measure(
-                {Layer::accounting, "sum-rate", "the sums", "A core cannot add as fast as the link delivers"},
-                *sums, 1 / summed);
+                 "In {} of {} ranks, {:.3g} buffers pass the busiest rank's port, and the rate counts one.",
+                 name(plan.workload), plan.ranks(), buffers())},
+            descent_.rate() / buffers());
+        const Work& work = experiments_.work;
+        const double copiers = experiments_.copies ? real(experiments_.copies->pairs.size()) : 1;
+        if (!limit_by(experiments_.sums, plan.size / work.summed,
+                      {Layer::accounting, "sum-rate", "the sums",
+                       "A core cannot add as fast as the link delivers"}) ||
+            !limit_by(experiments_.copies, plan.size / busiest_rank(work.memory) / copiers,
+                      {Layer::accounting, "copy-rate", "inside the nodes",
+                       "A core cannot copy to its neighbour as fast as the link delivers"}))
+            return false;
 
         const std::string label = fmt::format("tuned {}", name(plan.algorithm));
         const Step step = unless_unrated(
@@ -192,6 +200,14 @@ private:
         return measure(blame_loss(plan, "the " + label).value_or(step), plan);
     }
 
+    // Work of the CPU's is a rung only if it is slower than the link. Returns false if it was not measured.
+    bool limit_by(const std::optional<Plan>& plan, double scale, Step step) {
+        const Measurement* measurement = plan ? find(*plan) : nullptr;
+        if (measurement != nullptr && measurement->rate() * scale < descent_.rate())
+            descent_.measure(std::move(step), *measurement, scale);
+        return !plan || measurement != nullptr;
+    }
+
     bool to_own_choices() {
         return std::ranges::all_of(experiments_.changes, [&](const Change& change) {
             return measure(explained(change), change.plan);
@@ -203,7 +219,7 @@ private:
         Step step = change.step;
         const Measurement* measurement = find(change.plan);
         if (step.layer != Layer::library || measurement == nullptr || !measurement->route) return step;
-        if (cluster_.library_strays)
+        if (cluster_.library_strays || measurement->route->strays)
             return {Layer::accounting, "unlike-baseline", step.label + ", another path",
                     fmt::format("{} takes another path, {}", step.label, measurement->route->summary)};
         return measurement->route->emulated && cluster_.transport != "tcp"

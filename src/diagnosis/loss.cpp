@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "workload/session.hpp"
 
@@ -21,10 +20,6 @@ constexpr std::array congestion_counters{"rp_cnp_handled", "rx_cnp_pkts",
                                          "cnpHandled"};  // mlx5, bnxt_re, irdma
 constexpr std::array timer_counters{"local_ack_timeout_err", "to_retransmits"};
 constexpr std::uint64_t fewest_events = 5;
-
-Seconds retry_time(const Settings& settings) {
-    return Seconds{std::ldexp(4.096e-6, static_cast<int>(settings.qp_timeout))};
-}
 
 std::optional<std::uint64_t> total(const Measurement& measurement, const std::string& counter) {
     std::optional<std::uint64_t> sum;

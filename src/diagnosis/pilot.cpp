@@ -17,16 +17,17 @@ constexpr double share_of_budget = 0.3;
 
 class Flight {
 public:
-    Flight(const Request& request, const Cluster& cluster, Runner& runner)
-        : request_(request),
+    Flight(const Pilot& pilot, const Request& request, const Cluster& cluster, Runner& runner)
+        : pilot_(pilot),
+          request_(request),
           cluster_(cluster),
           runner_(runner),
-          edges_(edges_of(request, static_cast<unsigned>(cluster.ranks.size()))) {}
+          edges_(edges_of(request, cluster)) {}
 
     const std::vector<Edge>& edges() const { return edges_; }
 
     Plan plan(const std::vector<std::string>& devices, const std::vector<Edge>& edges) const {
-        return plan_for(raw_request(request_, edges), cluster_, devices, pilot_size);
+        return plan_for(pilot_.raw_request(request_, edges), cluster_, devices, pilot_size);
     }
 
     Sample run(const Plan& plan, Seconds trip) {
@@ -57,6 +58,7 @@ public:
     }
 
 private:
+    const Pilot& pilot_;
     const Request& request_;
     const Cluster& cluster_;
     Runner& runner_;
@@ -65,13 +67,14 @@ private:
 
 }  // namespace
 
-Request raw_request(const Request& request, std::vector<Edge> edges) {
+Request Pilot::raw_request(const Request& request, std::vector<Edge> edges) const {
     Request raw;
     raw.workload = is_stream(request.workload) ? request.workload : Workload::write;
     // These choose the path, so every rung has them.
     raw.traffic_class = request.traffic_class;
     raw.service_level = request.service_level;
     raw.pairs = std::move(edges);
+    if (binding || request.pin == Pin::all) raw.pin = Pin::all;
     return raw;
 }
 
@@ -82,8 +85,10 @@ Tuning Pilot::tuning(Bytes message) const {
 
 Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer) {
     observer.progress("pilot");
-    Flight flight(request, cluster, runner);
     Pilot pilot{.best_devices = cluster.devices(), .slowest = {}, .rate = {}};
+    pilot.binding =
+        poor_binding(plan_for(request, cluster, pilot.best_devices, default_size(request.workload)), cluster);
+    Flight flight(pilot, request, cluster, runner);
     const Plan given = flight.plan(pilot.best_devices, flight.edges());
     const Seconds trip = round_trip(runner, given);
 
@@ -117,7 +122,7 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
     pilot.round_trip = flight.edges().size() == 1 ? trip : round_trip(runner, alone);
 
     if (request.qps > 1U || request.threads > 1U) {
-        Request streams = raw_request(request, {pilot.slowest});
+        Request streams = pilot.raw_request(request, {pilot.slowest});
         streams.qps = request.qps;
         streams.threads = request.threads;
         const ByteRate rate = flight.rate(plan_for(streams, cluster, pilot.best_devices, pilot_size), trip);

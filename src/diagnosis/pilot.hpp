@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "run/pinning.hpp"
 #include "run/planner.hpp"
 #include "run/runner.hpp"
 
@@ -14,15 +15,15 @@ struct Pilot {
     Edge slowest;
     ByteRate rate;  // of that edge alone
     Seconds round_trip{};
-    bool wants_streams = false;  // the request's queue pairs and threads beat a single one
+    bool wants_streams = false;        // the request's queue pairs and threads beat a single one
+    std::optional<Binding> binding{};  // if it is suspect, and the tuned rungs therefore leave it
     std::vector<std::string> notes{};
 
     Tuning tuning(Bytes message) const;
+    // The request for raw traffic on these edges, with every choice left to the planner.
+    Request raw_request(const Request& request, std::vector<Edge> edges) const;
 };
 
 Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer);
-
-// The request for raw traffic on these edges, with every choice left to the planner.
-Request raw_request(const Request& request, std::vector<Edge> edges);
 
 }  // namespace wiregap

@@ -86,8 +86,10 @@ std::vector<std::string> spread_over_idle_ports(const Cluster& cluster, const st
         const PortRef used = cluster.port(rank, given[rank]);
         if (!is_rdma(used.port->framing)) return given;  // the routing table picks tcp's port
         PortRef best = used;
-        for (const PortRef spare : ports_of(cluster.host_of(rank)))
-            if (can_replace(spare, used) && users[spare.port] < users[best.port]) best = spare;
+        std::vector<PortRef> spares = ports_of(cluster.host_of(rank));
+        std::erase_if(spares, [&](PortRef spare) { return !can_replace(spare, used); });
+        for (const PortRef spare : cluster.share_of(spares, rank))
+            if (users[spare.port] < users[best.port]) best = spare;
         ++users[best.port];
         devices[rank] = device_name(best);
     }

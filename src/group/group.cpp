@@ -6,6 +6,7 @@
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <cstring>
 #include <thread>
 
 #include "group/hello.hpp"
@@ -47,7 +48,10 @@ public:
           inbox_(self_.world),
           links_(self_.world) {
         terms_["--world"] = std::to_string(self_.world);
-        if (is_root()) {
+        if (self_.world == 1) {
+            joined_ = true;
+            inbox_.put(0, "");
+        } else if (is_root()) {
             listen();
         } else {
             connect();
@@ -221,14 +225,18 @@ private:
         still_ = working || (awaited && job_works) ? Seconds{} : still_ + period_;
         if (const auto reason = overdue(awaited); reason && !ending_) {
             const Failure failure{ExitCode::run_failed, *reason};
-            if (!is_root() && !awaited) send(Frame::failure, encode(failure));
+            if (!is_root() && (!awaited || pulse_.fatal_signal() != 0)) send(Frame::failure, encode(failure));
             end_after(0ms, failure);
         }
         clock_.expires_after(std::chrono::duration_cast<Clock::duration>(period_));
         clock_.async_wait([this](std::error_code) { tick(); });
     }
 
+    std::string call() const { return pulse_.call() != nullptr ? pulse_.call() : "a call"; }
+
     std::optional<std::string> overdue(std::optional<unsigned> awaited) {
+        if (const int signal = pulse_.fatal_signal())
+            return fmt::format("rank {} was ended by SIG{} in {}", self_.rank, sigabbrev_np(signal), call());
         for (unsigned rank = 0; rank < self_.world; ++rank)
             if (links_[rank] && period_ * links_[rank]->count_silence() > timeout_ * silence_share)
                 return fmt::format(
@@ -242,7 +250,7 @@ private:
             return fmt::format("rank 0 did not answer at {} within {}: {}", rendezvous(), text(timeout_),
                                dial_error_);
         if (!awaited)
-            return fmt::format("rank {} has been stuck in a call for {}", self_.rank, text(timeout_));
+            return fmt::format("rank {} has been stuck in {} for {}", self_.rank, call(), text(timeout_));
         // Whoever is at fault has had time to say so.
         if (still_ < 2 * timeout_) return std::nullopt;
         return fmt::format("rank {} gave up waiting for rank {}", self_.rank, *awaited);
@@ -333,9 +341,11 @@ ExitCode Group::finish(ExitCode code) {
 }
 
 void Group::fail(ExitCode code, const std::string& message) {
-    control_->post_ending({code, message});
+    report(code, message);
     for (;;) control_->receive(0);
 }
+
+void Group::report(ExitCode code, const std::string& message) { control_->post_ending({code, message}); }
 
 std::string Group::local_address() const { return control_->local_address(); }
 

@@ -49,6 +49,9 @@ public:
     // Ends the job on every rank.
     [[noreturn]] void fail(ExitCode code, const std::string& message);
 
+    // The same from any thread, which must then wait for the process to end.
+    void report(ExitCode code, const std::string& message);
+
     // This host's address on the network that joins the ranks.
     std::string local_address() const;
 

@@ -33,7 +33,8 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
     };
     const auto best = merit(std::ranges::max(ports, {}, merit));
     std::erase_if(ports, [&](PortRef ref) { return merit(ref) != best; });
-    const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].host, &Rank::host);
+    ports = cluster.share_of(ports, rank);
+    const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].node, &Rank::node);
     // Ports that no rank needs are taken from the cards with the most in use.
     const auto card = [](PortRef ref) {
         return ref.nic->pcie.empty() ? ref.nic->name : card_of(ref.nic->pcie.back());
@@ -43,7 +44,7 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
         ports.erase(std::ranges::max_element(ports.rbegin(), ports.rend(), {}, on_its_card).base() - 1);
     }
     const auto earlier = std::span(cluster.ranks).first(rank);
-    const auto local_rank = std::ranges::count(earlier, cluster.ranks[rank].host, &Rank::host);
+    const auto local_rank = std::ranges::count(earlier, cluster.ranks[rank].node, &Rank::node);
     return device_name(ports[static_cast<std::size_t>(local_rank) % ports.size()]);
 }
 
@@ -58,6 +59,21 @@ std::vector<std::string> Cluster::devices() const {
     names.reserve(ranks.size());
     for (const Rank& rank : ranks) names.push_back(rank.device);
     return names;
+}
+
+std::vector<unsigned> Cluster::nodes() const {
+    std::vector<unsigned> numbers(ranks.size());
+    std::ranges::transform(ranks, numbers.begin(), &Rank::node);
+    return std::ranges::max(numbers) == 0 ? std::vector<unsigned>() : numbers;
+}
+
+std::vector<PortRef> Cluster::share_of(std::vector<PortRef> ports, unsigned rank) const {
+    if (!has_pretend_nodes() || ports.empty()) return ports;
+    const auto start = [&](std::ptrdiff_t node) {
+        return node * std::ssize(ports) / (ranks.back().node + 1);
+    };
+    const std::ptrdiff_t first = start(ranks[rank].node);
+    return {ports.begin() + first, ports.begin() + std::max(start(ranks[rank].node + 1), first + 1)};
 }
 
 std::string Cluster::describe(unsigned rank, const std::string& device) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,7 +48,8 @@ struct Port {
     std::string interface {};
     std::string address{};
     std::optional<Bytes> max_message{};
-    unsigned members = 1;  // of a bond
+    unsigned members = 1;    // of a bond
+    unsigned gid_index = 0;  // of `address`
 };
 
 struct Nic {
@@ -77,6 +79,8 @@ struct Rank {
     std::string device;               // "mlx5_0", or "mlx5_0:2" where the NIC has several ports
     std::string cpus{};               // that it was allowed when it started
     std::optional<Bytes> lockable{};  // the memory that it may register, if that is limited
+    std::string permitted_cpus{};     // that its cpuset would allow
+    unsigned node = 0;                // its host, unless that is divided into pretend nodes
 };
 
 struct PortRef {
@@ -94,9 +98,16 @@ struct Cluster {
     unsigned traffic_class = 0;            // that the library takes unless it is told another
     bool library_strays = false;           // it takes another path than theirs
 
+    std::map<std::string, std::string> versions{};  // of the libraries in use
+
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;
     std::vector<std::string> devices() const;
+    // Of each rank. Empty if there is only one.
+    std::vector<unsigned> nodes() const;
+    bool has_pretend_nodes() const { return ranks.back().node >= hosts.size(); }
+    // The part of some of its host's ports that belongs to the rank's node.
+    std::vector<PortRef> share_of(std::vector<PortRef> ports, unsigned rank) const;
     // "mlx5_0", or "mlx5_0 on gpu7" in a job of several hosts.
     std::string describe(unsigned rank, const std::string& device) const;
 };

@@ -1,5 +1,6 @@
 #include "model/json.hpp"
 
+#include "model/collectives.hpp"
 #include "model/record.hpp"
 
 namespace wiregap {
@@ -23,7 +24,8 @@ void to_json(Json& json, const Port& port) {
             {"address", port.address},
             {"interface", port.interface},
             {"max_message", port.max_message},
-            {"members", port.members}};
+            {"members", port.members},
+            {"gid_index", port.gid_index}};
 }
 
 void from_json(const Json& json, Port& port) {
@@ -37,11 +39,13 @@ void from_json(const Json& json, Port& port) {
     json.at("interface").get_to(port.interface);
     json.at("max_message").get_to(port.max_message);
     json.at("members").get_to(port.members);
+    json.at("gid_index").get_to(port.gid_index);
 }
 
 WIREGAP_JSON(Nic, name, ports, software, firmware, model, cpus, max_queue, max_completions, pcie)
 
 WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command)
+WIREGAP_JSON(Task, launcher, rank, world, on_this_host)
 
 void to_json(Json& json, const Host& host) {
     json = {{"name", host.name},
@@ -98,40 +102,61 @@ Json pairs_of(const Measurement& m) {
     return pairs;
 }
 
+Json rank_times_of(const Measurement& m) {
+    Json ranks = Json::array();
+    for (const RankTime& time : m.rank_times) {
+        const auto split = [&](Seconds part) {
+            return holds_all_ranks(m.plan.workload) ? Json(m.per_iteration(part)) : Json();
+        };
+        ranks.push_back({{"rank", ranks.size()},
+                         {"seconds", m.per_iteration(time.inside)},
+                         {"waiting_seconds", split(time.waiting)},
+                         {"transfer_seconds", split(time.inside - time.waiting)},
+                         {"caused_waiting_seconds", split(time.caused)},
+                         {"running_share", time.running / m.total().wall}});
+    }
+    return ranks;
+}
+
 }  // namespace
 
 void to_json(Json& json, const Measurement& m) {
     const auto figure = [&](auto compute) { return m.samples.empty() ? Json() : Json(compute()); };
+    const double payload = m.plan.workload == Workload::barrier ? 0 : 1;
+    const auto rate = [&](double factor) { return figure([&] { return m.rate() * factor * payload; }); };
     const auto of_load = [&](const Distribution& seconds, const Distribution& rates) {
         return m.plan.load ? Json{{"seconds", quantiles(seconds)}, {"bytes_per_s", quantiles(rates)}}
                            : Json();
     };
-    json = {{"source", "wiregap"},
-            {"workload", m.plan.workload},
-            {"bytes", m.plan.size},
-            {"ranks", m.plan.ranks()},
-            {"role", m.role},
-            {"bytes_per_s", figure([&] { return m.rate(); })},
-            {"interval_bytes_per_s", m.rate_interval()},
-            {"sustained_bytes_per_s", figure([&] { return m.total().rate(); })},
-            {"bus_bytes_per_s", figure([&] { return m.rate() * m.bus_factor; })},
-            {"wire_bytes_per_s", figure([&] { return m.rate() * m.wire_factor; })},
-            {"ceiling_bytes_per_s", m.ceiling},
-            {"ops_per_s", figure([&] { return m.messages_per_s(); })},
-            {"seconds", quantiles(m.timings.seconds)},
-            {"half_round_trip", m.plan.workload == Workload::pingpong},
-            {"pairs", pairs_of(m)},
-            {"operation", of_load(m.timings.seconds, m.timings.rates)},
-            {"batch", of_load(m.timings.batch_seconds, m.timings.batch_rates)},
-            {"route", m.route},
-            {"verified", m.verified},
-            {"command", m.command},
-            {"plan", m.plan},
-            {"cpus", m.cpus},
-            {"warmup", m.warmup},
-            {"samples", m.samples},
-            {"cpu_loads", m.cpu_loads},
-            {"counters", m.counters}};
+    json = {
+        {"source", "wiregap"},
+        {"workload", m.plan.workload},
+        {"bytes", payload == 0 ? Bytes{} : m.plan.size},
+        {"count", is_point_to_point(m.plan.workload) ? Json() : Json(payload == 0 ? 0 : count_of(m.plan))},
+        {"ranks", m.plan.ranks()},
+        {"role", m.role},
+        {"bytes_per_s", rate(1)},
+        {"interval_bytes_per_s", payload == 0 ? std::nullopt : m.rate_interval()},
+        {"sustained_bytes_per_s", figure([&] { return m.total().rate() * payload; })},
+        {"bus_bytes_per_s", rate(m.bus_factor)},
+        {"wire_bytes_per_s", m.wire_factor ? rate(*m.wire_factor) : Json()},
+        {"ceiling_bytes_per_s", m.ceiling},
+        {"ops_per_s", figure([&] { return m.messages_per_s(); })},
+        {"seconds", quantiles(m.timings.seconds)},
+        {"half_round_trip", m.plan.workload == Workload::pingpong},
+        {"pairs", pairs_of(m)},
+        {"rank_times", rank_times_of(m)},
+        {"operation", of_load(m.timings.seconds, m.timings.rates)},
+        {"batch", of_load(m.timings.batch_seconds, m.timings.batch_rates)},
+        {"route", m.route},
+        {"verified", m.verified},
+        {"command", m.command},
+        {"plan", m.plan},
+        {"cpus", m.cpus},
+        {"warmup", m.warmup},
+        {"samples", m.samples},
+        {"cpu_loads", m.cpu_loads},
+        {"counters", m.counters}};
 }
 
 void to_json(Json& json, const Step& step) {
@@ -163,6 +188,9 @@ std::string to_json_text(const Record& record) {
                        {"started", record.started},
                        {"request", record.request},
                        {"launch", record.launch},
+                       {"launcher", record.launcher},
+                       {"tasks", record.tasks},
+                       {"versions", record.cluster.versions},
                        {"transport", record.cluster.library.value_or(record.cluster.transport)},
                        {"native_transport", record.cluster.transport},
                        {"library_strays", record.cluster.library_strays},

@@ -59,13 +59,13 @@ WIREGAP_JSON(Edge, from, to)
 WIREGAP_JSON(Settings, depth, batch, qps, threads, completion, registration, mtu, inline_bytes,
              relaxed_ordering, traffic_class, service_level, qp_timeout, notify, huge_pages, pin)
 WIREGAP_JSON(Load, concurrency, vary, alternate, shared_qp)
-WIREGAP_JSON(Route, summary, lanes, emulated)
+WIREGAP_JSON(Route, summary, lanes, emulated, strays)
 WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, blocks, layout, load, seed,
-             algorithm, chunk, max_message)
+             algorithm, element, reduction, root, in_place, library, nodes, chunk, max_message)
 WIREGAP_JSON(PortCounters, rank, device, growth)
 WIREGAP_JSON(PcieLink, address, gigatransfers, width, max_gigatransfers, max_width)
 
-WIREGAP_JSON(Rank, host, device, cpus, lockable)
+WIREGAP_JSON(Rank, host, node, device, cpus, permitted_cpus, lockable)
 
 void to_json(Json& json, const Host& host);
 void from_json(const Json& json, Host& host);

@@ -16,6 +16,11 @@ void Timings::merge(const Timings& other) {
         (this->*part).merge(other.*part);
 }
 
+void RankTime::add(const RankTime& more) {
+    for (const auto part : {&RankTime::inside, &RankTime::waiting, &RankTime::caused, &RankTime::running})
+        this->*part += more.*part;
+}
+
 void Measurement::add(const Repeat& repeat) {
     if (samples.empty()) counters = repeat.counters;
     for (std::size_t i = 0; !samples.empty() && i < counters.size(); ++i) {
@@ -31,6 +36,10 @@ void Measurement::add(const Repeat& repeat) {
     timings.merge(repeat.timings);
     cpu_loads.push_back(repeat.cpu_load);
     route = repeat.route;
+    if (route && route->strays) ceiling.reset();
+    rank_times.resize(repeat.rank_times.size());
+    for (std::size_t rank = 0; rank < rank_times.size(); ++rank)
+        rank_times[rank].add(repeat.rank_times[rank]);
     verified = true;
 }
 
@@ -53,6 +62,12 @@ std::optional<Interval> Measurement::rate_interval() const { return median_inter
 
 ByteRate Measurement::pair_rate(std::size_t pair) const {
     return total().bytes / plan.pairs.size() / pair_times.at(pair);
+}
+
+Seconds Measurement::mean_waiting() const {
+    Seconds sum{};
+    for (const RankTime& time : rank_times) sum += time.waiting;
+    return per_iteration(sum) / plan.ranks();
 }
 
 double Measurement::messages_per_s() const {

@@ -44,6 +44,17 @@ struct Route {
     std::string summary;             // "rma_am(tcp/lo)"
     std::vector<std::string> lanes;  // those that carry the data: "tcp/lo"
     bool emulated = false;           // the target's CPU does what should be one-sided
+    bool strays = false;             // it is known not to be the plan's
+};
+
+// One rank's part in a collective's singly timed iterations, summed over them.
+struct RankTime {
+    Seconds inside{};   // from entering to leaving
+    Seconds waiting{};  // of that, before the last rank had entered
+    Seconds caused{};   // the others' mean waiting, where this rank was that last one
+    Seconds running{};  // of the whole time, on a core
+
+    void add(const RankTime& more);
 };
 
 // One timed and checked run of a plan.
@@ -59,6 +70,7 @@ struct Repeat {
     std::vector<PortCounters> counters{};
     double cpu_load = 0;  // share of the time that the busiest thread, or the kernel on one core, was running
     std::optional<Route> route{};
+    std::vector<RankTime> rank_times{};
 };
 
 // The repeats of one plan, and the figures that follow from them.
@@ -70,14 +82,16 @@ struct Measurement {
     Sample warmup{};
     std::vector<Sample> samples{};
     std::vector<Seconds> pair_times{};  // over all samples
+    std::vector<RankTime> rank_times{};
     Timings timings{};
     std::vector<PortCounters> counters{};
     std::vector<double> cpu_loads{};
     std::optional<Route> route{};
     std::optional<bool> verified{};
     std::optional<ByteRate> ceiling{};
-    double bus_factor = 1;   // busbw over algbw, as nccl-tests defines them
-    double wire_factor = 1;  // bytes sent (by one rank of a collective) over logical bytes
+    double bus_factor = 1;  // busbw over algbw, as nccl-tests defines them
+    std::optional<double> wire_factor =
+        1;  // bytes on the wire (of a collective's busiest rank) over logical bytes
 
     void add(const Repeat& repeat);
     Sample total() const;
@@ -86,6 +100,9 @@ struct Measurement {
     std::optional<Interval> rate_interval() const;
     ByteRate pair_rate(std::size_t pair) const;  // its bytes over its own time
     double messages_per_s() const;
+    // The mean over the ranks and the singly timed iterations.
+    Seconds mean_waiting() const;
+    Seconds per_iteration(Seconds sum) const { return sum / real(timings.seconds.count); }
     Seconds operation_time(double share) const { return Seconds{timings.seconds.quantile(share)}; }
 };
 

@@ -10,16 +10,58 @@
 
 namespace wiregap {
 
-// `sum` is an all-reduce's arithmetic with no traffic.
-enum class Workload { write, read, send, pingpong, allreduce, sum };
+// `sum` is a reduction's arithmetic with no traffic.
+enum class Workload {
+    write,
+    read,
+    send,
+    pingpong,
+    allreduce,
+    allgather,
+    reducescatter,
+    alltoall,
+    broadcast,
+    reduce,
+    gather,
+    scatter,
+    sendrecv,
+    barrier,
+    sum
+};
 constexpr auto names_of(Workload /*tag*/) {
-    return std::array{"write", "read", "send", "pingpong", "allreduce", "sum"};
+    return std::array{"write",     "read",          "send",     "pingpong",  "allreduce",
+                      "allgather", "reducescatter", "alltoall", "broadcast", "reduce",
+                      "gather",    "scatter",       "sendrecv", "barrier",   "sum"};
 }
 constexpr bool is_stream(Workload w) { return w <= Workload::send; }
 constexpr bool is_point_to_point(Workload w) { return w <= Workload::pingpong; }
+constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w != Workload::sum; }
+// Its figure is a time, and no link has a rating for that.
+constexpr bool is_in_times(Workload w) { return w == Workload::pingpong || w == Workload::barrier; }
 
-enum class Algorithm { ring, naive_ring };
-constexpr auto names_of(Algorithm /*tag*/) { return std::array{"ring", "naive-ring"}; }
+// In a plan, `automatic` is a library's own choice, of which nothing is known.
+enum class Algorithm {
+    automatic,
+    ring,
+    naive_ring,
+    halving_doubling,
+    recursive_doubling,
+    tree,
+    pairwise,
+    two_level
+};
+constexpr auto names_of(Algorithm /*tag*/) {
+    return std::array{"auto", "ring",     "naive-ring", "halving-doubling", "recursive-doubling",
+                      "tree", "pairwise", "two-level"};
+}
+
+// The names of both are nccl-tests'.
+enum class Element { f32, f64, f16, bf16, i32, i64, u8 };
+constexpr auto names_of(Element /*tag*/) {
+    return std::array{"float", "double", "half", "bfloat16", "int32", "int64", "uint8"};
+}
+enum class Reduction { sum, min, max, product };
+constexpr auto names_of(Reduction /*tag*/) { return std::array{"sum", "min", "max", "prod"}; }
 
 enum class Completion { poll, event };
 constexpr auto names_of(Completion /*tag*/) { return std::array{"poll", "event"}; }
@@ -36,8 +78,9 @@ constexpr auto names_of(Scatter /*tag*/) { return std::array{"contiguous", "stri
 enum class HugePages { automatic, on, off };
 constexpr auto names_of(HugePages /*tag*/) { return std::array{"auto", "on", "off"}; }
 
-enum class Pin { nic, none };
-constexpr auto names_of(Pin /*tag*/) { return std::array{"nic", "none"}; }
+// `all` is as `nic`, but chooses among all the CPUs that the job may have, whatever a launcher bound it to.
+enum class Pin { nic, none, all };
+constexpr auto names_of(Pin /*tag*/) { return std::array{"nic", "none", "all"}; }
 
 // The direction of the data. A read is posted by `to`, everything else by `from`.
 struct Edge {
@@ -67,6 +110,10 @@ struct Settings {
     bool operator==(const Settings&) const = default;
 };
 
+inline Seconds retry_time(const Settings& settings) {
+    return Seconds{4.096e-6} * real(1ULL << settings.qp_timeout);
+}
+
 // Whole operations, each timed on its own, in place of a stream of requests.
 struct Load {
     unsigned concurrency = 1;  // on each pair, over all its threads
@@ -90,12 +137,20 @@ struct Plan {
     std::optional<Load> load{};
     std::uint64_t seed = 1;
     Algorithm algorithm = Algorithm::ring;
-    Bytes chunk{};                       // collectives and pingpong: the largest message
+    Element element = Element::f32;
+    Reduction reduction = Reduction::sum;
+    unsigned root = 0;
+    bool in_place = false;
+    std::optional<std::string> library{};  // whose code runs on the transport, if not wiregap's
+    std::vector<unsigned>
+        nodes{};    // of each rank, if there are several. Inside one, a collective uses memory
+    Bytes chunk{};  // collectives and pingpong: the largest message
     std::optional<Bytes> max_message{};  // the ports' limit, above which a message is split
 
     unsigned ranks() const { return static_cast<unsigned>(devices.size()); }
     // Of a pair, the rank that posts the requests.
     unsigned poster(Edge pair) const { return workload == Workload::read ? pair.to : pair.from; }
+    bool shares_node(Edge edge) const { return !nodes.empty() && nodes[edge.from] == nodes[edge.to]; }
     bool operator==(const Plan&) const = default;
 };
 

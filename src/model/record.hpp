@@ -68,10 +68,10 @@ struct Diagnosis {
     std::optional<Seconds> budget_needed;
     std::vector<Step> steps;
 
-    // A pingpong's rungs all have one size, so each rate stands for half a round trip.
-    bool is_in_times() const { return plan && plan->workload == Workload::pingpong; }
+    // Such rungs all have one size, so each rate stands for a barrier, or half a round trip.
+    bool is_in_times() const { return plan && wiregap::is_in_times(plan->workload); }
     std::string figure(ByteRate rate) const {
-        return is_in_times() ? text(plan->size * plan->pairs.size() / rate) : text(rate);
+        return is_in_times() ? text(plan->size * std::max(plan->pairs.size(), 1UL) / rate) : text(rate);
     }
 };
 
@@ -81,13 +81,23 @@ struct Sweep {
     Bytes peak_size, half_size, ninety_size;
 };
 
+// A process that a launcher started.
+struct Task {
+    std::string launcher;
+    unsigned rank = 0;
+    unsigned world = 1;
+    std::optional<unsigned> on_this_host{};  // of the `world`, where the launcher says
+};
+
 // Everything that a run found. Rules and renderers read nothing else.
 struct Record {
     static constexpr int format = 1;
 
     std::string started;  // UTC, ISO 8601
     Terms request;
-    std::string launch;  // the options that start this job again
+    std::string launch;                   // the options that start this job again
+    std::optional<std::string> launcher;  // that placed its ranks, if another program did
+    std::vector<Task> tasks;              // what rank 0 is to each launcher above it, the innermost first
     Cluster cluster;
     std::vector<std::string> notes;  // choices and adjustments made on the user's behalf
     std::vector<Measurement> measurements;

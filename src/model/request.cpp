@@ -31,7 +31,12 @@ Terms terms_of(const Request& request) {
         terms["--size"] += (size == request.sizes.front() ? "" : ",") + argument(size);
     if (!request.pairs.empty()) terms["--pairs"] = argument(request.pairs);
     add("--transport", request.transport);
+    add("--library", request.library);
+    add("--nodes", request.nodes);
     add("--algo", request.algorithm);
+    add("--dtype", request.element);
+    add("--op", request.reduction);
+    add("--root", request.root);
     add("--chunk", request.chunk);
     add("--span", request.span);
     add("--depth", request.depth);
@@ -56,7 +61,8 @@ Terms terms_of(const Request& request) {
     for (const auto& [flag, given] : {std::pair("--bidirectional", request.bidirectional),
                                       {"--alternate", request.alternate},
                                       {"--shared-qp", request.shared_qp},
-                                      {"--notify", request.notify}})
+                                      {"--notify", request.notify},
+                                      {"--in-place", request.in_place}})
         if (given) terms[flag] = "given";
     add("--relaxed-ordering", request.relaxed_ordering);
     add("--iters", request.iters);

@@ -17,10 +17,14 @@ constexpr auto names_of(Command /*tag*/) { return std::array{"bench", "diagnose"
 struct Request {
     Command command = Command::diagnose;
     Workload workload = Workload::allreduce;
-    std::optional<std::string> transport;
+    std::optional<std::string> transport, library;
+    std::optional<unsigned> nodes;
     std::vector<Bytes> sizes;
     std::vector<Edge> pairs;
     std::optional<Algorithm> algorithm;
+    std::optional<Element> element;
+    std::optional<Reduction> reduction;
+    std::optional<unsigned> root;
     std::optional<Bytes> chunk, span;
     std::optional<unsigned> depth, batch, qps, threads, mtu;
     std::optional<Completion> completion;
@@ -33,7 +37,7 @@ struct Request {
     std::optional<Scatter> layout;
     std::optional<double> vary;
     std::optional<std::uint64_t> seed;
-    bool bidirectional = false, alternate = false, shared_qp = false, notify = false;
+    bool bidirectional = false, alternate = false, shared_qp = false, notify = false, in_place = false;
     std::optional<std::uint64_t> iters, warmup;
     std::optional<Seconds> duration, interval;
     Seconds budget{20};

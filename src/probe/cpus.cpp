@@ -50,6 +50,14 @@ void bind_to(const std::string& list) {
              "binding to CPUs " + list);
 }
 
+std::string permitted() {
+    const std::string before = allowed();
+    bind_to("0-8191");
+    std::string all = allowed();
+    bind_to(before);
+    return all;
+}
+
 std::string in_both(const std::string& a, const std::string& b) { return combine(hwloc_bitmap_and, a, b); }
 std::string in_either(const std::string& a, const std::string& b) { return combine(hwloc_bitmap_or, a, b); }
 unsigned count(const std::string& list) {

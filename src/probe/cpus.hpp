@@ -7,6 +7,8 @@ namespace wiregap::cpus {
 
 // Those that the calling thread may run on.
 std::string allowed();
+// Those that it could be bound to: its cpuset.
+std::string permitted();
 // For the calling thread, and those that it starts.
 void bind_to(const std::string& list);
 

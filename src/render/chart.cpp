@@ -15,7 +15,8 @@ std::string headline(const Record& record, const Diagnosis& diagnosis) {
 
     std::string line = describe_run(*diagnosis.plan, record.cluster, true);
     if (!diagnosis.achieved) return line;
-    line += ": " + diagnosis.figure(*diagnosis.achieved) + (diagnosis.is_in_times() ? " each way" : "");
+    line += ": " + diagnosis.figure(*diagnosis.achieved) +
+            (diagnosis.plan->workload == Workload::pingpong ? " each way" : "");
     if (diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
         line += (diagnosis.is_in_times() ? " against a possible " : " of a possible ") +
                 diagnosis.figure(*diagnosis.possible);

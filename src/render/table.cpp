@@ -2,24 +2,12 @@
 
 #include <algorithm>
 
+#include "model/collectives.hpp"
+#include "render/cells.hpp"
 #include "render/terminal.hpp"
 
 namespace wiregap {
 namespace {
-
-struct Cell {
-    std::string head;
-    std::size_t width;
-    std::string figure;
-};
-
-std::string margin(const Measurement& measurement) {
-    const auto rates = measurement.rate_interval();
-    if (!rates) return "-";
-    const double rate = measurement.rate().bytes_per_s;
-    const double share = std::max(rate - rates->low, rates->high - rate) / rate;
-    return share < 1 ? fmt::format("±{:.1f}%", 100 * share) : "wide";
-}
 
 // A p99 of fewer than a hundred values would only repeat the largest.
 bool has_enough(const Distribution& values, double share) {
@@ -28,25 +16,21 @@ bool has_enough(const Distribution& values, double share) {
 
 std::vector<Cell> cells_of(const Measurement& m) {
     const Plan& plan = m.plan;
+    if (is_collective(plan.workload)) return cells_of_a_collective(m);
     const bool is_pingpong = plan.workload == Workload::pingpong;
     std::vector<Cell> cells{{"size", 8, text(plan.size)},
                             {"count", 10, std::to_string(m.total().operations)}};
     const auto add_times = [&] {
         for (const auto& [head, share] :
              {std::pair("min", 0.0), {"p50", 0.5}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}})
-            if (is_pingpong || share != 0.999)
-                cells.push_back(
-                    {head, 8, has_enough(m.timings.seconds, share) ? text(m.operation_time(share)) : "-"});
+            if (is_pingpong || share != 0.999) cells.push_back({head, 8, time_at(m, share)});
     };
     if (is_pingpong) add_times();
     if (is_stream(plan.workload) && !plan.load)
         cells.push_back({"depth/list", 10, fmt::format("{}/{}", plan.settings.depth, plan.settings.batch)});
-    cells.push_back({plan.load                          ? "sustained"
-                     : is_point_to_point(plan.workload) ? "rate"
-                                                        : "algbw",
-                     10, text(m.rate())});
+    cells.push_back({plan.load ? "sustained" : "rate", 10, text(m.rate())});
     if (!plan.load) cells.push_back({"95%", 7, margin(m)});
-    if (plan.workload == Workload::allreduce) cells.push_back({"busbw", 10, text(m.rate() * m.bus_factor)});
+
     if (is_stream(plan.workload)) {
         cells.push_back({"in bits", 10, text(in_bits(m.rate()))});
         cells.push_back({"messages", 9, per_second(m.messages_per_s())});
@@ -60,12 +44,6 @@ std::vector<Cell> cells_of(const Measurement& m) {
     return cells;
 }
 
-std::string line_of(const std::vector<Cell>& cells, std::string Cell::*part) {
-    std::string line;
-    for (const Cell& cell : cells) line += fmt::format(" {:>{}}", cell.*part, cell.width);
-    return line + '\n';
-}
-
 std::string legend(const Measurement& first) {
     const Plan& plan = first.plan;
     std::string words = "The rate is the median of the repeats, with its 95% interval. ";
@@ -77,12 +55,28 @@ std::string legend(const Measurement& first) {
             plan.load->concurrency == 1 ? "" : " Both share the link with the others in flight.");
     } else if (plan.workload == Workload::pingpong) {
         words = "Times are half a round trip, and every round trip is timed.";
+    } else if (is_collective(plan.workload)) {
+        words =
+            "Time is the mean iteration on the slowest rank, as the median of the repeats with its 95% "
+            "interval.";
+        if (plan.workload != Workload::barrier)
+            words += fmt::format(
+                "\nalgbw is size over time, and busbw is {:.3g} times that. GB/s is 10^9 bytes a second.{}",
+                first.bus_factor, first.ceiling ? " The ceiling is for busbw." : "");
+        if (holds_all_ranks(plan.workload))
+            words += "\nLate is the mean wait for the last rank to enter, and part of the time.";
     } else {
         words += is_stream(plan.workload) ? "Times are of one operation, from post to completion."
                                           : "Times are of one iteration, on its slowest rank.";
     }
-    if (!first.ceiling) words += "\nThis path has no believable rating, so there is no ceiling.";
-    if (first.route) words += "\nUCX chose " + printable(first.route->summary) + '.';
+    if (first.route && first.route->strays) {
+        words += "\nThe library takes another path than the named one, so there is no ceiling.";
+    } else if (!first.ceiling && plan.workload != Workload::barrier) {
+        words += "\nThis path has no believable rating, so there is no ceiling.";
+    }
+    if (first.route)
+        words +=
+            (plan.library ? "\nThe library runs " : "\nUCX chose ") + printable(first.route->summary) + '.';
     return words + '\n';
 }
 
@@ -100,9 +94,29 @@ std::string quantile_lines(const char* what, const Distribution& seconds, const 
 
 }  // namespace
 
+std::string line_of(const std::vector<Cell>& cells, std::string Cell::*part) {
+    std::string line;
+    for (const Cell& cell : cells) line += fmt::format(" {:>{}}", cell.*part, cell.width);
+    return line.erase(line.find_last_not_of(' ') + 1) + '\n';
+}
+
+std::string margin(const Measurement& measurement) {
+    const auto rates = measurement.rate_interval();
+    if (!rates) return "-";
+    const double rate = measurement.rate().bytes_per_s;
+    const double share = std::max(rate - rates->low, rates->high - rate) / rate;
+    return share < 1 ? fmt::format("±{:.1f}%", 100 * share) : "wide";
+}
+
+std::string time_at(const Measurement& measurement, double share) {
+    return has_enough(measurement.timings.seconds, share) ? text(measurement.operation_time(share)) : "-";
+}
+
 std::string render_table_head(const Record& record, const Measurement& first, Style style) {
+    const std::vector<Cell> cells = cells_of(first);
     return style.bold(describe_run(first.plan, record.cluster, false)) + '\n' + style.dim(legend(first)) +
-           '\n' + style.bold(line_of(cells_of(first), &Cell::head));
+           '\n' + style.bold(line_of(cells, &Cell::head)) +
+           (is_collective(first.plan.workload) ? style.dim(line_of(cells, &Cell::unit)) : "");
 }
 
 std::string render_table_row(const Measurement& m) {

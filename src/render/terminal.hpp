@@ -24,6 +24,8 @@ private:
 // A sweep is printed as it goes: the head once, then a row for each measurement.
 std::string render_table_head(const Record& record, const Measurement& first, Style style);
 std::string render_table_row(const Measurement& measurement);
+// A collective's iterations, and each rank's part in them.
+std::string render_ranks(const Measurement& measurement, Style style);
 // The measurement's latest repeat.
 std::string render_interval(const Measurement& measurement, Style style);
 std::string render_sweep(const Sweep& sweep, Bytes smallest);

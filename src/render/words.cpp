@@ -5,6 +5,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "model/collectives.hpp"
 #include "render/terminal.hpp"
 
 namespace wiregap {
@@ -38,11 +39,12 @@ std::string describe_placement(const Cluster& cluster) {
     std::vector<std::string> devices;
     for (const Rank& rank : cluster.ranks)
         if (std::ranges::count(devices, rank.device) == 0) devices.push_back(rank.device);
-    const std::string hosts =
-        cluster.hosts.size() > 1 ? fmt::format(" on {} hosts", cluster.hosts.size()) : "";
+    std::string hosts = cluster.hosts.size() > 1 ? fmt::format(" on {} hosts", cluster.hosts.size()) : "";
+    if (cluster.has_pretend_nodes())
+        hosts = fmt::format(" in {} pretend nodes", cluster.ranks.back().node + 1);
     const bool is_memory = cluster.port(0, devices.front()).port->framing == Framing::none;
     return printable(fmt::format(
-        "{} ranks{}, {}{}", cluster.ranks.size(), hosts,
+        "{} rank{}{}, {}{}", cluster.ranks.size(), cluster.ranks.size() == 1 ? "" : "s", hosts,
         cluster.library
             ? *cluster.library + (cluster.library_strays ? " beside " : " over ") + cluster.transport
             : cluster.transport,
@@ -62,11 +64,20 @@ std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_siz
     std::vector<std::string> parts{std::string(name(plan.workload))};
     if (plan.load && plan.load->alternate)
         parts[0] = plan.workload == Workload::read ? "read and write in turn" : "write and read in turn";
-    if (with_size) parts.push_back(text(plan.size));
+    if (plan.library)
+        parts[0] +=
+            " by " + (cluster.versions.contains(*plan.library) ? printable(cluster.versions.at(*plan.library))
+                                                               : *plan.library);
+    if (with_size && plan.workload != Workload::barrier) parts.push_back(text(plan.size));
+    if (with_size && (plan.element != Element::f32 || plan.reduction != Reduction::sum))
+        parts.push_back(fmt::format("{}{}{}", name(plan.element), reduces(plan.workload) ? " " : "",
+                                    reduces(plan.workload) ? name(plan.reduction) : ""));
+    if (plan.in_place) parts.emplace_back("in place");
     if (plan.blocks > 1)
         parts.push_back(fmt::format("{} {} blocks an operation", plan.blocks, name(plan.layout)));
     parts.push_back(describe_placement(cluster));
-    if (plan.workload == Workload::allreduce) parts.emplace_back(name(plan.algorithm));
+    if (with_size && is_collective(plan.workload) && plan.algorithm != Algorithm::automatic)
+        parts.emplace_back(name(plan.algorithm));
     if (plan.pairs.size() > 1)
         parts.push_back(fmt::format("the sum of {} {}", plan.pairs.size(),
                                     is_bidirectional(plan) ? "directions" : "pairs"));

@@ -95,9 +95,13 @@ void bench(const Request& request, Runner& runner, Record& record, const Observe
     std::vector<Plan> plans;
     for (const Bytes size :
          request.sizes.empty() ? std::vector{default_size(request.workload)} : request.sizes) {
-        plans.push_back(plan_for(request, record.cluster, record.cluster.devices(), size, {}, &record.notes));
-        check_memory(plans.back(), record.cluster);
+        const Plan plan =
+            plan_for(request, record.cluster, record.cluster.devices(), size, {}, &record.notes);
+        if (!plans.empty() && plan == plans.back()) continue;
+        check_memory(plan, record.cluster);
+        plans.push_back(plan);
     }
+    note_rounding(request, record);
     observer.update(record);
 
     const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
@@ -111,8 +115,7 @@ void bench(const Request& request, Runner& runner, Record& record, const Observe
         record.measurements.push_back(std::move(measurement));
         observer.update(record);
     }
-    if (plans.size() > 1 && request.workload != Workload::pingpong)
-        record.sweep = sweep_of(record.measurements);
+    if (plans.size() > 1 && !is_in_times(request.workload)) record.sweep = sweep_of(record.measurements);
 }
 
 }  // namespace wiregap

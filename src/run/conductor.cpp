@@ -6,6 +6,7 @@
 #include <map>
 
 #include "run/pinning.hpp"
+#include "run/times.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -43,27 +44,36 @@ std::size_t Conductor::session_for(const Plan& plan) {
 }
 
 Repeat Conductor::repeat(const Plan& plan, std::uint64_t operations) {
+    Repeat repeat = run_once(plan, operations);
+    if (needs_own_check(plan, operations)) run_once(plan, 1);
+    return repeat;
+}
+
+Repeat Conductor::run_once(const Plan& plan, std::uint64_t operations) {
     const std::size_t session = session_for(plan);
     const Bytes bytes = logical_bytes(plan, operations);
     const Seconds told = Clock::now().time_since_epoch();
     const std::vector<Answer> prepared =
         tell({.verb = Verb::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    Repeat repeat = combine_times(plan, tell({.verb = Verb::run,
-                                              .session = session,
-                                              .crowded = crowded_ranks(plan, cluster_),
-                                              .starts = start_times(plan, told, prepared)}));
+    Repeat repeat = combine_times(plan, cluster_,
+                                  tell({.verb = Verb::run,
+                                        .session = session,
+                                        .crowded = crowded_ranks(plan, cluster_),
+                                        .starts = start_times(plan, told, prepared)}));
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
     const std::vector<Answer> checked = tell({.verb = Verb::check, .session = session});
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
-            throw WrongData(fmt::format("rank {} has wrong data after {} of {} over {}: {}", rank,
-                                        name(plan.workload), text(plan.size), plan.transport, *wrong),
-                            plan);
+            throw WrongData(
+                fmt::format("rank {} has wrong data after {} of {} over {}: {}", rank, name(plan.workload),
+                            text(plan.size), plan.library.value_or(plan.transport), *wrong),
+                plan);
         repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
         // Where routes differ, the worst speaks for all.
-        if (const auto& route = checked[rank].route; route && (!repeat.route || route->emulated))
+        if (const auto& route = checked[rank].route;
+            route && (!repeat.route || route->emulated || route->strays))
             repeat.route = route;
     }
     repeat.counters = combine_counters(plan, checked);
@@ -109,40 +119,6 @@ std::vector<Seconds> Conductor::start_times(const Plan& plan, Seconds told,
     for (unsigned rank = 0; rank < answers.size(); ++rank)
         if (leads(plan, rank)) starts[rank] = first_heard[cluster_.host_of(rank).machine] + delay;
     return starts;
-}
-
-// A collective takes as long as its slowest rank. Pairs take from the first post to the last completion,
-// which ranks of one machine can tell exactly, having one clock.
-Repeat Conductor::combine_times(const Plan& plan, const std::vector<Answer>& answers) const {
-    const bool pairs = is_point_to_point(plan.workload);
-    Repeat repeat;
-    std::map<std::string, std::pair<Seconds, Seconds>> spans;
-    std::vector<Seconds> slowest;
-    for (unsigned rank = 0; rank < answers.size(); ++rank) {
-        const Answer& answer = answers[rank];
-        Timings timings = answer.timings;
-        for (const Seconds time : answer.operation_times) timings.seconds.add(time.count());
-        const bool posted = timings.seconds.count != 0;
-        repeat.ranks.push_back({answer.end - answer.start, Seconds{posted ? timings.seconds.min : 0}});
-        repeat.cpu_load = std::max(repeat.cpu_load, answer.cpu_load);
-        if (!posted) continue;
-
-        const std::string clock =
-            plan.workload == Workload::allreduce ? std::to_string(rank) : cluster_.host_of(rank).machine;
-        auto& [start, end] = spans.emplace(clock, std::pair(answer.start, answer.end)).first->second;
-        start = std::min(start, answer.start);
-        end = std::max(end, answer.end);
-        repeat.sample.wall = std::max(repeat.sample.wall, end - start);
-
-        if (pairs) {
-            repeat.timings.merge(timings);
-        } else {
-            slowest.resize(answer.operation_times.size());
-            std::ranges::transform(slowest, answer.operation_times, slowest.begin(), std::ranges::max);
-        }
-    }
-    for (const Seconds time : slowest) repeat.timings.seconds.add(time.count());
-    return repeat;
 }
 
 std::vector<PortCounters> Conductor::combine_counters(const Plan& plan,

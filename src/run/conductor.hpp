@@ -21,6 +21,8 @@ public:
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
     Trial try_out(const Plan& plan, Seconds patience) override;
     void close_all() override;
+    // The last order.
+    void leave() { tell({.verb = Verb::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 
 private:
@@ -28,7 +30,7 @@ private:
     std::size_t session_for(const Plan& plan);
     std::vector<Seconds> start_times(const Plan& plan, Seconds told,
                                      const std::vector<Answer>& answers) const;
-    Repeat combine_times(const Plan& plan, const std::vector<Answer>& answers) const;
+    Repeat run_once(const Plan& plan, std::uint64_t operations);
     std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
 
     Ask ask_;

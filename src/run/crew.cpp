@@ -31,6 +31,7 @@ void add_thread(RankTimes& rank, const RankTimes& thread) {
     rank.start = rank.posted() ? std::min(rank.start, thread.start) : thread.start;
     rank.end = std::max(rank.end, thread.end);
     rank.operations.insert(rank.operations.end(), thread.operations.begin(), thread.operations.end());
+    rank.entries = thread.entries;
     rank.timings.merge(thread.timings);
 }
 

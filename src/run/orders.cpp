@@ -8,8 +8,8 @@ WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
 WIREGAP_JSON(Order, verb, tentative, patience, transport, session, plan, addresses, operations, epoch,
              crowded, starts, cpus)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
-WIREGAP_JSON(Answer, error, host, devices, rank, addresses, heard, start, end, operation_times, timings,
-             route, cpu_load, wrong_data, port_counters, own_counters)
+WIREGAP_JSON(Answer, error, host, devices, rank, addresses, heard, start, end, operation_times, entries,
+             version, timings, route, cpu_load, wrong_data, port_counters, own_counters)
 
 namespace {
 

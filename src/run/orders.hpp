@@ -13,9 +13,9 @@
 
 namespace wiregap {
 
-enum class Verb { survey, open, connect, prepare, run, check, close };
+enum class Verb { survey, open, connect, prepare, run, check, close, leave };
 constexpr auto names_of(Verb /*tag*/) {
-    return std::array{"survey", "open", "connect", "prepare", "run", "check", "close"};
+    return std::array{"survey", "open", "connect", "prepare", "run", "check", "close", "leave"};
 }
 
 struct Order {
@@ -38,10 +38,11 @@ struct Answer {
     std::optional<Host> host{};            // survey
     std::vector<std::string> devices{};    // survey: this rank's --device
     Rank rank{};                           // survey: what it may use
+    std::string version{};                 // survey: of a library
     std::vector<std::string> addresses{};  // open: by thread
     Seconds heard{};                       // when the order arrived, on the machine's monotonic clock
     Seconds start{}, end{};                // run: on the same clock
-    std::vector<Seconds> operation_times{};
+    std::vector<Seconds> operation_times{}, entries{};
     Timings timings{};
     double cpu_load = 0;
     std::optional<std::string> wrong_data{};  // check

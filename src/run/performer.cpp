@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <thread>
 
 #include "transport/transports.hpp"
-#include "workload/collective/schedule.hpp"
 
 namespace wiregap {
 namespace {
@@ -19,13 +17,13 @@ Counters own_counters(const Session& session) {
     return sum;
 }
 
-std::set<unsigned> peers_of(const Plan& plan, unsigned rank) {
-    std::set<unsigned> peers;
-    if (plan.workload == Workload::allreduce)
-        peers = {previous_in_ring(rank, plan.ranks()), next_in_ring(rank, plan.ranks())};
+std::string partners_of(const Plan& plan, unsigned rank) {
+    std::string words;
     for (const Edge pair : plan.pairs)
-        if (pair.from == rank || pair.to == rank) peers.insert(pair.from + pair.to - rank);
-    return peers;
+        if (const std::string peer = fmt::format(" rank {}", pair.from + pair.to - rank);
+            (pair.from == rank || pair.to == rank) && !words.ends_with(peer))
+            words += (words.empty() ? " with" : " and") + peer;
+    return words;
 }
 
 }  // namespace
@@ -35,6 +33,7 @@ Answer Performer::obey(const Order& order) {
     const Seconds heard = Clock::now().time_since_epoch();
     try {
         Answer answer = perform(order);
+        pulse_.enter(nullptr);
         answer.heard = heard;
         return answer;
     } catch (const UsageError& error) {
@@ -50,13 +49,15 @@ std::string Performer::activity(const Order& order) const {
     const auto part = parts_.find(order.session);
     if (part == parts_.end()) return "";
     const Plan& plan = part->second.plan;
-    return fmt::format(", in {} of {} with rank {}", name(plan.workload), text(plan.size),
-                       fmt::join(peers_of(plan, setup_.rank), " and rank "));
+    return fmt::format(", in {} of {}{}{}", name(plan.workload), text(plan.size),
+                       plan.library ? " by " + *plan.library : "", partners_of(plan, setup_.rank));
 }
 
 Answer Performer::perform(const Order& order) {
     if (order.verb == Verb::survey) return survey(order.transport);
     if (order.verb == Verb::close) parts_.clear();
+    for (const Backend* library : libraries_)
+        if (order.verb == Verb::leave && library->leave != nullptr) library->leave(pulse_);
     if (order.plan) return open(order.session, *order.plan, order.cpus.at(setup_.rank));
     const auto found = parts_.find(order.session);
     if (found == parts_.end()) return {};  // this rank has no part in it
@@ -82,14 +83,19 @@ Answer Performer::perform(const Order& order) {
 
 Answer Performer::survey(const std::string& transport) {
     const Backend& backend = setup_.load(transport);
-    if (backend.describe != nullptr) backend.describe();
-    if (backend.survey == nullptr) return {};
+    if (backend.survey == nullptr) {
+        libraries_.push_back(&backend);
+        return {.version = backend.describe()};
+    }
     host_ = probe_.host();
     host_.nics = backend.survey(setup_.hints);
     for (Nic& nic : host_.nics) probe_.complete(nic);
     return {.host = host_,
             .devices = setup_.devices,
-            .rank = {.device = "", .cpus = allowed_cpus_, .lockable = lockable_memory()}};
+            .rank = {.device = "",
+                     .cpus = allowed_cpus_,
+                     .lockable = lockable_memory(),
+                     .permitted_cpus = cpus::permitted()}};
 }
 
 Answer Performer::open(std::size_t id, const Plan& plan, const std::string& cpus) {
@@ -102,7 +108,7 @@ Answer Performer::open(std::size_t id, const Plan& plan, const std::string& cpus
     part.endpoint = {setup_.rank, ref->nic->name, *ref->port, setup_.hints.gid_index};
     part.cpus = cpus;
     move_to(cpus);  // first, since memory comes from the node that touches it
-    const Backend& backend = setup_.load(plan.transport);
+    const Backend& backend = setup_.load(plan.library.value_or(plan.transport));
     part.memory = memory_for(part, backend);
     part.session = open_session(backend, part.endpoint, plan, part.memory.part(0, memory_needed(plan).count));
 
@@ -121,13 +127,16 @@ void Performer::move_to(const std::string& cpus) {
 Region Performer::memory_for(const Part& part, const Backend& backend) const {
     const std::size_t size = memory_needed(part.plan).count;
     if (backend.allocate != nullptr) return backend.allocate(part.endpoint, part.plan, size);
-    const auto kind = [](const Part& p) {
-        return std::tie(p.plan.transport, p.plan.settings.huge_pages, p.cpus);
+    // A collective's buffers are private, as a program's are.
+    const auto is_shared = [](const Plan& plan) {
+        return find_transport(plan.transport).shares_memory && is_stream(plan.workload);
+    };
+    const auto kind = [&](const Part& p) {
+        return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus);
     };
     for (const auto& [id, other] : parts_)
         if (kind(other) == kind(part) && other.memory.bytes.size() >= size) return other.memory;
-    const auto make =
-        find_transport(part.plan.transport).shares_memory ? Buffer::make_shared : Buffer::make_private;
+    const auto make = is_shared(part.plan) ? Buffer::make_shared : Buffer::make_private;
     const auto buffer = std::make_shared<Buffer>(make(size, part.plan.settings.huge_pages));
     return {buffer->region().bytes, buffer->region().handle, buffer};
 }
@@ -138,6 +147,7 @@ Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
     return {.start = times.start.time_since_epoch(),
             .end = times.end.time_since_epoch(),
             .operation_times = std::move(times.operations),
+            .entries = std::move(times.entries),
             .timings = std::move(times.timings),
             .cpu_load = times.thread_load};
 }

@@ -56,6 +56,7 @@ private:
     std::string allowed_cpus_ = cpus::allowed();
     std::string cpus_ = allowed_cpus_;
     Host host_;
+    std::vector<const Backend*> libraries_;
     std::map<std::size_t, Part> parts_;
 };
 

@@ -9,7 +9,14 @@ namespace wiregap {
 // threads that would go there. Else all of its own.
 std::vector<std::string> cpus_for(const Plan& plan, const Cluster& cluster);
 
-// The ranks on machines with more busy threads than cores.
+// The ranks that have more busy threads about them than cores.
 std::vector<unsigned> crowded_ranks(const Plan& plan, const Cluster& cluster);
+
+// How the CPUs that a launcher bound the ranks to are worse than those that the job may have.
+struct Binding {
+    std::string fault;
+    std::vector<unsigned> ranks;
+};
+std::optional<Binding> poor_binding(const Plan& plan, const Cluster& cluster);
 
 }  // namespace wiregap

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <map>
 
+#include "library/libraries.hpp"
+#include "model/environment.hpp"
 #include "probe/cpus.hpp"
 #include "run/planner.hpp"
 #include "transport/transports.hpp"
@@ -51,6 +52,15 @@ std::vector<Answer> survey(const Ask& ask, const std::string& transport) {
     return ask({.verb = Verb::survey, .tentative = true, .transport = transport});
 }
 
+// Returns its version.
+std::string load_everywhere(const Ask& ask, const std::string& library) {
+    const std::vector<Answer> loaded = survey(ask, library);
+    for (std::size_t rank = 0; rank < loaded.size(); ++rank)
+        if (const auto& error = loaded[rank].error)
+            throw RunError(fmt::format("{} is not available on rank {}: {}", library, rank, *error));
+    return loaded[0].version;
+}
+
 Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answers, const Request& request) {
     Cluster cluster{.transport = transport, .hosts = {}, .ranks = {}, .link_rate = request.link_rate};
     std::map<std::string, std::string> cpus_by_machine;
@@ -64,7 +74,18 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
         cpus_by_machine[host.machine] = cpus::in_either(cpus_by_machine[host.machine], answer.rank.cpus);
     }
     for (Host& host : cluster.hosts) host.cores = cpus::count(cpus_by_machine[host.machine]);
-    if (find_transport(transport).shares_memory && cluster.hosts.size() > 1)
+    if (request.nodes && cluster.hosts.size() > 1)
+        throw UsageError(
+            fmt::format("--nodes divides the ranks of one host, and these are on {}", cluster.hosts.size()));
+    for (std::size_t rank = 0; rank < answers.size(); ++rank)
+        cluster.ranks[rank].node = request.nodes
+                                       ? static_cast<unsigned>(rank * *request.nodes / answers.size())
+                                       : cluster.ranks[rank].host;
+    const auto leaves_host = [&](Edge edge) {
+        return cluster.ranks[edge.from].host != cluster.ranks[edge.to].host;
+    };
+    if (find_transport(transport).shares_memory &&
+        std::ranges::any_of(edges_of(request, cluster), leaves_host))
         throw UsageError(
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
                         transport, cluster.hosts.size()));
@@ -97,16 +118,11 @@ bool follows(const Route& route, const Cluster& cluster) {
     });
 }
 
-std::string from_environment(const char* name) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): only this thread sets any
-    return value != nullptr ? value : "";
-}
-
 // The native rungs must travel in the library's queue, which on RoCE v2 is by default that of DSCP 26.
 unsigned traffic_class_of_ucx(const Cluster& cluster) {
     const Framing framing = cluster.port(0, cluster.ranks[0].device).port->framing;
     if (framing != Framing::roce_v2_ipv4 && framing != Framing::roce_v2_ipv6) return 0;
-    const std::string set = from_environment("UCX_IB_TRAFFIC_CLASS");
+    const std::string set = from_environment("UCX_IB_TRAFFIC_CLASS").value_or("");
     unsigned traffic_class = 106;
     std::from_chars(set.data(), set.data() + set.size(), traffic_class);
     return traffic_class;
@@ -114,7 +130,7 @@ unsigned traffic_class_of_ucx(const Cluster& cluster) {
 
 // Its log names one lane of several rails, so a choice of devices is a doubt in itself.
 bool ucx_has_a_choice() {
-    const std::string devices = from_environment("UCX_NET_DEVICES");
+    const std::string devices = from_environment("UCX_NET_DEVICES").value_or("");
     return devices == "all" || devices.find_first_of(",^") != std::string::npos;
 }
 
@@ -133,11 +149,7 @@ Plan trial_plan(const Request& request, const Cluster& cluster) {
 // A library chooses its own path. It is offered each native transport's devices in turn, until it takes them.
 Cluster place_library(const Ask& ask, const Request& request, const std::string& library,
                       std::vector<std::string>& notes) {
-    const std::vector<Answer> loaded = survey(ask, library);
-    for (std::size_t rank = 0; rank < loaded.size(); ++rank)
-        if (const auto& error = loaded[rank].error)
-            throw RunError(fmt::format("{} is not available on rank {}: {}", library, rank, *error));
-
+    const std::string version = load_everywhere(ask, library);
     std::optional<std::string> refusal, failure;
     for (const std::string native : {"shm", "verbs", "tcp"}) {
         const std::vector<Answer> answers = survey(ask, native);
@@ -147,6 +159,7 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
         try {
             cluster = cluster_of(native, answers, request);
             cluster.library = library;
+            cluster.versions[library] = version;
             cluster.traffic_class = traffic_class_of_ucx(cluster);
             plan = trial_plan(request, cluster);
         } catch (const UsageError& error) {
@@ -192,7 +205,13 @@ Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::str
     }
     if (const auto reason = obstacle(answers))
         throw RunError(fmt::format("{} is not available: {}", transport, *reason));
-    return cluster_of(transport, answers, request);
+    Cluster cluster = cluster_of(transport, answers, request);
+    if (request.library) {
+        find_library(*request.library).check(request, transport);
+        cluster.versions[*request.library] = load_everywhere(ask, *request.library);
+        if (request.library == "mpi") cluster.traffic_class = traffic_class_of_ucx(cluster);
+    }
+    return cluster;
 }
 
 }  // namespace wiregap

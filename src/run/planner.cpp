@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
+#include "library/libraries.hpp"
 #include "run/refusals.hpp"
+#include "run/shaping.hpp"
 #include "transport/transports.hpp"
-#include "workload/collective/schedule.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -16,8 +16,8 @@ namespace {
 constexpr Bytes default_span = 1_MiB;
 // As in NCCL. In a ring, acknowledgements queue behind data, and a needless retry holds up every rank.
 constexpr unsigned ring_qp_timeout = 20;
-constexpr std::uint64_t most_chunks = 1U << 17U;  // a schedule holds an entry for each
-constexpr std::uint64_t deepest_default = 4096;   // mlx5 holds no more requests with room for inline data
+
+constexpr std::uint64_t deepest_default = 4096;  // mlx5 holds no more requests with room for inline data
 
 unsigned within(std::uint64_t value, std::uint64_t low, std::uint64_t high) {
     return static_cast<unsigned>(std::clamp(value, low, high));
@@ -47,25 +47,6 @@ void size_pingpong(Plan& plan, const Request& request) {
     plan.pairs = edges_of(request, plan.ranks());
     plan.chunk = plan.size;
     plan.settings.depth = within((256_KiB).count / plan.size.count, 1, 64);
-}
-
-void size_chunks(Plan& plan, const Request& request, const Transport& transport, const Tuning& tuning) {
-    plan.algorithm = request.algorithm.value_or(Algorithm::ring);
-    if (plan.algorithm == Algorithm::naive_ring) {
-        plan.chunk = plan.size;
-        return;
-    }
-    // Four chunks in a rank's segment are enough to hide the sums, and very small ones cost more than they
-    // hide.
-    const Bytes quarter{std::bit_floor(plan.size.count / plan.ranks() / 4)};
-    const Bytes smallest{divide_up(plan.size.count, most_chunks * sizeof(float)) * sizeof(float)};
-    const Bytes tuned = std::max(std::clamp(quarter, 16_KiB, transport.tuned_chunk), smallest);
-    plan.chunk = std::min(request.chunk.value_or(tuned), plan.size);
-    if (plan.chunk < smallest)
-        throw UsageError(fmt::format("--chunk {} cuts {} into more than {} chunks; give {} or more",
-                                     argument(plan.chunk), text(plan.size), most_chunks, argument(smallest)));
-    plan.settings.depth = request.depth.value_or(
-        within(4 * tuning.pipe.count / plan.chunk.count, transport.tuned_chunks_in_flight, 1024));
 }
 
 void fit_queues(Plan& plan, const Request& request, const Nic& nic, std::vector<std::string>& notes) {
@@ -106,8 +87,8 @@ void fit_devices(Plan& plan, const Request& request, const Cluster& cluster,
         const auto [nic, port] = cluster.port(rank, plan.devices[rank]);
         const std::string device = cluster.describe(rank, plan.devices[rank]);
         if (plan.settings.mtu > port->mtu)
-            throw UsageError(fmt::format("--mtu {} is more than {} has; give 256 to {}", *plan.settings.mtu,
-                                         device, port->mtu));
+            throw UsageError(fmt::format("an MTU of {} is more than {} has; --mtu takes 256 to {}",
+                                         *plan.settings.mtu, device, port->mtu));
         if (plan.settings.traffic_class != 0 && port->framing == Framing::infiniband)
             throw UsageError(fmt::format(
                 "--tclass needs a GRH, and {} is InfiniBand; give --sl, or --gid-index too", device));
@@ -127,18 +108,32 @@ unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::ve
 
 std::vector<Edge> edges_of(const Request& request, unsigned ranks) {
     // Launchers put consecutive ranks on one host, so the first half to the second crosses the network.
-    const bool halves = is_point_to_point(request.workload);
     std::vector<Edge> edges = request.pairs;
-    for (unsigned rank = 0; request.pairs.empty() && rank < (halves ? ranks / 2 : ranks); ++rank)
-        edges.push_back({rank, halves ? rank + ranks / 2 : next_in_ring(rank, ranks)});
+    for (unsigned rank = 0; request.pairs.empty() && rank < ranks / 2; ++rank)
+        edges.push_back({rank, rank + ranks / 2});
     for (std::size_t i = 0, given = edges.size(); request.bidirectional && i < given; ++i)
         edges.push_back({edges[i].to, edges[i].from});
     return edges;
 }
 
-Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices,
+std::vector<Edge> edges_of(const Request& request, const Cluster& cluster) {
+    const auto ranks = static_cast<unsigned>(cluster.ranks.size());
+    return is_point_to_point(request.workload) ? edges_of(request, ranks)
+                                               : edges_under(request.workload, cluster);
+}
+
+Request as_used(const Request& request, const Cluster& cluster, Bytes size) {
+    if (!request.library) return request;
+    return find_library(*request.library).as_used(request, cluster, size);
+}
+
+Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<std::string>& devices,
               Bytes size, const Tuning& tuning, std::vector<std::string>* notes) {
-    const Transport& transport = find_transport(cluster.transport);
+    size = fitted_size(given.workload, given.element.value_or(Element::f32),
+                       static_cast<unsigned>(devices.size()), size);
+    const Request request = as_used(given, cluster, size);
+    // On a job's NICs, shm is for the edges inside its nodes.
+    const Transport& transport = find_transport(request.transport == "shm" ? "shm" : cluster.transport);
     const Transport& used = request.transport ? find_transport(*request.transport) : transport;
     check_transport_options(request, used, transport);
     const Settings tuned;
@@ -159,11 +154,16 @@ Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<
                                is_point_to_point(request.workload) ? tuned.qp_timeout : ring_qp_timeout),
                            .notify = request.notify,
                            .huge_pages = request.huge_pages.value_or(tuned.huge_pages),
-                           .pin = request.pin.value_or(tuned.pin)}};
+                           .pin = request.pin.value_or(tuned.pin)},
+              .library = request.library};
+    // Gloo takes every edge through the NIC.
+    if (plan.library != "gloo") plan.nodes = cluster.nodes();
     if (plan.workload == Workload::pingpong) {
         size_pingpong(plan, request);
+    } else if (is_stream(plan.workload)) {
+        size_requests(plan, request, transport, tuning);
     } else {
-        (is_stream(plan.workload) ? size_requests : size_chunks)(plan, request, transport, tuning);
+        shape_collective(plan, request, cluster, tuning);
     }
     std::vector<std::string> unheard;
     fit_devices(plan, request, cluster, notes != nullptr ? *notes : unheard);
@@ -172,11 +172,12 @@ Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<
         within(transport.tuned_post.count / size.count, 1, std::max(plan.settings.depth / 4, 1U));
     if (is_stream(plan.workload) && !plan.load)
         plan.settings.batch = std::min(request.batch.value_or(tuned_batch), plan.settings.depth);
+    if (plan.library) check_size(plan);
     return plan;
 }
 
 Bytes default_size(Workload workload) {
-    if (workload == Workload::pingpong) return 8_B;
+    if (is_in_times(workload)) return 8_B;
     return is_stream(workload) ? 64_KiB : 4_MiB;
 }
 

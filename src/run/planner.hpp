@@ -18,8 +18,13 @@ struct Tuning {
 Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices,
               Bytes size, const Tuning& tuning = {}, std::vector<std::string>* notes = nullptr);
 
-// The edges that the request's traffic takes.
+// With the settings that its library imposes, if it names one.
+Request as_used(const Request& request, const Cluster& cluster, Bytes size);
+
+// The pairs of a point-to-point request.
 std::vector<Edge> edges_of(const Request& request, unsigned ranks);
+// The same, or for a collective, pairs that load the ports as it does.
+std::vector<Edge> edges_of(const Request& request, const Cluster& cluster);
 
 Bytes default_size(Workload workload);
 

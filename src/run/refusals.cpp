@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "library/libraries.hpp"
 #include "run/planner.hpp"
+#include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -50,14 +52,22 @@ void check_pairs(const Request& request, unsigned ranks) {
     }
 }
 
-void check_floats(const Request& request) {
-    std::vector<Bytes> sizes = request.sizes;
-    if (request.chunk) sizes.push_back(*request.chunk);
-    for (const Bytes size : sizes)
-        if (size.count % sizeof(float) != 0)
-            throw UsageError(fmt::format(
-                "{} is not a whole number of floats; sizes and chunks of {} are multiples of 4 bytes",
-                text(size), name(request.workload)));
+void check_collective(const Request& request, unsigned ranks) {
+    const Element element = request.element.value_or(Element::f32);
+    if (request.chunk && request.chunk->count % width_of(element) != 0)
+        throw UsageError(fmt::format("--chunk: {} is not a whole number of elements; {} takes {} bytes",
+                                     text(*request.chunk), name(element), width_of(element)));
+    if (request.root >= ranks)
+        throw UsageError(fmt::format("--root: {} is not a rank from 0 to {}", *request.root, ranks - 1));
+    if (ranks == 1 && request.command == Command::diagnose)
+        throw UsageError("one rank has no path to diagnose; give 2 or more");
+
+    const std::vector<Algorithm> algorithms = algorithms_of(request.workload);
+    if (!request.algorithm || std::ranges::count(algorithms, request.algorithm) != 0) return;
+    std::string valid = "auto";
+    for (const Algorithm algorithm : algorithms) valid.append(", ").append(name(algorithm));
+    throw UsageError(fmt::format("--algo: {} has no {}; it has {}", name(request.workload),
+                                 name(*request.algorithm), valid));
 }
 
 std::string rounded(Bytes bytes) {
@@ -70,7 +80,11 @@ void check_request(const Request& request, unsigned ranks) {
     const Options options(request);
     const Workload workload = request.workload;
     const bool pairs = is_point_to_point(workload);
-    options.allow_only(!pairs, {"--algo", "--chunk"}, "allreduce");
+    if (request.library) find_library(*request.library).check(request, request.transport.value_or(""));
+    if (request.nodes > ranks)
+        throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));
+    options.allow_only(!pairs, {"--algo", "--chunk", "--dtype", "--op", "--root", "--in-place"},
+                       "collectives");
     options.allow_only(pairs, {"--pairs"}, "write, read, send and pingpong");
     options.allow_only(is_stream(workload),
                        {"--span", "--batch", "--threads", "--blocks", "--bidirectional", "--notify"},
@@ -91,9 +105,6 @@ void check_request(const Request& request, unsigned ranks) {
                        "a queue pair for each thread; with --shared-qp, threads poll");
     options.allow_only(request.command == Command::bench, {"--alternate"},
                        "bench; diagnose write and read one at a time");
-    if (request.algorithm == Algorithm::naive_ring)
-        options.allow_only(false, {"--chunk", request.depth > 1U ? "--depth" : ""},
-                           "--algo ring: naive-ring sends one whole buffer at a time");
     if (request.transport) {
         const Transport& named = find_transport(*request.transport);
         check_transport_options(request, named, named.is_library ? find_transport("verbs") : named);
@@ -105,7 +116,7 @@ void check_request(const Request& request, unsigned ranks) {
         throw UsageError(fmt::format(
             "--threads {} is more than --concurrency {}, which counts the operations of all threads",
             *request.threads, *request.concurrency));
-    pairs ? check_pairs(request, ranks) : check_floats(request);
+    pairs ? check_pairs(request, ranks) : check_collective(request, ranks);
 }
 
 void check_transport_options(const Request& request, const Transport& transport, const Transport& native) {
@@ -124,13 +135,21 @@ void check_transport_options(const Request& request, const Transport& transport,
     options.allow_only(!transport.is_library, {"--huge-pages"}, only("verbs, tcp and shm"));
 }
 
+void check_size(const Plan& plan) {
+    const Library& library = find_library(plan.library.value_or(""));
+    if (plan.size > library.largest(plan))
+        throw UsageError(fmt::format("{} is too large for {} of {} here; give at most {} bytes",
+                                     text(plan.size), name(plan.workload), library.title,
+                                     library.largest(plan).count));
+}
+
 void check_memory(const Plan& plan, const Cluster& cluster) {
-    const Bytes staging = plan.chunk * plan.settings.qps * 2 * plan.settings.depth;
-    const Bytes each = memory_needed(plan) + staging;
+    const std::vector<Bytes> staged = work_of(plan).staged;
     const std::string what = fmt::format("{} of {}", name(plan.workload), text(plan.size));
     std::map<std::string, Bytes> needed;
     for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
         if (!takes_part(plan, rank)) continue;
+        const Bytes each = memory_needed(plan) + staged[rank] * plan.settings.qps * 2 * plan.settings.depth;
         const Host& host = cluster.host_of(rank);
         needed[host.machine] = needed[host.machine] + each;
         const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;

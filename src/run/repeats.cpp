@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ceiling/formulas.hpp"
 #include "run/pinning.hpp"
 #include "run/planner.hpp"
+#include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -29,28 +29,45 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
                : fmt::format(" --device {}", fmt::join(local, ","));
 }
 
-}  // namespace
-
-// Names only what `bench` would not choose by itself.
-std::string bench_command(const Plan& plan, const Record& record) {
-    const Cluster& cluster = record.cluster;
-    std::string command = fmt::format("wiregap bench {} {}{} --size {}", name(plan.workload), record.launch,
-                                      device_option(plan, cluster), argument(plan.size));
+Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     Request request;
     request.workload = plan.workload;
     request.transport = plan.transport;
+    request.library = plan.library;
     request.notify = plan.settings.notify;
+    request.link_rate = cluster.link_rate;
+    if (cluster.has_pretend_nodes()) request.nodes = cluster.ranks.back().node + 1;
     if (plan.load) {
         request.concurrency = plan.load->concurrency;
         request.alternate = plan.load->alternate;
         request.shared_qp = plan.load->shared_qp;
         if (plan.load->vary != 0) request.vary = plan.load->vary;
     }
-    if (plan.workload == Workload::allreduce) request.algorithm = plan.algorithm;
+    if (plan.element != Element::f32) request.element = plan.element;
+    request.in_place = plan.in_place;
+    if (is_collective(plan.workload) && plan.algorithm != Algorithm::automatic)
+        request.algorithm = plan.algorithm;
+    return request;
+}
+
+}  // namespace
+
+// Names only what `bench` would not choose by itself.
+std::string bench_command(const Plan& plan, const Record& record) {
+    const Cluster& cluster = record.cluster;
+    // Shared memory inside the nodes has no use for their NICs.
+    const bool has_devices = plan.transport != "shm";
+    std::string command =
+        fmt::format("wiregap bench {}{}{}{}", name(plan.workload), record.launch.empty() ? "" : " ",
+                    record.launch, has_devices ? device_option(plan, cluster) : "");
+    if (plan.workload != Workload::barrier) command += " --size " + argument(plan.size);
+    Request request = request_for_the_work_of(plan, cluster);
     const auto bench_would = [&] { return plan_for(request, cluster, plan.devices, plan.size); };
     const auto set = [&](auto option, auto value_of) {
         if (value_of(bench_would()) != value_of(plan)) request.*option = value_of(plan);
     };
+    set(&Request::reduction, [](const Plan& p) { return p.reduction; });
+    set(&Request::root, [](const Plan& p) { return p.root; });
     if (plan.ranks() % 2 != 0 || bench_would().pairs != plan.pairs) request.pairs = plan.pairs;
     set(&Request::qps, [](const Plan& p) { return p.settings.qps; });
     set(&Request::threads, [](const Plan& p) { return p.settings.threads; });
@@ -65,7 +82,7 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::registration, [](const Plan& p) { return p.settings.registration; });
     set(&Request::mtu, [](const Plan& p) { return p.settings.mtu; });
     set(&Request::inline_bytes, [](const Plan& p) { return p.settings.inline_bytes; });
-    if (plan.settings.traffic_class != 0 || cluster.traffic_class != 0)
+    if (has_devices && (plan.settings.traffic_class != 0 || cluster.traffic_class != 0))
         request.traffic_class = plan.settings.traffic_class;
     set(&Request::service_level, [](const Plan& p) { return p.settings.service_level; });
     set(&Request::qp_timeout, [](const Plan& p) { return p.settings.qp_timeout; });
@@ -73,11 +90,11 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::pin, [](const Plan& p) { return p.settings.pin; });
 
     set(&Request::relaxed_ordering, [](const Plan& p) { return p.settings.relaxed_ordering; });
-    request.link_rate = cluster.link_rate;
     for (const auto& [option, value] : terms_of(request))
         if (option.starts_with("--") && option != "--budget")
             command += " " + option + (value == "given" ? "" : " " + value);
-    return command;
+    return record.launcher ? fmt::format("{}  # under {}, as this run was", command, *record.launcher)
+                           : command;
 }
 
 Measurement begin_measurement(const Plan& plan, const Record& record) {
@@ -87,11 +104,27 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
                             .cpus = cpus_for(plan, record.cluster),
                             .ceiling = ceiling_of(record.cluster, plan, traffic)};
     if (is_point_to_point(plan.workload)) return measurement;
-    measurement.bus_factor = plan.workload == Workload::allreduce ? allreduce_minimum(plan.ranks()) : 0;
-    measurement.wire_factor = 0;
-    for (const Transfer& transfer : traffic)
-        measurement.wire_factor = std::max(measurement.wire_factor, transfer.bytes / plan.size);
+    measurement.bus_factor = bus_factor(plan.workload, plan.ranks());
+    measurement.wire_factor =
+        has_known_work(plan) ? std::optional(busiest_rank(traffic) / plan.size) : std::nullopt;
+    if (plan.workload == Workload::barrier) measurement.ceiling.reset();
     return measurement;
+}
+
+void note_rounding(const Request& request, Record& record) {
+    const Element element = request.element.value_or(Element::f32);
+    const auto ranks = static_cast<unsigned>(record.cluster.ranks.size());
+    const auto fitted = [&](Bytes size) { return fitted_size(request.workload, element, ranks, size); };
+    const auto first = std::ranges::find_if(request.sizes, [&](Bytes size) { return fitted(size) != size; });
+    if (first == request.sizes.end()) return;
+    if (request.workload == Workload::barrier) {
+        record.notes.emplace_back("A barrier has no size.");
+        return;
+    }
+    record.notes.push_back(fmt::format(
+        "{} runs as {}: as in nccl-tests, sizes are rounded down to {}, but here never to nothing.",
+        text(*first), text(fitted(*first)),
+        has_blocks(request.workload) ? "a multiple of 16 bytes for each rank" : "whole elements"));
 }
 
 Seconds round_trip(Runner& runner, const Plan& pairs) {

@@ -10,6 +10,9 @@ namespace wiregap {
 Measurement begin_measurement(const Plan& plan, const Record& record);
 std::string bench_command(const Plan& plan, const Record& record);
 
+// Says so if a collective runs at other sizes than were asked for.
+void note_rounding(const Request& request, Record& record);
+
 // The time of one small request on the plan's slowest pair, there and back.
 Seconds round_trip(Runner& runner, const Plan& pairs);
 

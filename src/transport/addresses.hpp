@@ -42,6 +42,12 @@ inline std::string part_of(const std::string& address, std::size_t index) {
     }
 }
 
+inline std::vector<std::string> parts_of(std::span<const std::string> addresses, std::size_t index) {
+    std::vector<std::string> parts;
+    for (const std::string& address : addresses) parts.push_back(part_of(address, index));
+    return parts;
+}
+
 inline std::uint64_t address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
 inline unsigned peer_of(Lane lane, unsigned rank) {

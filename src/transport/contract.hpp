@@ -86,12 +86,31 @@ public:
     virtual FlowTimes run(const Patience& patience) = 0;
 };
 
-// Ordered messages of at most `plan.chunk` bytes, under credits from the receiver.
+// A lane of ordered messages, under credits from the receiver. Both ends describe it alike.
+struct Channel : Lane {
+    std::size_t largest = 0;  // message
+    std::size_t staged = 0;   // the largest that has no landing place
+
+    std::size_t stride() const { return divide_up(staged, 64) * 64; }
+};
+
 struct ChannelSpec {
     Plan plan;
-    std::vector<Lane> out{}, in{};
+    std::vector<Channel> out{}, in{};
     Region memory{};  // holds all that is sent, and every landing place
+
+    // Where the room of this incoming lane begins, if each has so many slots. That of `in.size()` is the
+    // total.
+    std::size_t staging_of(std::size_t lane, std::size_t slots) const {
+        std::size_t offset = 0;
+        for (const Channel& earlier : std::span(in).first(lane)) offset += slots * earlier.stride();
+        return offset;
+    }
 };
+
+inline std::vector<Lane> lanes_in(const std::vector<Channel>& channels) {
+    return {channels.begin(), channels.end()};
+}
 
 class Channels : public Connection {
 public:
@@ -105,8 +124,8 @@ public:
     virtual void release(std::size_t lane) = 0;
     // Whether anything moved that the calls above have not reported.
     virtual bool progress() = 0;
-    // Whether the memory of all sends may be reused.
-    virtual bool drained() const = 0;
+    // How many of the lane's latest sends may still need their memory.
+    virtual std::size_t unfinished(std::size_t lane) const = 0;
     // Blocks briefly, or until there may be progress.
     virtual void sleep() = 0;
 };
@@ -141,17 +160,36 @@ public:
     virtual void sleep() {}
 };
 
+// In place, the two overlap.
+struct CollectiveSpec {
+    Plan plan;
+    std::byte* input;
+    std::byte* output;
+};
+
+// A whole collective. Every rank makes the same calls, and each returns when this rank's part is complete.
+class Collective : public Connection {
+public:
+    // A barrier, before the timed iterations.
+    virtual void line_up(Waiter& waiter, Pulse& pulse) = 0;
+    virtual void run(Waiter& waiter) = 0;
+};
+
 struct Backend {
     // The NICs, the default first if there is one. Throws a RunError that says why there are none. A library
     // has none of its own.
-    std::vector<Nic> (*survey)(const LocalHints&);
-    std::unique_ptr<Flow> (*open_flow)(const Endpoint&, const FlowSpec&);
-    std::unique_ptr<Channels> (*open_channels)(const Endpoint&, const ChannelSpec&);
-    std::unique_ptr<Transfers> (*open_transfers)(const Endpoint&, const TransferSpec&);
+    std::vector<Nic> (*survey)(const LocalHints&) = nullptr;
+    std::unique_ptr<Flow> (*open_flow)(const Endpoint&, const FlowSpec&) = nullptr;
+    std::unique_ptr<Channels> (*open_channels)(const Endpoint&, const ChannelSpec&) = nullptr;
+    std::unique_ptr<Transfers> (*open_transfers)(const Endpoint&, const TransferSpec&) = nullptr;
     // A library's version and parts. Throws a RunError that says what it lacks.
     std::string (*describe)() = nullptr;
     // If a library is fast only on memory of its own.
     Region (*allocate)(const Endpoint&, const Plan&, std::size_t size) = nullptr;
+    // If a library has collectives of its own.
+    std::unique_ptr<Collective> (*open_collective)(const Endpoint&, const CollectiveSpec&) = nullptr;
+    // If it must be told that the job is over. Every rank calls it.
+    void (*leave)(Pulse&) = nullptr;
 };
 
 }  // namespace wiregap

@@ -19,6 +19,7 @@ struct Transport {
     bool has_notifications = false;
     unsigned tuned_depth = 1;
     Bytes tuned_post{};  // small requests are posted in lists of about this many bytes
+    Bytes step_cost{};   // what the path could carry in the time that one more step of a collective takes
     Bytes tuned_chunk{};
     unsigned tuned_chunks_in_flight = 1;
 };

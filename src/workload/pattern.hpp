@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "model/plan.hpp"
 #include "model/pulse.hpp"
 
 namespace wiregap {
@@ -17,12 +18,17 @@ std::uint64_t seed_of(std::uint64_t epoch, unsigned rank = 0, unsigned stream = 
 void fill_bytes(std::span<std::byte> memory, std::uint64_t seed, Pulse& pulse);
 std::optional<std::size_t> check_bytes(std::span<const std::byte> memory, std::uint64_t seed, Pulse& pulse);
 
-// Small whole numbers, whose sum is exact in any order. Writes the sum of the values of ranks [first, last).
-struct Addends {
+// Small whole numbers, which every type holds, and whose reduction is exact in any order.
+struct Numbers {
+    Element element;
+    Reduction reduction;
+    unsigned ranks;
     std::uint64_t seed;
-    unsigned first, last;
 };
-void fill_floats(std::span<float> memory, Addends addends, Pulse& pulse);
-std::optional<std::size_t> check_floats(std::span<const float> memory, Addends addends, Pulse& pulse);
+// One rank's input.
+void fill_numbers(std::span<std::byte> memory, const Numbers& numbers, unsigned rank, Pulse& pulse);
+// The reduction of all inputs, from element `first` on.
+std::optional<std::size_t> check_numbers(std::span<const std::byte> memory, const Numbers& numbers,
+                                         std::size_t first, Pulse& pulse);
 
 }  // namespace wiregap

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "workload/collective/allreduce.hpp"
+#include "workload/collective/collective.hpp"
 #include "workload/collective/schedule.hpp"
+#include "workload/collective/work.hpp"
 #include "workload/p2p/load.hpp"
 #include "workload/p2p/pingpong.hpp"
 #include "workload/p2p/stream.hpp"
@@ -16,13 +17,13 @@ std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& en
     if (is_stream(plan.workload)) return open_stream(backend, endpoint, plan, memory);
     if (plan.workload == Workload::pingpong) return open_pingpong(backend, endpoint, plan, memory);
     if (plan.workload == Workload::sum) return open_sums(plan, memory);
-    return open_allreduce(backend, endpoint, plan, memory);
+    return open_collective(backend, endpoint, plan, memory);
 }
 
 Bytes memory_needed(const Plan& plan) {
     if (plan.load) return load_memory(plan);
     if (is_stream(plan.workload)) return stream_memory(plan);
-    return {Layout(plan).total};
+    return {Layout(plan, 0).total};
 }
 
 bool takes_part(const Plan& plan, unsigned rank) {
@@ -36,21 +37,15 @@ bool leads(const Plan& plan, unsigned rank) {
 }
 
 std::vector<Transfer> traffic_of(const Plan& plan) {
+    if (!is_point_to_point(plan.workload)) return work_of(plan).network;
     std::vector<Transfer> traffic;
     const bool alternates = plan.load && plan.load->alternate;
     const Bytes each_way{divide_up(plan.size.count * plan.blocks, alternates ? 2 : 1)};
     for (const Edge pair : plan.pairs) {
+        if (plan.transport == "shm" && plan.shares_node(pair)) continue;
         traffic.push_back({pair, each_way, plan.size});
         if (alternates || plan.workload == Workload::pingpong)
             traffic.push_back({{pair.to, pair.from}, each_way, plan.size});
-    }
-    for (unsigned rank = 0; plan.workload == Workload::allreduce && rank < plan.ranks(); ++rank) {
-        Transfer transfer{{rank, next_in_ring(rank, plan.ranks())}, {}, {}};
-        for (const Send& send : allreduce_schedule(plan, rank).sends) {
-            transfer.bytes.count += send.size;
-            transfer.message = std::max(transfer.message, Bytes{send.size});
-        }
-        traffic.push_back(transfer);
     }
     return traffic;
 }

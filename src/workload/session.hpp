@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ceiling/path.hpp"
+#include "model/collectives.hpp"
 #include "transport/contract.hpp"
 
 namespace wiregap {
@@ -15,6 +16,7 @@ namespace wiregap {
 struct RankTimes {
     Clock::time_point start{}, end{};
     std::vector<Seconds> operations{};  // in order; the same ones on every rank of a collective
+    std::vector<Seconds> entries{};     // collectives: when those began, after `start`
     Timings timings{};                  // instead, where every operation is timed
     double thread_load = 0;             // share of the time that the busiest thread was running
 
@@ -51,7 +53,12 @@ Bytes memory_needed(const Plan& plan);
 bool takes_part(const Plan& plan, unsigned rank);
 // False for a rank that only receives or answers.
 bool leads(const Plan& plan, unsigned rank);
+// What crosses the ranks' devices in one operation.
 std::vector<Transfer> traffic_of(const Plan& plan);
+// A run that feeds on its own results cannot be checked. As in nccl-tests, one more operation then is.
+inline bool needs_own_check(const Plan& plan, std::uint64_t operations) {
+    return operations > 1 && overwrites_input(plan);
+}
 
 // The lanes of `edge`, one for each queue pair.
 std::vector<Lane> lanes_of(Edge edge, const Settings& settings);

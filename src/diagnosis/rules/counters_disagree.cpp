@@ -9,6 +9,7 @@
 
 #include "ceiling/formulas.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -18,7 +19,7 @@ Ruling check_counters_agree(const Record& record) {
         4_KiB;  // below this, headers and acknowledgements outweigh the payload's share
     for (const Measurement& measurement : record.measurements) {
         const Plan& plan = measurement.plan;
-        if (measurement.total().wall < Seconds{1}) continue;
+        if (measurement.total().wall < Seconds{1} || !has_known_work(plan)) continue;
         for (const PortLoad& load :
              port_loads(record.cluster, plan.devices, traffic_of(plan), Direction::out)) {
             const Port* port = record.cluster.port(load.rank, load.device).port;

@@ -14,6 +14,8 @@ constexpr std::array rules{
     Rule{"pcie-link-limit", check_pcie},         Rule{"mtu", check_mtu},
     Rule{"link-rate-low", check_link_rate},      Rule{"ucx-software-emulation", check_emulation},
     Rule{"above-ceiling", check_above_ceiling},  Rule{"counters-disagree", check_counters_agree},
+    Rule{"cpu-binding-numa", check_binding},     Rule{"rank-skew", check_skew},
+    Rule{"not-one-job", check_one_job},
 };
 
 }  // namespace
@@ -25,7 +27,8 @@ void apply_rules(Record& record) {
         if (auto* finding = std::get_if<Finding>(&ruling)) {
             finding->rule = rule.id;
             if (record.diagnosis) {
-                finding->severity = Severity::note;
+                // No experiment can make up for a run that was not the job it was meant to be.
+                if (rule.id != "not-one-job") finding->severity = Severity::note;
                 std::erase(record.diagnosis->cleared, rule.id);
             }
             record.findings.push_back(std::move(*finding));

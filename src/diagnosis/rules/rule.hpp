@@ -20,13 +20,16 @@ struct Rule {
 };
 
 Ruling check_above_ceiling(const Record& record);
+Ruling check_binding(const Record& record);
 Ruling check_counters_agree(const Record& record);
 Ruling check_emulation(const Record& record);
 Ruling check_link_rate(const Record& record);
 Ruling check_loss(const Record& record);
 Ruling check_mtu(const Record& record);
+Ruling check_one_job(const Record& record);
 Ruling check_pcie(const Record& record);
 Ruling check_shared_port(const Record& record);
+Ruling check_skew(const Record& record);
 
 // Adds the rules' findings to the record. In a diagnosis the experiments have the last word: a rule adds only
 // notes and cleared suspects, and nothing on a cause that the ladder has found.

@@ -17,7 +17,7 @@ Step software_emulation(const Route& route) {
 Ruling check_emulation(const Record& record) {
     Ruling ruling = Unknown{};
     for (const Measurement& measurement : record.measurements) {
-        if (!measurement.route) continue;
+        if (!measurement.route || measurement.plan.library) continue;
         ruling = Clear{};
         if (!measurement.route->emulated) continue;
         const Step step = software_emulation(*measurement.route);

@@ -7,7 +7,7 @@ namespace {
 class ShmChannels final : public OverRings<Channels> {
 public:
     ShmChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : OverRings(endpoint.rank, spec.out, spec.in, {spec.plan.settings.depth, spec.plan.chunk.count}),
+        : OverRings(endpoint.rank, shaped(spec.out, spec.plan), shaped(spec.in, spec.plan)),
           memory_(spec.memory.bytes) {}
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
@@ -24,10 +24,17 @@ public:
 
     void release(std::size_t lane) override { in(lane).pop(); }
     bool progress() override { return false; }
-    bool drained() const override { return true; }
+    std::size_t unfinished(std::size_t /*lane*/) const override { return 0; }
     void sleep() override {}
 
 private:
+    static Shaped shaped(const std::vector<Channel>& channels, const Plan& plan) {
+        Shaped list;
+        for (const Channel& channel : channels)
+            list.push_back({channel, {plan.settings.depth, channel.largest}});
+        return list;
+    }
+
     std::span<std::byte> memory_;
 };
 

@@ -70,7 +70,7 @@ private:
 class SendFlow final : public OverRings<Flow> {
 public:
     SendFlow(const Endpoint& endpoint, const FlowSpec& spec)
-        : OverRings(endpoint.rank, spec.out, spec.in, shape_for(spec.plan)),
+        : OverRings(endpoint.rank, shaped(spec.out, spec.plan), shaped(spec.in, spec.plan)),
           spec_(spec),
           size_(spec.plan.size.count),
           shape_(shape_for(spec.plan)),
@@ -133,6 +133,12 @@ private:
     static Ring::Shape shape_for(const Plan& plan) {
         const std::size_t message = std::min(plan.size, 64_KiB).count;
         return {std::clamp<std::size_t>((256_KiB).count / message, 4, 256), message};
+    }
+
+    static Shaped shaped(const std::vector<Lane>& lanes, const Plan& plan) {
+        Shaped list;
+        for (const Lane lane : lanes) list.emplace_back(lane, shape_for(plan));
+        return list;
     }
 
     std::span<std::byte> piece(const Region& region, std::size_t lane, const Cursor& cursor) const {

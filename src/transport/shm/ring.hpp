@@ -71,20 +71,24 @@ private:
 template <class Interface>
 class OverRings : public Interface {
 public:
-    OverRings(unsigned rank, std::vector<Lane> out, std::vector<Lane> in, Ring::Shape shape)
-        : rank_(rank), out_lanes_(std::move(out)), in_lanes_(std::move(in)), shape_(shape) {
-        while (in_.size() < in_lanes_.size()) in_.emplace_back(Buffer::make_shared(shape.bytes()), shape);
+    using Shaped = std::vector<std::pair<Lane, Ring::Shape>>;
+
+    OverRings(unsigned rank, Shaped out, Shaped in)
+        : rank_(rank), out_lanes_(std::move(out)), in_lanes_(std::move(in)) {
+        for (const auto& [lane, shape] : in_lanes_)
+            in_.emplace_back(Buffer::make_shared(shape.bytes()), shape);
     }
 
     std::string address() const override {
         std::string address;
-        for (std::size_t i = 0; i < in_.size(); ++i) append_address(address, in_lanes_[i], in_[i].handle());
+        for (std::size_t i = 0; i < in_.size(); ++i)
+            append_address(address, in_lanes_[i].first, in_[i].handle());
         return address;
     }
 
     void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
-        for (const Lane lane : out_lanes_)
-            out_.emplace_back(Buffer::attach(peer_address<SharedHandle>(addresses, lane, rank_)), shape_);
+        for (const auto& [lane, shape] : out_lanes_)
+            out_.emplace_back(Buffer::attach(peer_address<SharedHandle>(addresses, lane, rank_)), shape);
     }
 
 protected:
@@ -93,8 +97,7 @@ protected:
 
 private:
     unsigned rank_;
-    std::vector<Lane> out_lanes_, in_lanes_;
-    Ring::Shape shape_;
+    Shaped out_lanes_, in_lanes_;
     std::vector<Ring> out_, in_;
 };
 

@@ -11,12 +11,13 @@ namespace {
 class TcpChannels final : public OverSockets<Channels> {
 public:
     TcpChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : OverSockets(endpoint, spec.out, spec.in),
+        : OverSockets(endpoint, lanes_in(spec.out), lanes_in(spec.in)),
           memory_(spec.memory.bytes),
-          chunk_(spec.plan.chunk.count),
-          staging_(Buffer::make_private(chunk_ * spec.in.size())),
+          staging_(Buffer::make_private(spec.staging_of(spec.in.size(), 1))),
           sent_(spec.out.size()),
-          received_(spec.in.size()) {}
+          received_(spec.in.size()) {
+        for (std::size_t lane = 0; lane < spec.in.size(); ++lane) rooms_.push_back(spec.staging_of(lane, 1));
+    }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
                   std::optional<std::size_t> /*landing*/) override {
@@ -28,7 +29,7 @@ public:
     const std::byte* try_receive(std::size_t lane, std::size_t size,
                                  std::optional<std::size_t> landing) override {
         const auto room =
-            landing ? memory_.subspan(*landing, size) : staging_.region().bytes.subspan(lane * chunk_, size);
+            landing ? memory_.subspan(*landing, size) : staging_.region().bytes.subspan(rooms_[lane], size);
         std::size_t& received = received_[lane];
         if (received < size)
             advance(received, sockets().receive(sockets().incoming(lane), room.subspan(received)));
@@ -37,7 +38,7 @@ public:
 
     void release(std::size_t lane) override { received_[lane] = 0; }
     bool progress() override { return std::exchange(moved_, false); }
-    bool drained() const override { return true; }
+    std::size_t unfinished(std::size_t /*lane*/) const override { return 0; }
     void sleep() override { sockets().sleep(); }
 
 private:
@@ -47,8 +48,8 @@ private:
     }
 
     std::span<std::byte> memory_;
-    std::size_t chunk_;
     Buffer staging_;
+    std::vector<std::size_t> rooms_;
     std::vector<std::size_t> sent_, received_;  // bytes of the message under way
     bool moved_ = false;
 };

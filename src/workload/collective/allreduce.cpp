@@ -1,187 +1,190 @@
-#include "workload/collective/allreduce.hpp"
+// Partial sums are kept in the output. A result may land on one, since it follows from it.
 
-#include <fmt/core.h>
+#include <bit>
 
-#include <cstring>
-
-#include "transport/loop.hpp"
-#include "workload/collective/schedule.hpp"
-#include "workload/collective/sums.hpp"
-#include "workload/pattern.hpp"
+#include "workload/collective/algorithms.hpp"
 
 namespace wiregap {
 namespace {
 
-class Floats {
+class Allreduce {
 public:
-    explicit Floats(const Region& memory) : memory_(memory.bytes) {}
+    explicit Allreduce(Writer& writer)
+        : writer_(writer), output_(writer.layout().output), own_(writer.layout().input) {}
 
-    std::span<std::byte> bytes(std::size_t offset, std::size_t size) const {
-        return memory_.subspan(offset, size);
-    }
-    float* at(std::size_t offset) const { return reinterpret_cast<float*>(&memory_[offset]); }
-    std::span<float> range(std::size_t offset, std::size_t size) const {
-        return {at(offset), size / sizeof(float)};
-    }
-
-private:
-    std::span<std::byte> memory_;
-};
-
-// Iterations run back to back. Every rank times the same ones singly, so that the slowest can be found.
-RankTimes time_iterations(std::uint64_t count, auto iteration) {
-    const std::uint64_t stride = divide_up(count, timed_operations);
-    RankTimes times;
-    times.operations.reserve(timed_operations);
-    times.start = Clock::now();
-    for (std::uint64_t done = 0; done < count; done += stride) {
-        const Clock::time_point before = Clock::now();
-        iteration();
-        times.operations.emplace_back(Clock::now() - before);
-        for (std::uint64_t i = done + 1; i < std::min(done + stride, count); ++i) iteration();
-    }
-    times.end = Clock::now();
-    return times;
-}
-
-std::optional<std::string> wrong_sum(std::optional<std::size_t> element) {
-    if (!element) return std::nullopt;
-    return fmt::format("element {} of the result is not the sum of the inputs", *element);
-}
-
-class Allreduce final : public Session {
-public:
-    Allreduce(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Region& memory)
-        : plan_(plan),
-          rank_(endpoint.rank),
-          layout_(plan),
-          memory_(memory),
-          schedule_(allreduce_schedule(plan, rank_)),
-          barrier_(barrier_schedule(plan.ranks())),
-          channels_(backend.open_channels(
-              endpoint, {plan, lanes_of({rank_, next_in_ring(rank_, plan.ranks())}, plan.settings),
-                         lanes_of({previous_in_ring(rank_, plan.ranks()), rank_}, plan.settings), memory})) {}
-
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
-        iterations_ = operations;
-        seed_ = seed_of(epoch);
-        fill_floats(memory_.range(layout_.input, plan_.size.count), {seed_, rank_, rank_ + 1}, pulse);
+    // Reduce-scatter round the ring, then all-gather.
+    void ring() {
+        const Circle all = writer_.everyone();
+        scatter_round(all, whole);
+        gather_round(all, whole);
+        finish(all.size());
     }
 
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        Waiter waiter(patience, plan_.settings.completion);
-        execute(barrier_, waiter);  // tighter than the control connections can start the ranks
-        return time_iterations(iterations_, [&] { execute(schedule_, waiter); });
+    // The ranks of a node reduce-scatter, so that each holds a share. Each then all-reduces its share with
+    // its like on the other nodes, through its own port.
+    void two_level() {
+        const Plan& plan = writer_.plan();
+        const auto nodes = ranks_by_node(plan.nodes, plan.ranks());
+        const std::size_t rails = rails_of(nodes);
+        Circle rail{{}, plan.nodes.empty() ? 0 : plan.nodes[writer_.rank()]};
+        Circle node{nodes[rail.place]};
+        node.place =
+            static_cast<std::size_t>(std::ranges::find(node.members, writer_.rank()) - node.members.begin());
+        for (const auto& ranks : nodes) rail.members.push_back(ranks[node.place % rails]);
+
+        among_the_first(node, rails, rails * nodes.size() < plan.ranks(), [&](const Circle& core) {
+            const auto share = [this, place = core.place, rails](Range slice) {
+                return writer_.part(slice, place, rails);
+            };
+            scatter_round(core, whole);
+            scatter_round(rail, share);
+            gather_round(rail, share);
+            gather_round(core, whole);
+        });
+        finish(rails * nodes.size());
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
-        return wrong_sum(
-            check_floats(memory_.range(layout_.output, plan_.size.count), {seed_, 0, plan_.ranks()}, pulse));
+    // Partners at distances of 1, 2, 4... swap halves of what they hold, and then the same backwards.
+    void halving_doubling() {
+        among_a_power_of_two([this](std::size_t steps) {
+            add(steps, [this, own = own_](std::size_t step, Range slice) {
+                const std::size_t from = step == 0 ? own : output_;
+                const Range kept = half(slice, step, writer_.rank());
+                writer_.send(partner(step), half(slice, step, partner(step)).from(from));
+                writer_.reduce(partner(step), kept.from(from), output_ + kept.at);
+            });
+            add(steps, [this, steps](std::size_t turn, Range slice) {
+                const std::size_t step = steps - 1 - turn;
+                hand_over(partner(step), half(slice, step, writer_.rank()));
+                writer_.land(partner(step), half(slice, step, partner(step)).from(output_));
+            });
+        });
+        finish(std::bit_floor(writer_.plan().ranks()));
     }
 
-    std::vector<Connection*> connections() const override { return {channels_.get()}; }
+    // The same partners swap and sum everything: half the steps, for more bytes.
+    void recursive_doubling() {
+        among_a_power_of_two([this](std::size_t steps) {
+            add(steps, [this, own = own_](std::size_t step, Range slice) {
+                const Range held = slice.from(step == 0 ? own : output_);
+                writer_.send(partner(step), held);
+                writer_.reduce(partner(step), held, output_ + slice.at);
+            });
+        });
+        finish(1);
+    }
 
-private:
-    // Messages go round the queue pairs in turn.
-    void execute(const Schedule& schedule, Waiter& waiter) {
-        std::size_t sent = 0;
-        std::size_t received = 0;
-        while (sent < schedule.sends.size() || received < schedule.receives.size() || !channels_->drained()) {
-            const std::size_t before = sent + received;
-            if (sent < schedule.sends.size() && try_send(schedule.sends[sent], sent, received)) ++sent;
-            if (received < schedule.receives.size() &&
-                try_receive(schedule.receives[received], sent, received))
-                ++received;
-            waiter.after_turn(channels_->progress() || sent + received != before, *channels_);
+    // As Gloo's AllreduceRing. Each round passes a whole buffer on, waits for a whole buffer, sums it, and
+    // copies it for the next round.
+    void naive_ring() {
+        const Circle all = writer_.everyone();
+        const std::size_t size = writer_.plan().size.count;
+        const Range inbox{writer_.layout().scratch, size};
+        const Range outbox = inbox.from(size);
+        for (std::size_t round = 0; round + 1 < all.size(); ++round) {
+            writer_.signal(all.before());
+            writer_.await(all.after());
+            writer_.send(all.after(), round == 0 ? Range{own_, size} : outbox, inbox.at);
+            writer_.land(all.before(), inbox);
+            writer_.reduce_here(inbox.at, {round == 0 ? own_ : output_, size}, output_);
+            if (round + 2 < all.size()) writer_.copy(inbox, outbox.at);
         }
     }
 
-    bool try_send(const Send& send, std::size_t sent, std::size_t received) {
-        return received >= send.after_receives &&
-               channels_->try_send(sent % plan_.settings.qps, memory_.bytes(send.offset, send.size),
-                                   send.landing);
-    }
-
-    bool try_receive(const Receive& receive, std::size_t sent, std::size_t received) {
-        const std::size_t lane = received % plan_.settings.qps;
-        const std::byte* data = channels_->try_receive(lane, receive.size, receive.landing);
-        if (data == nullptr) return false;
-        if (receive.after_sends != 0 && (sent < receive.after_sends || !channels_->drained())) return false;
-        if (receive.sum)
-            add_floats(memory_.at(receive.sum->result), memory_.at(receive.sum->addend),
-                       reinterpret_cast<const float*>(data), receive.size / sizeof(float));
-        if (receive.copy_to) std::memcpy(memory_.at(*receive.copy_to), data, receive.size);
-        channels_->release(lane);
-        return true;
-    }
-
-    Plan plan_;
-    unsigned rank_;
-    Layout layout_;
-    Floats memory_;
-    Schedule schedule_, barrier_;
-    std::unique_ptr<Channels> channels_;
-    std::uint64_t iterations_ = 0;
-    std::uint64_t seed_ = 0;
-};
-
-class Sums final : public Session {
-public:
-    Sums(const Plan& plan, const Region& memory)
-        : size_(plan.size.count), chunk_(plan.chunk.count), layout_(plan), memory_(memory) {}
-
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
-        iterations_ = operations;
-        seed_ = seed_of(epoch);
-        each_chunk([&](std::size_t at, std::size_t size) {
-            fill_floats(memory_.range(layout_.input + at, size), {seed_, 0, 1}, pulse);
-        });
-        for (std::size_t at = layout_.scratch; at < layout_.total; at += chunk_)
-            fill_floats(memory_.range(at, chunk_), {seed_, 1, 2}, pulse);
-    }
-
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        return time_iterations(iterations_, [&] {
-            each_chunk([&](std::size_t at, std::size_t size) {
-                add_floats(memory_.at(layout_.output + at), memory_.at(layout_.input + at),
-                           memory_.at(layout_.scratch + at % (layout_.total - layout_.scratch)),
-                           size / sizeof(float));
-                patience.pulse->beat();
-            });
-        });
-    }
-
-    std::optional<std::string> check(Pulse& pulse) const override {
-        std::optional<std::size_t> wrong;
-        each_chunk([&](std::size_t at, std::size_t size) {
-            if (!wrong) wrong = check_floats(memory_.range(layout_.output + at, size), {seed_, 0, 2}, pulse);
-        });
-        return wrong_sum(wrong);
-    }
-
-    std::vector<Connection*> connections() const override { return {}; }
-
 private:
-    void each_chunk(auto visit) const {
-        for (std::size_t at = 0; at < size_; at += chunk_) visit(at, std::min(chunk_, size_ - at));
+    using Share = std::function<Range(Range slice)>;
+    static Range whole(Range slice) { return slice; }
+
+    // A rank that stands aside keeps count of the phases, so that its time is that of the others.
+    void add(std::size_t steps, std::function<void(std::size_t, Writer::Slice)> write) {
+        phases_.push_back({stands_aside_ ? 0 : steps, std::move(write)});
+    }
+    void finish(std::size_t chunks) const { writer_.pipeline(writer_.plan().size.count, chunks, phases_); }
+    void hand_over(unsigned peer, Range result) {
+        writer_.send(peer, result.from(output_), output_ + result.at);
     }
 
-    std::size_t size_, chunk_;
-    Layout layout_;
-    Floats memory_;
-    std::uint64_t iterations_ = 0;
-    std::uint64_t seed_ = 0;
+    void scatter_round(const Circle& circle, const Share& share) {
+        if (circle.size() == 1) return;
+        add(circle.size() - 1, [this, circle, share, own = own_](std::size_t step, Range slice) {
+            const Range out = writer_.part(share(slice), circle.behind(step + 1), circle.size());
+            const Range in = writer_.part(share(slice), circle.behind(step + 2), circle.size());
+            writer_.send(circle.after(), out.from(step == 0 ? own : output_));
+            writer_.reduce(circle.before(), in.from(own), output_ + in.at);
+        });
+        own_ = output_;
+    }
+
+    void gather_round(const Circle& circle, const Share& share) {
+        if (circle.size() == 1) return;
+        add(circle.size() - 1, [this, circle, share](std::size_t step, Range slice) {
+            hand_over(circle.after(), writer_.part(share(slice), circle.behind(step), circle.size()));
+            writer_.land(circle.before(),
+                         writer_.part(share(slice), circle.behind(step + 1), circle.size()).from(output_));
+        });
+    }
+
+    // Only the first `count` members run `body`. Each of the others gives its data to one of them before, and
+    // gets the result after.
+    void among_the_first(const Circle& circle, std::size_t count, bool any_left_over, const auto& body) {
+        const bool is_extra = circle.place >= count;
+        const std::size_t turns = (circle.size() - 1 - circle.place % count) / count;
+        const auto extra_at = [circle, count](std::size_t turn) {
+            return circle.members[circle.place % count + (turn + 1) * count];
+        };
+        const unsigned host = circle.members[circle.place % count];
+        if (any_left_over)
+            add(turns, [=, this, own = own_](std::size_t turn, Range slice) {
+                if (extra_at(turn) == writer_.rank()) writer_.send(host, slice.from(own));
+                if (!is_extra)
+                    writer_.reduce(extra_at(turn), slice.from(turn == 0 ? own : output_), output_ + slice.at);
+            });
+        if (turns != 0) own_ = output_;
+
+        stands_aside_ = is_extra;
+        body(Circle{{circle.members.begin(), circle.members.begin() + static_cast<std::ptrdiff_t>(count)},
+                    circle.place % count});
+        stands_aside_ = false;
+
+        if (any_left_over)
+            add(turns, [=, this](std::size_t turn, Range slice) {
+                if (extra_at(turn) == writer_.rank()) writer_.land(host, slice.from(output_));
+                if (!is_extra) hand_over(extra_at(turn), slice);
+            });
+    }
+
+    void among_a_power_of_two(const auto& body) {
+        const unsigned ranks = writer_.plan().ranks();
+        among_the_first(
+            writer_.everyone(), std::bit_floor(ranks), !std::has_single_bit(ranks),
+            [&](const Circle& core) { body(static_cast<std::size_t>(std::countr_zero(core.size()))); });
+    }
+
+    unsigned partner(std::size_t step) const { return writer_.rank() ^ (1U << step); }
+    // What `rank` keeps of a slice after this step.
+    Range half(Range slice, std::size_t step, unsigned rank) const {
+        for (std::size_t bit = 0; bit <= step; ++bit) slice = writer_.part(slice, rank >> bit & 1U, 2);
+        return slice;
+    }
+
+    Writer& writer_;
+    std::size_t output_;
+    std::size_t own_;  // where this rank's contribution lies: the input, until something was added to it
+    std::vector<Writer::Phase> phases_;
+    bool stands_aside_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Session> open_allreduce(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
-                                        const Region& memory) {
-    return std::make_unique<Allreduce>(backend, endpoint, plan, memory);
-}
-
-std::unique_ptr<Session> open_sums(const Plan& plan, const Region& memory) {
-    return std::make_unique<Sums>(plan, memory);
+void write_allreduce(Writer& writer) {
+    Allreduce allreduce(writer);
+    switch (writer.plan().algorithm) {
+        case Algorithm::naive_ring: return allreduce.naive_ring();
+        case Algorithm::halving_doubling: return allreduce.halving_doubling();
+        case Algorithm::recursive_doubling: return allreduce.recursive_doubling();
+        case Algorithm::two_level: return allreduce.two_level();
+        default: return allreduce.ring();
+    }
 }
 
 }  // namespace wiregap

@@ -4,53 +4,54 @@
 #include <optional>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "model/collectives.hpp"
 
 namespace wiregap {
 
-// Where a collective's buffers lie in a rank's memory. It is the same on every rank.
+// Where a collective's buffers lie in a rank's memory. In place they overlap, as NCCL lays them out.
 struct Layout {
-    explicit Layout(const Plan& plan);
+    Layout(const Plan& plan, unsigned rank);
 
-    std::size_t input = 0;
-    std::size_t output;
+    std::size_t input = 0, input_size;
+    std::size_t output = 0, output_size;
+    std::size_t token;
     std::size_t scratch;
-    std::size_t total;
+    std::size_t total;  // the same on every rank
 };
 
 struct Send {
+    unsigned peer = 0;
     std::size_t offset = 0;
     std::size_t size = 0;
-    // Where it may be written in the receiver's memory. The schedule must make sure, by what this send waits
+    // Where it may be written in the receiver's memory. The algorithm must make sure, by what this send waits
     // for, that the receiver is done with that place.
     std::optional<std::size_t> landing{};
     std::size_t after_receives = 0;
+    bool is_token = false;  // no payload
 };
 
+// Takes a message, or with no peer the bytes at `source`, and puts them at `result`.
 struct Receive {
-    struct Sum {
-        std::size_t addend, result;
-    };
-
+    std::optional<unsigned> peer{};
+    std::size_t source = 0;
     std::size_t size = 0;
     std::optional<std::size_t> landing{};
-    std::optional<Sum> sum{};
-    std::optional<std::size_t> copy_to{};
-    std::size_t after_sends = 0;  // so many are complete, and their memory free
+    std::optional<std::size_t> addend{};  // they are reduced with what lies there
+    std::optional<std::size_t> result{};  // none for a token, or a message that has landed
+    std::size_t after_sends = 0;          // so many are complete, and their memory free
 };
 
-// What one rank does, as data: its sends to the next rank of the ring and its receives from the one before,
-// each list in order.
+// What one rank does, as data. Each list runs in order, beside the other.
 struct Schedule {
     std::vector<Send> sends;
     std::vector<Receive> receives;
 };
 
-constexpr unsigned next_in_ring(unsigned rank, unsigned ranks) { return (rank + 1) % ranks; }
-constexpr unsigned previous_in_ring(unsigned rank, unsigned ranks) { return (rank + ranks - 1) % ranks; }
+// The waits take most of the time to work out, and counting bytes needs none.
+enum class Waits { included, left_out };
 
-Schedule allreduce_schedule(const Plan& plan, unsigned rank);
-// No rank leaves before all have entered.
-Schedule barrier_schedule(unsigned ranks);
+Schedule schedule_of(const Plan& plan, unsigned rank, Waits waits = Waits::included);
+// The barrier that starts the plan's ranks together.
+Schedule start_of(const Plan& plan, unsigned rank);
 
 }  // namespace wiregap

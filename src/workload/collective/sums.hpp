@@ -2,9 +2,14 @@
 
 #include <cstddef>
 
+#include "model/plan.hpp"
+
 namespace wiregap {
 
-// result[i] = a[i] + b[i], with the widest vectors that this CPU has. `result` may be `a`.
-void add_floats(float* result, const float* a, const float* b, std::size_t count);
+// Reduces `size` bytes of elements. `result` may be `a`. Whole numbers wrap round.
+using Reducer = void (*)(std::byte* result, const std::byte* a, const std::byte* b, std::size_t size);
+
+// With the widest vectors that this CPU has.
+Reducer reducer_for(Element element, Reduction reduction);
 
 }  // namespace wiregap

@@ -12,12 +12,14 @@ public:
         : completion_(plan.settings.completion),
           rank_(endpoint.rank),
           leads_(leads(plan, rank_)),
-          landing_(Layout(plan).output),
+          landing_(Layout(plan, 0).output),
           source_(memory.bytes.first(plan.size.count)),
-          destination_(memory.bytes.subspan(Layout(plan).output, plan.size.count)) {
+          destination_(memory.bytes.subspan(Layout(plan, 0).output, plan.size.count)) {
         for (const Edge pair : plan.pairs)
             if (pair.from == rank_ || pair.to == rank_) peer_ = pair.from + pair.to - rank_;
-        channels_ = backend.open_channels(endpoint, {plan, {{{rank_, peer_}}}, {{{peer_, rank_}}}, memory});
+        const Channel out{{{rank_, peer_}}, plan.size.count};
+        const Channel in{{{peer_, rank_}}, plan.size.count};
+        channels_ = backend.open_channels(endpoint, {plan, {out}, {in}, memory});
     }
 
     void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
@@ -46,7 +48,7 @@ public:
             channels_->release(0);
             if (leads_) times.timings.seconds.add(Seconds(times.end - before).count() / 2);
         }
-        until([&] { return channels_->drained(); });
+        until([&] { return channels_->unfinished(0) == 0; });
         return times;
     }
 

@@ -1,8 +1,7 @@
-#include "group/launcher.hpp"
+#include "group/local.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -13,7 +12,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/descriptor.hpp"
+#include "group/listener.hpp"
 #include "model/units.hpp"
 
 namespace wiregap {
@@ -22,31 +21,34 @@ namespace {
 // After one rank has failed, rank 0 gets this long to say why and save its record.
 constexpr std::chrono::milliseconds grace{700};
 
-std::uint16_t listen_on_loopback(const Descriptor& socket) {
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    socklen_t length = sizeof address;
-    or_throw(bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length), "bind to 127.0.0.1");
-    or_throw(listen(socket.get(), SOMAXCONN), "listen");
-    or_throw(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), "getsockname");
-    return ntohs(address.sin_port);
-}
+constexpr int not_found = 127;
 
-pid_t start(const std::string& program, std::vector<std::string> words, int kept_open, const sigset_t& mask) {
+// Blocks the signals that the launcher waits for.
+struct Signals {
+    Signals() {
+        for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&awaited, signal);
+        std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit codes would be lost
+        pthread_sigmask(SIG_BLOCK, &awaited, &before);
+    }
+
+    sigset_t awaited{}, before{};
+};
+
+pid_t start(const std::string& program, std::vector<std::string> words, int kept_open, const sigset_t& mask,
+            int farewell = SIGKILL) {
     std::vector<char*> pointers(words.size() + 1);
     std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
     const pid_t launcher = getpid();
     const pid_t child = or_throw(fork(), "cannot start a rank");
     if (child != 0) return child;
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PDEATHSIG, farewell);
     std::signal(SIGINT,
                 SIG_IGN);  // the launcher ends all ranks at once, so that none reports another as lost
     pthread_sigmask(SIG_SETMASK, &mask, nullptr);
     if (kept_open >= 0) fcntl(kept_open, F_SETFD, 0);
-    if (getppid() == launcher) execv(program.c_str(), pointers.data());
-    _exit(static_cast<int>(ExitCode::run_failed));
+    if (getppid() == launcher) execvp(program.c_str(), pointers.data());
+    _exit(not_found);
 }
 
 class Children {
@@ -88,25 +90,21 @@ private:
 }  // namespace
 
 LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> arguments) {
-    sigset_t awaited{};
-    sigset_t before{};
-    for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&awaited, signal);
-    std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit codes would be lost
-    pthread_sigmask(SIG_BLOCK, &awaited, &before);
-
+    const Signals signals;
     Children children;
     {
-        const Descriptor listener(or_throw(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
-        const std::string rendezvous = fmt::format("127.0.0.1:{}", listen_on_loopback(listener));
+        const Listener listener(true);
+        const std::string rendezvous = fmt::format("127.0.0.1:{}", listener.port);
         const std::string program = std::filesystem::read_symlink("/proc/self/exe");
         for (unsigned rank = 0; rank < ranks; ++rank) {
             std::vector<std::string> words{arguments[0],   arguments[1],
                                            "--rank",       std::to_string(rank),
                                            "--world",      std::to_string(ranks),
                                            "--rendezvous", rendezvous,
-                                           "--listener",   std::to_string(listener.get())};
+                                           "--listener",   std::to_string(listener.socket.get())};
             words.insert(words.end(), arguments.begin() + 2, arguments.end());
-            children.add(start(program, std::move(words), rank == 0 ? listener.get() : -1, before));
+            children.add(
+                start(program, std::move(words), rank == 0 ? listener.socket.get() : -1, signals.before));
         }
     }
 
@@ -114,8 +112,8 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
     std::optional<Clock::time_point> deadline;
     while (children.any() && (!deadline || Clock::now() < *deadline)) {
         constexpr timespec slice{0, 20'000'000};
-        const int signal =
-            deadline ? sigtimedwait(&awaited, nullptr, &slice) : sigwaitinfo(&awaited, nullptr);
+        const int signal = deadline ? sigtimedwait(&signals.awaited, nullptr, &slice)
+                                    : sigwaitinfo(&signals.awaited, nullptr);
         if (signal == SIGINT || signal == SIGTERM) return {.interrupt = signal};
         children.reap(ending);
         if (!deadline && (ending.code > ExitCode::gate_failed || !children.has_rank_0()))
@@ -123,6 +121,50 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
         // Rank 0 speaks for the job, so once it has said why the job failed there is nothing to wait for.
         if (!children.has_rank_0() && ending.code > ExitCode::gate_failed) break;
     }
+    return ending;
+}
+
+LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> arguments) {
+    // The ranks report their own failures, bind themselves, and need no port but on loopback.
+    std::vector<std::string> words{"mpirun",
+                                   "--quiet",
+                                   "--allow-run-as-root",
+                                   "--oversubscribe",
+                                   "--bind-to",
+                                   "none",
+                                   "--stdin",
+                                   "none",
+                                   "--mca",
+                                   "oob_tcp_if_include",
+                                   "lo",
+                                   "--mca",
+                                   "plm",
+                                   "isolated",
+                                   "--mca",
+                                   "ras",
+                                   "^slurm",
+                                   "-n",
+                                   std::to_string(ranks),
+                                   std::filesystem::read_symlink("/proc/self/exe"),
+                                   arguments[1],
+                                   "--own-mpirun"};
+    words.insert(words.end(), arguments.begin() + 2, arguments.end());
+    const Signals signals;
+    // Only mpirun can remove the files that Open MPI keeps, so it is asked to end and never killed.
+    const pid_t mpirun = start("mpirun", std::move(words), -1, signals.before, SIGTERM);
+    LocalEnding ending;
+    int status = 0;
+    while (waitpid(mpirun, &status, WNOHANG) == 0) {
+        const int signal = sigwaitinfo(&signals.awaited, nullptr);
+        if ((signal == SIGINT || signal == SIGTERM) && std::exchange(ending.interrupt, signal) == 0)
+            kill(mpirun, SIGTERM);
+    }
+    const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    ending.code = static_cast<ExitCode>(std::min(code, 3));
+    if (code > 3)
+        ending.message = code == not_found
+                             ? "--library mpi starts its ranks with mpirun; install it (openmpi-bin)"
+                             : fmt::format("mpirun ended with status {}", code);
     return ending;
 }
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <gloo/context.h>
+#include <gloo/transport/buffer.h>
+
+#include <set>
+
+#include "transport/contract.hpp"
+
+namespace wiregap::with_gloo {
+
+// A Gloo context whose pairs meet through wiregap's own exchange of addresses, where Gloo would use Redis.
+class Mesh final : public gloo::Context {
+public:
+    Mesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers);
+
+    std::string address();
+    void connect(std::span<const std::string> addresses_by_rank, const Patience& patience);
+    // A barrier with the peers, after which none of this rank's sends is pending. Gloo aborts if a buffer
+    // with one is destroyed, and its algorithms leave some.
+    void flush();
+
+private:
+    struct Tokens {
+        std::unique_ptr<gloo::transport::Buffer> out, in;
+    };
+
+    std::set<unsigned> peers_;
+    bool polls_;
+    int token_slot_ = nextSlot();
+    int sent_ = 0, received_ = 0;
+    std::vector<Tokens> tokens_;
+};
+
+// The parts of a connection that flows and collectives have in common.
+template <class Interface>
+class OverMesh : public Interface {
+public:
+    OverMesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers)
+        : mesh_(std::make_shared<Mesh>(endpoint, plan, std::move(peers))) {}
+
+    std::string address() const override { return mesh_->address(); }
+    void connect(std::span<const std::string> addresses, const Patience& patience) override {
+        mesh_->connect(addresses, patience);
+    }
+    void settle(const Patience& patience) override {
+        patience.pulse->enter("Gloo's last sends");
+        mesh_->flush();
+    }
+
+protected:
+    const std::shared_ptr<Mesh>& mesh() const { return mesh_; }
+
+private:
+    std::shared_ptr<Mesh> mesh_;
+};
+
+std::unique_ptr<Flow> open_flow(const Endpoint& endpoint, const FlowSpec& spec);
+std::unique_ptr<Collective> open_collective(const Endpoint& endpoint, const CollectiveSpec& spec);
+
+}  // namespace wiregap::with_gloo

@@ -1,0 +1,71 @@
+#include "mpi/steering.hpp"
+
+#include <fmt/core.h>
+
+#include "model/environment.hpp"
+
+namespace wiregap::mpi {
+namespace {
+
+// Returns the value that stands. A list of components to leave out gives way, unless it names ours.
+std::string offer(const std::string& variable, const std::string& value) {
+    const std::optional<std::string> given = from_environment(variable);
+    const std::string last = value.substr(value.rfind(',') + 1);
+    if (given && (!given->starts_with('^') || given->find(last) != std::string::npos)) return *given;
+    set_environment(variable, value);
+    return value;
+}
+
+bool lists(const std::string& components, const std::string& one) {
+    return (("," + components.substr(components.starts_with('^') ? 1 : 0) + ",").find("," + one + ",") !=
+            std::string::npos) != components.starts_with('^');
+}
+
+Route through_ucx(const Endpoint& endpoint, const Plan& plan) {
+    const std::string device = fmt::format("{}:{}", endpoint.nic, endpoint.port.number);
+    const std::string lanes = plan.nodes.empty() ? "ib,self" : "ib,sm,self";
+    // Open MPI would otherwise use UCX only on NVIDIA's cards.
+    offer("OMPI_MCA_pml_ucx_tls", "any");
+    offer("OMPI_MCA_pml_ucx_devices", "any");
+    if (endpoint.gid_index) set_environment("UCX_IB_GID_INDEX", std::to_string(*endpoint.gid_index));
+    if (plan.settings.service_level != 0)
+        set_environment("UCX_IB_SL", std::to_string(plan.settings.service_level));
+    if (endpoint.port.framing != Framing::infiniband)
+        set_environment("UCX_IB_TRAFFIC_CLASS", std::to_string(plan.settings.traffic_class));
+    const std::string devices = offer("UCX_NET_DEVICES", device);
+    const std::string taken = offer("UCX_TLS", lanes);
+    return {.summary = fmt::format("pml ucx, UCX_TLS {}, on {}", taken, devices),
+            .lanes = {},
+            .strays = devices != device || taken != lanes};
+}
+
+}  // namespace
+
+Route steer(const Endpoint& endpoint, const Plan& plan) {
+    const bool is_verbs = plan.transport == "verbs";
+    const std::string pml = offer("OMPI_MCA_pml", is_verbs ? "ucx" : "ob1");
+    if (is_verbs && pml == "ucx") return through_ucx(endpoint, plan);
+    if (pml != "ob1") return {.summary = "pml " + pml, .lanes = {}, .strays = true};
+
+    const std::string wanted = is_verbs ? "openib" : plan.transport == "tcp" ? "tcp" : "vader";
+    // As in wiregap's own collectives, memory is for the ranks of one node among several.
+    const std::string btl = offer("OMPI_MCA_btl", (plan.nodes.empty() ? "self," : "self,vader,") + wanted);
+    const bool takes_memory = plan.nodes.empty() && (lists(btl, "vader") || lists(btl, "sm"));
+    Route route{.summary = "pml ob1, btl " + btl,
+                .lanes = {},
+                .strays = plan.transport == "shm" ? !takes_memory : takes_memory || !lists(btl, wanted)};
+    if (plan.transport == "shm" || route.strays) return route;
+
+    // Open MPI refuses a list of interfaces to use beside one to leave out.
+    const std::string prefix = "OMPI_MCA_btl_" + wanted;
+    const std::string device =
+        is_verbs ? fmt::format("{}:{}", endpoint.nic, endpoint.port.number) : endpoint.nic;
+    const std::string taken = from_environment(prefix + "_if_exclude")
+                                  ? "the interfaces not excluded"
+                                  : offer(prefix + "_if_include", device);
+    route.summary += ", on " + taken;
+    route.strays = taken != device;
+    return route;
+}
+
+}  // namespace wiregap::mpi

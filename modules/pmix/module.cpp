@@ -1,0 +1,57 @@
+#include <pmix.h>
+
+#include <future>
+#include <thread>
+
+#include "group/launchers.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr const char* key = "wiregap.rendezvous";
+
+void check(pmix_status_t status, const std::string& call) {
+    if (status != PMIX_SUCCESS) throw RunError(call + ": " + PMIx_Error_string(status));
+}
+
+std::string exchange(std::string words) {
+    pmix_proc_t self{};
+    check(PMIx_Init(&self, nullptr, 0), "PMIx_Init");
+    if (self.rank == 0) {
+        pmix_value_t value{};
+        value.type = PMIX_STRING;
+        value.data.string = words.data();
+        check(PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put");
+    }
+    check(PMIx_Commit(), "PMIx_Commit");
+    pmix_info_t collect{};
+    const bool yes = true;
+    PMIX_INFO_LOAD(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
+    check(PMIx_Fence(nullptr, 0, &collect, 1), "PMIx_Fence");
+
+    pmix_proc_t first = self;
+    first.rank = 0;
+    pmix_value_t* found = nullptr;
+    check(PMIx_Get(&first, key, nullptr, 0, &found), "PMIx_Get");
+    words = found->data.string;
+    PMIX_VALUE_RELEASE(found);
+    // A launcher takes a process that ends without this for one that has failed.
+    check(PMIx_Finalize(nullptr, 0), "PMIx_Finalize");
+    return words;
+}
+
+// No watchdog runs yet, and PMIx's own timeouts depend on the launcher.
+std::string broadcast(const std::string& words, Seconds timeout) {
+    std::packaged_task task(exchange);
+    std::future<std::string> result = task.get_future();
+    std::thread(std::move(task), words).detach();
+    if (result.wait_for(timeout) == std::future_status::timeout)
+        throw RunError("not all ranks reached the launcher's PMIx server within " + text(timeout));
+    return result.get();
+}
+
+}  // namespace
+}  // namespace wiregap
+
+extern "C" [[gnu::visibility("default")]] const wiregap::PmixBroadcast wiregap_pmix_broadcast =
+    wiregap::broadcast;

@@ -1,0 +1,139 @@
+#include "group/launchers.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+
+#include "group/listener.hpp"
+#include "transport/module.hpp"
+
+namespace wiregap {
+namespace {
+
+// The names of a launcher's variables.
+struct Family {
+    const char *launcher, *rank, *world, *on_this_host, *hosts;
+    std::array<const char*, 2> job;
+    const char* sign;  // without which the others are somebody else's
+};
+
+// A batch script has SLURM_PROCID too, but only a step has SLURM_STEP_NUM_TASKS.
+constexpr std::array families{
+    Family{"torchrun",
+           "RANK",
+           "WORLD_SIZE",
+           "LOCAL_WORLD_SIZE",
+           "MASTER_ADDR",
+           {"MASTER_PORT", "TORCHELASTIC_RUN_ID"},
+           "LOCAL_RANK"},
+    Family{"mpirun",
+           "OMPI_COMM_WORLD_RANK",
+           "OMPI_COMM_WORLD_SIZE",
+           "OMPI_COMM_WORLD_LOCAL_SIZE",
+           "",
+           {"PMIX_NAMESPACE", ""},
+           "OMPI_COMM_WORLD_RANK"},
+    Family{"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "", {"", ""}, "MPI_LOCALNRANKS"},
+    Family{"srun",
+           "SLURM_PROCID",
+           "SLURM_STEP_NUM_TASKS",
+           "",
+           "SLURM_STEP_NODELIST",
+           {"SLURM_JOB_ID", "SLURM_STEP_ID"},
+           "SLURM_STEP_NUM_TASKS"},
+};
+
+std::optional<unsigned> number_in(const Environment& environment, const char* name) {
+    const std::optional<std::string> word = environment(name);
+    if (!word) return std::nullopt;
+    unsigned number = 0;
+    const auto [end, error] = std::from_chars(word->data(), word->data() + word->size(), number);
+    if (error != std::errc{} || end != word->data() + word->size())
+        throw UsageError(
+            fmt::format("{} is '{}', which is not a launcher's whole number; unset it", name, *word));
+    return number;
+}
+
+// Below the ports that the kernel hands out, and those that torchrun's users choose.
+std::uint16_t port_of(const std::string& job) {
+    std::uint64_t hash = 0;
+    for (const char letter : job) hash = draw(hash, static_cast<unsigned char>(letter));
+    return static_cast<std::uint16_t>(20000 + hash % 9000);
+}
+
+Membership meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
+    Membership self{launch.rank, launch.world, "127.0.0.1"};
+    if (launch.rank == 0) {
+        Listener listener(is_local);
+        self.port = listener.port;
+        self.listener = listener.socket.release();
+        std::array<char, HOST_NAME_MAX + 1> name{};
+        gethostname(name.data(), HOST_NAME_MAX);
+        if (!is_local) self.host = launch.first_host.value_or(name.data());
+    }
+    const std::string address = broadcast(fmt::format("{} {}", self.port, self.host), timeout);
+    self.port = static_cast<std::uint16_t>(std::stoul(address));
+    self.host = address.substr(address.find(' ') + 1);
+    return self;
+}
+
+}  // namespace
+
+std::vector<Launch> find_launches(const Environment& environment) {
+    std::vector<Launch> launches;
+    for (const Family& family : families) {
+        if (!environment(family.sign) || !environment(family.rank) || !environment(family.world)) continue;
+        Launch launch{{family.launcher, number_in(environment, family.rank).value_or(0),
+                       number_in(environment, family.world).value_or(0),
+                       number_in(environment, family.on_this_host)}};
+        if (launch.rank >= launch.world)
+            throw UsageError(fmt::format("{} is {}, and {} only {}", family.rank, launch.rank, family.world,
+                                         launch.world));
+        if (const auto hosts = environment(family.hosts)) {
+            launch.first_host = first_of_hosts(*hosts);
+            if (launch.launcher == "srun" && launch.first_host == hosts) launch.on_this_host = launch.world;
+        }
+        for (const char* name : family.job)
+            if (const auto part = environment(name)) launch.job = launch.job.value_or("") + *part + '.';
+        launch.has_pmix =
+            environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
+        launches.push_back(launch);
+    }
+    return launches;
+}
+
+std::string first_of_hosts(std::string_view list) {
+    std::string host;
+    for (std::size_t at = 0; at < list.size() && list[at] != ','; ++at) {
+        if (list[at] != '[') {
+            host += list[at];
+            continue;
+        }
+        host += list.substr(at + 1, list.find_first_of("-,]", at) - at - 1);
+        at = std::min(list.find(']', at), list.size());
+    }
+    return host;
+}
+
+Membership meet(const Launch& launch, Seconds timeout) {
+    const bool is_local = launch.on_this_host == launch.world;
+    std::string why = "it does not say where rank 0 runs";
+    const void* pmix = nullptr;
+    try {
+        if (launch.has_pmix) pmix = load_module("pmix", "wiregap_pmix_broadcast", "install PMIx (libpmix2)");
+    } catch (const RunError& error) {
+        why = error.what();
+    }
+    if (pmix != nullptr)
+        return meet_by_pmix(*static_cast<const PmixBroadcast*>(pmix), launch, is_local, timeout);
+    if (!is_local && !launch.first_host)
+        throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
+                                     launch.launcher, why));
+    // The ranks of one host have one parent, if they have nothing else in common.
+    const std::string job = launch.job.value_or(is_local ? std::to_string(getppid()) : "");
+    return {launch.rank, launch.world, is_local ? "127.0.0.1" : launch.first_host.value_or(""), port_of(job)};
+}
+
+}  // namespace wiregap

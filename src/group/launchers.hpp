@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "group/group.hpp"
+#include "model/record.hpp"
+
+namespace wiregap {
+
+// What a launcher has told this process.
+struct Launch : Task {
+    std::optional<std::string> first_host{};
+    std::optional<std::string> job{};  // differs from that of any other job on its hosts
+    bool has_pmix = false;
+};
+
+using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+
+// Launchers nest, and leave their variables to those inside. The innermost comes first.
+std::vector<Launch> find_launches(const Environment& environment);
+
+// "gpu01" of "gpu[01-03,07],login1".
+std::string first_of_hosts(std::string_view list);
+
+// Finds where rank 0 listens. Throws a UsageError if only --rendezvous could say.
+Membership meet(const Launch& launch, Seconds timeout);
+
+// Of the pmix module: rank 0 passes the words, and every rank gets them. Throws a RunError.
+using PmixBroadcast = std::string (*)(const std::string& words, Seconds timeout);
+
+}  // namespace wiregap

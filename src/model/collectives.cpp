@@ -1,0 +1,55 @@
+#include "model/collectives.hpp"
+
+#include <algorithm>
+
+namespace wiregap {
+
+Bytes fitted_size(Workload workload, Element element, unsigned ranks, Bytes size) {
+    if (is_point_to_point(workload)) return size;
+    if (workload == Workload::barrier) return token_size;
+    const std::uint64_t unit = has_blocks(workload) ? 16UL * ranks : width_of(element);
+    return {std::max(size.count / unit, 1UL) * unit};
+}
+
+double bus_factor(Workload workload, unsigned ranks) {
+    const double others = real(ranks - 1) / ranks;
+    if (workload == Workload::allreduce) return 2 * others;
+    if (workload == Workload::sum) return 0;
+    return has_blocks(workload) ? others : 1;
+}
+
+std::vector<Algorithm> algorithms_of(Workload workload) {
+    using A = Algorithm;
+    switch (workload) {
+        case Workload::allreduce:
+            return {A::ring, A::halving_doubling, A::recursive_doubling, A::two_level, A::naive_ring};
+        case Workload::allgather: return {A::ring, A::recursive_doubling};
+        case Workload::reducescatter: return {A::ring, A::pairwise};
+        case Workload::alltoall: return {A::pairwise};
+        case Workload::broadcast:
+        case Workload::reduce: return {A::ring, A::tree};
+        case Workload::gather:
+        case Workload::scatter: return {A::pairwise, A::tree};
+        case Workload::barrier: return {A::recursive_doubling, A::two_level};
+        default: return {A::ring};
+    }
+}
+
+Algorithm best_algorithm(const Plan& plan) {
+    const std::vector<Algorithm> algorithms = algorithms_of(plan.workload);
+    const bool has_levels = !plan.nodes.empty() && std::ranges::max(plan.nodes) + 1 < plan.ranks();
+    return has_levels && std::ranges::count(algorithms, Algorithm::two_level) != 0 ? Algorithm::two_level
+                                                                                   : algorithms.front();
+}
+
+std::vector<std::vector<unsigned>> ranks_by_node(const std::vector<unsigned>& nodes, unsigned ranks) {
+    std::vector<std::vector<unsigned>> by_node(nodes.empty() ? 1 : std::ranges::max(nodes) + 1);
+    for (unsigned rank = 0; rank < ranks; ++rank) by_node[nodes.empty() ? 0 : nodes[rank]].push_back(rank);
+    return by_node;
+}
+
+std::size_t rails_of(const std::vector<std::vector<unsigned>>& by_node) {
+    return std::ranges::min_element(by_node, {}, [](const auto& node) { return node.size(); })->size();
+}
+
+}  // namespace wiregap

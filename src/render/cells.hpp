@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/measurement.hpp"
+
+namespace wiregap {
+
+// One column of one row of a table.
+struct Cell {
+    std::string head;
+    std::size_t width;
+    std::string figure;
+    std::string unit{};
+};
+
+std::string line_of(const std::vector<Cell>& cells, std::string Cell::*part);
+// The half-width of the rate's interval, as in "±1.2%".
+std::string margin(const Measurement& measurement);
+// A dash where there are too few values to tell.
+std::string time_at(const Measurement& measurement, double share);
+
+// nccl-tests' columns, in its units, and then wiregap's.
+std::vector<Cell> cells_of_a_collective(const Measurement& measurement);
+
+}  // namespace wiregap

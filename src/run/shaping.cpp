@@ -1,0 +1,115 @@
+#include "run/shaping.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "model/collectives.hpp"
+#include "transport/transports.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr std::uint64_t most_chunks = 1U << 17U;  // a schedule holds an entry for each
+
+// Steps that follow one another, and the buffers that pass a rank meanwhile.
+struct Cost {
+    double steps, buffers;
+};
+
+std::optional<Cost> cost_of(const Plan& plan, Algorithm algorithm) {
+    const unsigned ranks = plan.ranks();
+    const double doublings = real(std::bit_width(ranks - 1));
+    const double least = bus_factor(plan.workload, ranks);
+    const bool is_allreduce = plan.workload == Workload::allreduce;
+    // Ranks beyond a power of two hand a buffer over first, and get one back.
+    const double folds = std::has_single_bit(ranks) ? 0 : 2;
+    const double halvings = real(std::bit_width(ranks) - 1);
+    switch (algorithm) {
+        case Algorithm::ring: return Cost{(is_allreduce ? 2.0 : 1.0) * (ranks - 1), least};
+        case Algorithm::halving_doubling:
+            return Cost{2 * halvings + folds, bus_factor(plan.workload, std::bit_floor(ranks)) + folds};
+        case Algorithm::recursive_doubling:
+            return is_allreduce ? Cost{halvings + folds, halvings + folds} : Cost{doublings, least};
+        case Algorithm::tree: return Cost{doublings, has_blocks(plan.workload) ? 1.5 * least : doublings};
+        // Its messages do not wait for each other, but each must be posted.
+        case Algorithm::pairwise: return Cost{(ranks + 1) / 3.0, least};
+        default: return std::nullopt;
+    }
+}
+
+Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
+    Bytes step = find_transport(cluster.transport).step_cost;
+    // A slow link carries little in a step's time, even if software makes that long.
+    if (cluster.link_rate) step = std::min(step, in_bytes(*cluster.link_rate) * Seconds{200e-6});
+    const Algorithm large = best_algorithm(plan);
+    const bool has_levels = large == Algorithm::two_level;
+    if (plan.workload == Workload::barrier || plan.size >= step * 2 * (has_levels ? 1 : 4 * plan.ranks()))
+        return large;
+    return std::ranges::min(algorithms_of(plan.workload), {}, [&](Algorithm algorithm) {
+        const Cost cost = cost_of(plan, algorithm).value_or(Cost{1e9, 1e9});
+        return cost.steps * real(step.count) + cost.buffers * real(plan.size.count);
+    });
+}
+
+Bytes tuned_chunk(const Plan& plan, Bytes largest) {
+    // Four chunks in a rank's part are enough to hide the sums, and very small ones cost more than they hide.
+    // A chain fills one chunk at a time.
+    const bool is_chain = has_root(plan.workload) && plan.algorithm == Algorithm::ring;
+    const std::uint64_t chunks = (is_chain ? 16UL : 4UL) * plan.ranks();
+    // A rank has room for chunks from each of its peers.
+    if (plan.algorithm == Algorithm::pairwise)
+        largest = std::min(largest, Bytes{std::bit_floor((2_MiB).count / plan.ranks())});
+    return std::max(std::min(Bytes{std::bit_floor(plan.size.count / chunks)}, largest), 16_KiB);
+}
+
+}  // namespace
+
+void shape_collective(Plan& plan, const Request& request, const Cluster& cluster, const Tuning& tuning) {
+    const Transport& transport = find_transport(cluster.transport);
+    if (plan.workload != Workload::barrier) {
+        plan.element = request.element.value_or(plan.element);
+        plan.in_place = request.in_place;
+    }
+    if (reduces(plan.workload)) plan.reduction = request.reduction.value_or(plan.reduction);
+    if (has_root(plan.workload)) plan.root = request.root.value_or(0);
+    plan.algorithm =
+        request.algorithm.value_or(plan.library ? Algorithm::automatic : choose_algorithm(plan, cluster));
+
+    const Bytes smallest{divide_up(plan.size.count, most_chunks * 8) * 8};
+    plan.chunk = std::min(
+        request.chunk.value_or(std::max(tuned_chunk(plan, transport.tuned_chunk), smallest)), plan.size);
+    if (plan.workload == Workload::barrier) plan.chunk = plan.size;
+    const std::uint64_t chunks = divide_up(plan.size.count, plan.chunk.count);
+    if (chunks > most_chunks)
+        throw UsageError(fmt::format("--chunk {} cuts {} into more than {} chunks; give {} or more",
+                                     argument(plan.chunk), text(plan.size), most_chunks, argument(smallest)));
+
+    const std::uint64_t window = std::clamp<std::uint64_t>(4 * tuning.pipe.count / plan.chunk.count,
+                                                           transport.tuned_chunks_in_flight, 1024);
+    // Small chunks get more room than one iteration needs, so that the next never waits for a credit.
+    const std::uint64_t useful =
+        std::max(chunks, plan.algorithm == Algorithm::naive_ring ? 1 : (1_MiB).count / plan.chunk.count);
+    plan.settings.depth = request.depth.value_or(std::min(window, useful));
+}
+
+std::vector<Edge> edges_under(Workload workload, const Cluster& cluster) {
+    const auto ranks = static_cast<unsigned>(cluster.ranks.size());
+    const std::vector<unsigned> nodes = cluster.nodes();
+    std::vector<Edge> edges;
+    if (nodes.empty() || (workload != Workload::allreduce && workload != Workload::alltoall)) {
+        for (unsigned rank = 0; rank < ranks; ++rank)
+            if (const unsigned next = (rank + 1) % ranks;
+                next != rank && (nodes.empty() || nodes[rank] != nodes[next]))
+                edges.push_back({rank, next});
+        return edges;
+    }
+    const auto by_node = ranks_by_node(nodes, ranks);
+    for (std::size_t node = 0; node < by_node.size(); ++node)
+        for (std::size_t rail = 0; rail < rails_of(by_node); ++rail)
+            edges.push_back({by_node[node][rail], by_node[(node + 1) % by_node.size()][rail]});
+    return edges;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,25 @@
+#include "transport/module.hpp"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "model/errors.hpp"
+
+namespace wiregap {
+
+// Modules stay loaded: vendor libraries leave threads and exit handlers behind.
+const void* load_module(const std::string& name, const char* symbol, const std::string& remedy) {
+    const auto program = std::filesystem::read_symlink("/proc/self/exe");
+    const auto file = program.parent_path().parent_path() / "lib" / "wiregap" / (name + ".so");
+    if (!std::filesystem::exists(file))
+        throw RunError("this build has no " + name +
+                       " module; install that library with its headers, and build again");
+    void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_NODELETE);
+    const void* object = module != nullptr ? dlsym(module, symbol) : nullptr;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread
+    if (object == nullptr) throw RunError(std::string(dlerror()) + "; " + remedy);
+    return object;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace wiregap {
+
+struct Backend;
+
+// An object of a module that lies beside the program. Throws a RunError that says what is missing, and ends
+// with `remedy` if that is the module's library.
+const void* load_module(const std::string& name, const char* symbol, const std::string& remedy);
+
+inline const Backend& load_backend(const std::string& name, const std::string& remedy) {
+    return *static_cast<const Backend*>(load_module(name, "wiregap_backend", remedy));
+}
+
+}  // namespace wiregap

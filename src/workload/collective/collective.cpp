@@ -1,0 +1,138 @@
+#include "workload/collective/collective.hpp"
+
+#include "transport/loop.hpp"
+#include "workload/collective/native.hpp"
+#include "workload/collective/schedule.hpp"
+#include "workload/collective/sums.hpp"
+#include "workload/collective/test_data.hpp"
+#include "workload/pattern.hpp"
+
+namespace wiregap {
+namespace {
+
+// Iterations run back to back. Every rank times the same ones singly, so that the slowest and the latest can
+// be found.
+RankTimes time_iterations(std::uint64_t count, auto iteration) {
+    const std::uint64_t stride = divide_up(count, timed_operations);
+    RankTimes times;
+    times.operations.reserve(timed_operations);
+    times.entries.reserve(timed_operations);
+    times.start = Clock::now();
+    for (std::uint64_t done = 0; done < count; done += stride) {
+        const Clock::time_point before = Clock::now();
+        iteration();
+        times.operations.emplace_back(Clock::now() - before);
+        times.entries.emplace_back(before - times.start);
+        for (std::uint64_t i = done + 1; i < std::min(done + stride, count); ++i) iteration();
+    }
+    times.end = Clock::now();
+    return times;
+}
+
+class Iterations final : public Session {
+public:
+    Iterations(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Region& memory)
+        : plan_(plan), rank_(endpoint.rank), memory_(memory.bytes) {
+        const Layout layout(plan, rank_);
+        collective_ = plan.library ? backend.open_collective(
+                                         endpoint, {plan, &memory_[layout.input], &memory_[layout.output]})
+                                   : open_native(backend, endpoint, plan, memory);
+    }
+
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+        iterations_ = operations;
+        epoch_ = epoch;
+        fill_input(plan_, rank_, memory_, epoch, pulse);
+    }
+
+    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
+        Waiter waiter(patience, plan_.settings.completion);
+        collective_->line_up(waiter,
+                             *patience.pulse);  // tighter than the control connections can start the ranks
+        return time_iterations(iterations_, [&] {
+            collective_->run(waiter);
+            patience.pulse->beat();
+        });
+    }
+
+    std::optional<std::string> check(Pulse& pulse) const override {
+        return needs_own_check(plan_, iterations_) ? std::nullopt
+                                                   : check_output(plan_, rank_, memory_, epoch_, pulse);
+    }
+
+    std::vector<Connection*> connections() const override { return {collective_.get()}; }
+
+private:
+    Plan plan_;
+    unsigned rank_;
+    std::span<std::byte> memory_;
+    std::unique_ptr<Collective> collective_;
+    std::uint64_t iterations_ = 0, epoch_ = 0;
+};
+
+class Sums final : public Session {
+public:
+    Sums(const Plan& plan, const Region& memory)
+        : plan_(plan),
+          layout_(plan, 0),
+          memory_(memory.bytes),
+          reducer_(reducer_for(plan.element, plan.reduction)) {}
+
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+        iterations_ = operations;
+        numbers_ = {plan_.element, plan_.reduction, 2, seed_of(epoch)};
+        each_chunk([&](std::size_t at, std::size_t size) {
+            fill_numbers(memory_.subspan(layout_.input + at, size), numbers_, 0, pulse);
+        });
+        for (std::size_t at = layout_.scratch; at < layout_.total; at += plan_.chunk.count)
+            fill_numbers(memory_.subspan(at, plan_.chunk.count), numbers_, 1, pulse);
+    }
+
+    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
+        return time_iterations(iterations_, [&] {
+            each_chunk([&](std::size_t at, std::size_t size) {
+                reducer_(&memory_[layout_.output + at], &memory_[layout_.input + at],
+                         &memory_[layout_.scratch + at % (layout_.total - layout_.scratch)], size);
+                patience.pulse->beat();
+            });
+        });
+    }
+
+    std::optional<std::string> check(Pulse& pulse) const override {
+        bool wrong = false;
+        each_chunk([&](std::size_t at, std::size_t size) {
+            wrong = wrong || check_numbers(memory_.subspan(layout_.output + at, size), numbers_, 0, pulse);
+        });
+        if (!wrong || needs_own_check(plan_, iterations_)) return std::nullopt;
+        return "the result is not that of the inputs";
+    }
+
+    std::vector<Connection*> connections() const override { return {}; }
+
+private:
+    void each_chunk(auto visit) const {
+        const std::size_t size = plan_.size.count;
+        for (std::size_t at = 0; at < size; at += plan_.chunk.count)
+            visit(at, std::min(plan_.chunk.count, size - at));
+    }
+
+    Plan plan_;
+    Layout layout_;
+    std::span<std::byte> memory_;
+    Reducer reducer_;
+    std::uint64_t iterations_ = 0;
+    Numbers numbers_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Session> open_collective(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
+                                         const Region& memory) {
+    return std::make_unique<Iterations>(backend, endpoint, plan, memory);
+}
+
+std::unique_ptr<Session> open_sums(const Plan& plan, const Region& memory) {
+    return std::make_unique<Sums>(plan, memory);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,148 @@
+#include "workload/collective/native.hpp"
+
+#include <sched.h>
+
+#include <cstring>
+#include <map>
+
+#include "transport/addresses.hpp"
+#include "transport/shm/shm.hpp"
+#include "workload/collective/schedule.hpp"
+#include "workload/collective/sums.hpp"
+
+namespace wiregap {
+namespace {
+
+class Native final : public Collective {
+public:
+    Native(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Region& memory)
+        : plan_(plan),
+          rank_(endpoint.rank),
+          memory_(memory.bytes.data()),
+          reducer_(reducer_for(plan.element, plan.reduction)),
+          start_(lay_out(start_of(plan, rank_))),
+          body_(lay_out(schedule_of(plan, rank_))) {
+        ChannelSpec far{.plan = plan, .memory = memory};
+        ChannelSpec near = far;
+        for (auto& [key, way] : ways_) {
+            ChannelSpec& spec = plan.shares_node(way.edge) ? near : far;
+            std::vector<Channel>& list = way.edge.from == rank_ ? spec.out : spec.in;
+            way.lane = list.size();
+            list.push_back(way);
+        }
+        network_ = backend.open_channels(endpoint, far);
+        if (!near.out.empty() || !near.in.empty()) node_ = shm::open_channels(endpoint, near);
+        for (auto& [key, way] : ways_) way.channels = (plan.shares_node(way.edge) ? node_ : network_).get();
+    }
+
+    std::string address() const override {
+        return join_parts({network_->address(), node_ ? node_->address() : ""});
+    }
+
+    void connect(std::span<const std::string> addresses, const Patience& patience) override {
+        network_->connect(parts_of(addresses, 0), patience);
+        if (node_) node_->connect(parts_of(addresses, 1), patience);
+    }
+
+    void settle(const Patience& patience) override { network_->settle(patience); }
+    Counters counters() const override { return network_->counters(); }
+    std::optional<Route> route() const override { return network_->route(); }
+    bool needs_attention() const override { return network_->needs_attention(); }
+    bool attend() override { return network_->attend(); }
+
+    void line_up(Waiter& waiter, Pulse& /*pulse*/) override { execute(start_, waiter); }
+    void run(Waiter& waiter) override { execute(body_, waiter); }
+
+    // Shared memory would wake nobody.
+    void sleep() { node_ ? static_cast<void>(sched_yield()) : network_->sleep(); }
+
+private:
+    struct Way : Channel {
+        Channels* channels = nullptr;
+        std::size_t lane = 0;
+        std::size_t unfreed = 0;  // sends that this side has not yet counted as complete
+    };
+    struct Program : Schedule {
+        std::vector<Way*> out{}, in{};  // beside the sends and the receives
+    };
+
+    // An edge's messages go round its queue pairs in turn.
+    Program lay_out(Schedule schedule) {
+        Program program{std::move(schedule)};
+        std::map<Edge, unsigned> messages;
+        const auto way_of = [&](Edge edge, std::size_t size, bool lands) {
+            const unsigned index = plan_.shares_node(edge) ? 0 : messages[edge]++ % plan_.settings.qps;
+            Way& way = ways_.try_emplace({edge, index}, Way{{{edge, index}}}).first->second;
+            way.largest = std::max(way.largest, size);
+            if (!lands) way.staged = std::max(way.staged, size);
+            return &way;
+        };
+        for (const Send& send : program.sends)
+            program.out.push_back(way_of({rank_, send.peer}, send.size, send.landing.has_value()));
+        for (const Receive& receive : program.receives)
+            program.in.push_back(
+                receive.peer ? way_of({*receive.peer, rank_}, receive.size, receive.landing.has_value())
+                             : nullptr);
+        return program;
+    }
+
+    void execute(const Program& program, Waiter& waiter) {
+        const std::size_t sends = program.sends.size();
+        const std::size_t receives = program.receives.size();
+        for (std::size_t sent = 0, freed = 0, received = 0;;) {
+            const std::size_t before = sent + received;
+            if (sent < sends && received >= program.sends[sent].after_receives &&
+                try_send(program.sends[sent], *program.out[sent]))
+                ++sent;
+            while (freed < sent && try_free(*program.out[freed])) ++freed;
+            if (received < receives && try_receive(program.receives[received], program.in[received], freed))
+                ++received;
+            if (freed == sends && received == receives) return waiter.after_turn(true, *this);
+            waiter.after_turn(network_->progress() || sent + received != before, *this);
+        }
+    }
+
+    bool try_send(const Send& send, Way& way) const {
+        if (!way.channels->try_send(way.lane, {memory_ + send.offset, send.size}, send.landing)) return false;
+        ++way.unfreed;
+        return true;
+    }
+
+    static bool try_free(Way& way) {
+        if (way.unfreed <= way.channels->unfinished(way.lane)) return false;
+        --way.unfreed;
+        return true;
+    }
+
+    bool try_receive(const Receive& receive, const Way* way, std::size_t freed) const {
+        // Asked for first, since a peer's send may complete only once it is.
+        const std::byte* data = way != nullptr
+                                    ? way->channels->try_receive(way->lane, receive.size, receive.landing)
+                                    : memory_ + receive.source;
+        if (data == nullptr || freed < receive.after_sends) return false;
+        if (receive.result && receive.addend) {
+            reducer_(memory_ + *receive.result, memory_ + *receive.addend, data, receive.size);
+        } else if (receive.result) {
+            std::memcpy(memory_ + *receive.result, data, receive.size);
+        }
+        if (way != nullptr) way->channels->release(way->lane);
+        return true;
+    }
+
+    Plan plan_;
+    unsigned rank_;
+    std::byte* memory_;
+    Reducer reducer_;
+    std::map<std::pair<Edge, unsigned>, Way> ways_;
+    Program start_, body_;
+    std::unique_ptr<Channels> network_, node_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collective> open_native(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
+                                        const Region& memory) {
+    return std::make_unique<Native>(backend, endpoint, plan, memory);
+}
+
+}  // namespace wiregap

@@ -1,0 +1,52 @@
+#include "workload/collective/work.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "workload/collective/schedule.hpp"
+
+namespace wiregap {
+
+bool has_known_work(const Plan& plan) {
+    // Libraries deal with the ranks beyond a power of two in ways of their own.
+    const bool own_way = plan.algorithm == Algorithm::halving_doubling && !std::has_single_bit(plan.ranks());
+    return plan.algorithm != Algorithm::automatic && !(plan.library && own_way);
+}
+
+Work work_of(const Plan& plan) {
+    Plan known = plan;
+    if (!has_known_work(plan)) known.algorithm = best_algorithm(plan);
+    Work work{.staged = std::vector<Bytes>(plan.ranks())};
+    for (unsigned rank = 0; is_collective(plan.workload) && rank < plan.ranks(); ++rank) {
+        const Schedule schedule = schedule_of(known, rank, Waits::left_out);
+        std::map<unsigned, std::pair<Transfer, Bytes>> by_peer;
+        for (const Send& send : schedule.sends) {
+            if (send.is_token && plan.workload != Workload::barrier) continue;
+            auto& [transfer, staged] = by_peer[send.peer];
+            transfer = {{rank, send.peer},
+                        transfer.bytes + Bytes{send.size},
+                        std::max(transfer.message, {send.size})};
+            if (!send.landing || plan.transport == "shm" || plan.shares_node(transfer.edge))
+                staged = std::max(staged, {send.size});
+        }
+        for (const auto& [peer, sent] : by_peer) {
+            (plan.shares_node(sent.first.edge) ? work.memory : work.network).push_back(sent.first);
+            work.staged[peer] = work.staged[peer] + sent.second;
+        }
+        Bytes summed;
+        for (const Receive& receive : schedule.receives) summed.count += receive.addend ? receive.size : 0;
+        work.summed = std::max(work.summed, summed);
+    }
+    return work;
+}
+
+Bytes busiest_rank(const std::vector<Transfer>& traffic) {
+    std::map<unsigned, std::uint64_t> sent, received;
+    std::uint64_t most = 0;
+    for (const auto& [edge, bytes, message] : traffic)
+        most = std::max({most, sent[edge.from] += bytes.count, received[edge.to] += bytes.count});
+    return {most};
+}
+
+}  // namespace wiregap
