@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""Sets wiregap beside perftest (in the Soft-RoCE guest), iperf3 and ucx_perftest (on this host), tuned alike.
+"""Sets wiregap beside perftest (in the Soft-RoCE guest), and on this host beside iperf3, ucx_perftest, Open MPI
+and Gloo, tuned alike.
 
-Prints the median ratio of speeds over interleaved pairs, with its 95% interval. Parity holds when the
-interval reaches 0.97, or on a shaped link when the median is within 2% of 1. Exits with 1 if a case lacks it.
+Prints the median ratio of speeds over interleaved pairs, with its 95% interval. A target is met when the
+interval reaches 0.97 of it, or on a shaped link when the median is within 2% of it. Exits with 1 if one is not.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from lab.guest import boot  # noqa: E402
 from lab.link import Link  # noqa: E402
 from lab.shell import SCRIPTS, Shell, Unavailable, serve  # noqa: E402
 from ratios import FEWEST_PAIRS, compare  # noqa: E402
-from tools import WIREGAP, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
+from tools import WIREGAP, bare_mpi, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
 
 MIB = 2**20
 ROW = "{:<20} {:>13} {:>13}  {:<21}  {:<21}  {}"
@@ -31,6 +32,7 @@ class Case:
     ours: str
     peer: Callable[[Shell], float]
     link: Link | None = None  # in the guest; None is this host
+    target: float = 1
 
 
 def on_verbs(ours: str, theirs: str, mbit: int | None = None) -> Case:
@@ -44,6 +46,35 @@ def beside_ucx(ours: str, lanes: str, test: str, size: int, count: int) -> Case:
         f"{ours} -s {size} {span} -n {count} -w {count // 10}",
         partial(ucx_perftest, lanes=lanes, test=test, size=size, count=count),
     )
+
+
+def allreduce_cases() -> dict[str, Case]:
+    """The libraries run through wiregap's modules: on the same private buffers, under the same clock."""
+
+    def line(transport: str, size: str, library: str = "native") -> str:
+        return f"allreduce --transport {transport} --size {size} --duration 0.4s --library {library}"
+
+    def gloo_at_its_best(size: str, shell: Shell) -> float:
+        algorithms = ("ring", "naive-ring", "halving-doubling")
+        return max(wiregap(shell, f"{line('tcp', size, 'gloo')} --algo {name}") for name in algorithms)
+
+    cases = {}
+    small = [("shm", size, 1.0) for size in ("8", "512", "4K", "16K", "64K")]
+    for transport, size, target in [
+        *small,
+        ("shm", "4M", 2.5),
+        ("shm", "64M", 2.5),
+        ("tcp", "4M", 1),
+        ("tcp", "64M", 1.5),
+    ]:
+        ours, theirs = line(transport, size), line(transport, size, "mpi")
+        cases[f"mpi-{transport}-{size}"] = Case(ours, partial(wiregap, arguments=theirs), target=target)
+    for size in ("4M", "64M"):
+        cases[f"gloo-tcp-{size}"] = Case(line("tcp", size), partial(gloo_at_its_best, size), target=1.5)
+    for count, iterations in ((8, 800_000), (4 * MIB, 500)):
+        ours = f"allreduce --transport shm --library mpi -s {count} -n {iterations}"
+        cases[f"mpi-module-{count}"] = Case(ours, partial(bare_mpi, size=count, count=iterations))
+    return cases
 
 
 def all_cases() -> dict[str, Case]:
@@ -74,7 +105,7 @@ def all_cases() -> dict[str, Case]:
     over_tcp = "--transport ucx --device lo"
     cases["ucx-tcp-send"] = beside_ucx(f"send {over_tcp}", "tcp", "tag_bw", MIB, 1000)
     cases["ucx-tcp-latency"] = beside_ucx(f"pingpong {over_tcp}", "tcp", "tag_lat", 8, 20_000)
-    return cases
+    return cases | allreduce_cases()
 
 
 def shown(name: str, speed: float) -> str:
@@ -84,8 +115,8 @@ def shown(name: str, speed: float) -> str:
 
 
 def report(cases: dict[str, Case], pairs: int) -> bool:
-    print(ROW.format("case", "wiregap", "peer", "wiregap / peer", "peer / peer", "parity"))
-    parities = []
+    print(ROW.format("case", "wiregap", "peer", "wiregap / peer", "peer / peer", "target"))
+    verdicts = []
     with ExitStack() as stack:
         guest = cache(lambda: stack.enter_context(boot(ports=2)))
         host = stack.enter_context(serve(["bash", str(SCRIPTS / "serve.sh")]))
@@ -94,16 +125,19 @@ def report(cases: dict[str, Case], pairs: int) -> bool:
                 guest().connect([case.link] * 2)
             shell = guest().shell if case.link else host
             found = compare(partial(wiregap, shell, case.ours), partial(case.peer, shell), pairs)
-            parity = (
-                abs(found.ratio.median - 1) <= 0.02
+            is_met = (
+                abs(found.ratio.median - case.target) <= 0.02
                 if case.link and case.link.mbit
-                else found.ratio.high >= 0.97
+                else found.ratio.high >= 0.97 * case.target
             )
             speeds = (shown(name, speed) for speed in (found.our_rate, found.peer_rate))
             ratios = str(found.ratio), str(found.peer_against_itself)
-            print(ROW.format(name, *speeds, *ratios, "yes" if parity else "NO"), flush=True)
-            parities.append(parity)
-    return all(parities)
+            print(
+                ROW.format(name, *speeds, *ratios, f"{case.target:g}, {'met' if is_met else 'MISSED'}"),
+                flush=True,
+            )
+            verdicts.append(is_met)
+    return all(verdicts)
 
 
 def main() -> int:

@@ -65,3 +65,11 @@ def ucx_perftest(shell: Shell, lanes: str, test: str, size: int, count: int) -> 
     )
     figures = [float(word) for word in re.findall(rf"^ +{count} .*", text, re.MULTILINE)[-1].split()]
     return 1e6 / figures[1] if test.endswith("_lat") else figures[-1] * size
+
+
+def bare_mpi(shell: Shell, size: int, count: int) -> float:
+    options = (
+        "--allow-run-as-root --bind-to none --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader"
+    )
+    loop = shlex.quote(str(WIREGAP.with_name("mpi_loop")))
+    return float(shell.run(f"mpirun {options} -n 2 {loop} {size} {count}").output())

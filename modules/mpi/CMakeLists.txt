@@ -1,8 +1,8 @@
-pkg_check_modules(ompi IMPORTED_TARGET ompi-c)
+pkg_check_modules(ompi IMPORTED_TARGET GLOBAL ompi-c)
 if(NOT ompi_FOUND)
   message(STATUS "Leaving out the mpi module: it needs libopenmpi-dev")
   return()
 endif()
 
+target_compile_definitions(PkgConfig::ompi INTERFACE OMPI_SKIP_MPICXX)
 add_module(mpi SOURCES module.cpp steering.cpp LIBRARIES PkgConfig::ompi)
-target_compile_definitions(mpi PRIVATE OMPI_SKIP_MPICXX)

@@ -42,6 +42,8 @@ Route through_ucx(const Endpoint& endpoint, const Plan& plan) {
 }  // namespace
 
 Route steer(const Endpoint& endpoint, const Plan& plan) {
+    // wiregap's own mpirun is told to be quiet, which the ranks must not be about why MPI failed.
+    set_environment("OMPI_MCA_orte_execute_quiet", "0");
     const bool is_verbs = plan.transport == "verbs";
     const std::string pml = offer("OMPI_MCA_pml", is_verbs ? "ucx" : "ob1");
     if (is_verbs && pml == "ucx") return through_ucx(endpoint, plan);

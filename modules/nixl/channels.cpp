@@ -57,8 +57,8 @@ public:
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/,
-                                 std::optional<std::size_t> landing) override {
+    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/, std::optional<std::size_t> landing,
+                                 std::byte* /*room*/) override {
         if (agent().heard(arrivals(spec_.in[lane])) == released_[lane]) return nullptr;
         return landing ? &spec_.memory.bytes[*landing]
                        : staging.data() + rooms_[lane] + slot(spec_.in[lane], released_[lane]);
@@ -77,7 +77,7 @@ public:
         return moved;
     }
 
-    std::size_t unfinished(std::size_t lane) const override { return agent().unfinished(lane); }
+    std::size_t unfinished(std::size_t lane) override { return agent().unfinished(lane); }
     void sleep() override {}
 
 private:

@@ -35,8 +35,9 @@ std::string exchange(std::string words) {
     check(PMIx_Get(&first, key, nullptr, 0, &found), "PMIx_Get");
     words = found->data.string;
     PMIX_VALUE_RELEASE(found);
-    // A launcher takes a process that ends without this for one that has failed.
-    check(PMIx_Finalize(nullptr, 0), "PMIx_Finalize");
+    // A launcher takes a process that ends without this for one that has failed, and MPI cannot start after
+    // it.
+    std::atexit([] { PMIx_Finalize(nullptr, 0); });
     return words;
 }
 

@@ -27,9 +27,9 @@ public:
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t size,
-                                 std::optional<std::size_t> landing) override {
-        std::byte* room = landing ? &spec_.memory.bytes[*landing] : rooms_[lane];
+    const std::byte* try_receive(std::size_t lane, std::size_t size, std::optional<std::size_t> landing,
+                                 std::byte* spare) override {
+        std::byte* room = landing ? &spec_.memory.bytes[*landing] : spare != nullptr ? spare : rooms_[lane];
         std::optional<Owned<void>>& request = in_[lane];
         if (!request) request = worker().receive(spec_.in[lane], room, size);
         // A short spin here sees a message sooner than the caller's longer loop would.
@@ -46,7 +46,7 @@ public:
         return moved;
     }
 
-    std::size_t unfinished(std::size_t lane) const override {
+    std::size_t unfinished(std::size_t lane) override {
         return out_[lane].made - out_[lane].calls.completed();
     }
     void sleep() override {}

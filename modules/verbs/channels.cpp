@@ -110,8 +110,8 @@ public:
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/,
-                                 std::optional<std::size_t> landing) override {
+    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/, std::optional<std::size_t> landing,
+                                 std::byte* /*room*/) override {
         const End& end = ends_[senders_ + lane];
         if (end.notified == end.messages) return nullptr;
         return landing ? &memory_[*landing] : staging_.data() + end.room + next_slot(end);
@@ -143,7 +143,7 @@ public:
     }
 
     // The NIC has copied an inline message when the post returns.
-    std::size_t unfinished(std::size_t lane) const override {
+    std::size_t unfinished(std::size_t lane) override {
         const End& end = ends_[lane];
         return end.messages - end.in_flight >= end.last_lent ? 0 : end.in_flight;
     }

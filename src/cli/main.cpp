@@ -32,7 +32,8 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
         (job.request.library == "mpi" ? run_under_mpirun : run_local_ranks)(job.ranks, arguments);
     // mpirun and MPI use this code for their own failures.
     if (ending.code == ExitCode::gate_failed && !job.fail_on_problem)
-        ending = {ExitCode::run_failed, "mpirun could not start the ranks, or MPI ended one",
+        ending = {ExitCode::run_failed,
+                  "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
     if (ending.interrupt != 0) die_by(ending.interrupt);
     if (!ending.message.empty()) complain(ending.message);

@@ -92,8 +92,9 @@ void Output::update(const Record& record) {
     record_ = record;
     under_way_.reset();
     for (; notes_shown_ < record.notes.size(); ++notes_shown_) complain(record.notes[notes_shown_]);
-    if (command_ != Command::bench || rows_shown_ == record.measurements.size()) return;
+    if (rows_shown_ == record.measurements.size()) return;
     save(false);
+    if (command_ != Command::bench) return;
     erase_progress();
     for (; rows_shown_ < record.measurements.size(); ++rows_shown_) {
         const Measurement& measurement = record.measurements[rows_shown_];

@@ -21,6 +21,15 @@ constexpr unsigned most_rounds = 60;
 constexpr Seconds longest_repeat{0.4};
 constexpr Seconds shortest_repeat{0.02};
 
+// So that they are saved, however the run ends.
+void show_measurements(Record so_far, const Observer& observer) {
+    so_far.diagnosis.reset();
+    so_far.findings.clear();
+    std::erase_if(so_far.measurements,
+                  [](const Measurement& measurement) { return measurement.samples.empty(); });
+    observer.update(so_far);
+}
+
 // Measures every rung once a round, so that whatever drifts on the machine touches all rungs alike.
 class Rounds {
 public:
@@ -52,6 +61,7 @@ public:
             observer_.progress(fmt::format("round {}, {} ({:.0f} of at most {:.0f} s)", rounds_,
                                            measurement.role, runner_.elapsed().count(), budget_.count()));
             if (is_cold) {
+                show_measurements(record_, observer_);
                 const Seconds cold = runner_.elapsed();
                 const WarmUp warm = warm_up(runner_, measurement.plan, time / 2);
                 slowest_start_ = std::max(slowest_start_, runner_.elapsed() - cold);
@@ -168,10 +178,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
             rounds.add(experiments.wide, "one edge, more streams");
         conclude(record, experiments);
         if (rounds.rounds() >= fewest_rounds && is_settled(record.diagnosis.value())) break;
-        Record so_far = record;
-        so_far.diagnosis.reset();
-        so_far.findings.clear();
-        observer.update(so_far);
+        show_measurements(record, observer);
     }
     std::erase_if(record.measurements,
                   [](const Measurement& measurement) { return measurement.samples.empty(); });

@@ -225,8 +225,10 @@ private:
         still_ = working || (awaited && job_works) ? Seconds{} : still_ + period_;
         if (const auto reason = overdue(awaited); reason && !ending_) {
             const Failure failure{ExitCode::run_failed, *reason};
-            if (!is_root() && (!awaited || pulse_.fatal_signal() != 0)) send(Frame::failure, encode(failure));
-            end_after(0ms, failure);
+            // Rank 0 gets a few ticks to hear of a fault of this rank's own, and to end the job for it.
+            const bool is_own = !is_root() && links_[0] && (!awaited || pulse_.fatal_signal() != 0);
+            if (is_own && overdue_ticks_ == 0) send(Frame::failure, encode(failure));
+            if (!is_own || ++overdue_ticks_ > 2) end_after(0ms, failure);
         }
         clock_.expires_after(std::chrono::duration_cast<Clock::duration>(period_));
         clock_.async_wait([this](std::error_code) { tick(); });
@@ -300,6 +302,7 @@ private:
 
     bool joined_ = false;
     bool others_work_ = false;
+    unsigned overdue_ticks_ = 0;
     Seconds still_{};  // since this rank, or the job that it waits for, last did anything
     std::optional<Failure> ending_;
     bool told_ = false;

@@ -39,10 +39,14 @@ std::optional<Cost> cost_of(const Plan& plan, Algorithm algorithm) {
     }
 }
 
+// A slow link carries little in the time that a message costs, even if software makes that long.
+Bytes scaled_to_link(Bytes bytes, const Cluster& cluster) {
+    if (!cluster.link_rate) return bytes;
+    return std::min(bytes, Bytes{std::bit_floor((in_bytes(*cluster.link_rate) * Seconds{200e-6}).count)});
+}
+
 Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
-    Bytes step = find_transport(cluster.transport).step_cost;
-    // A slow link carries little in a step's time, even if software makes that long.
-    if (cluster.link_rate) step = std::min(step, in_bytes(*cluster.link_rate) * Seconds{200e-6});
+    const Bytes step = scaled_to_link(find_transport(cluster.transport).step_cost, cluster);
     const Algorithm large = best_algorithm(plan);
     const bool has_levels = large == Algorithm::two_level;
     if (plan.workload == Workload::barrier || plan.size >= step * 2 * (has_levels ? 1 : 4 * plan.ranks()))
@@ -53,15 +57,20 @@ Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
     });
 }
 
-Bytes tuned_chunk(const Plan& plan, Bytes largest) {
-    // Four chunks in a rank's part are enough to hide the sums, and very small ones cost more than they hide.
-    // A chain fills one chunk at a time.
+// They share what is in flight, or credits would wait long behind data, and staging would grow with the job.
+unsigned peers_at_once(const Plan& plan) {
+    return plan.algorithm == Algorithm::pairwise && !has_root(plan.workload) ? std::max(plan.ranks() - 1, 1U)
+                                                                             : 1;
+}
+
+Bytes tuned_chunk(const Plan& plan, const Transport& transport, const Cluster& cluster) {
+    // Four chunks in a rank's part are enough to hide the sums. A chain fills one chunk at a time.
     const bool is_chain = has_root(plan.workload) && plan.algorithm == Algorithm::ring;
-    const std::uint64_t chunks = (is_chain ? 16UL : 4UL) * plan.ranks();
-    // A rank has room for chunks from each of its peers.
-    if (plan.algorithm == Algorithm::pairwise)
-        largest = std::min(largest, Bytes{std::bit_floor((2_MiB).count / plan.ranks())});
-    return std::max(std::min(Bytes{std::bit_floor(plan.size.count / chunks)}, largest), 16_KiB);
+    const Bytes part{std::bit_floor(plan.size.count / plan.ranks() / (is_chain ? 16 : 4))};
+    Bytes chunk = std::clamp(part, scaled_to_link(transport.smallest_chunk, cluster), transport.tuned_chunk);
+    if (peers_at_once(plan) > 1)
+        chunk = std::min(chunk, {std::bit_floor(transport.tuned_chunk.count / plan.ranks())});
+    return std::max(chunk, 16_KiB);
 }
 
 }  // namespace
@@ -78,20 +87,22 @@ void shape_collective(Plan& plan, const Request& request, const Cluster& cluster
         request.algorithm.value_or(plan.library ? Algorithm::automatic : choose_algorithm(plan, cluster));
 
     const Bytes smallest{divide_up(plan.size.count, most_chunks * 8) * 8};
-    plan.chunk = std::min(
-        request.chunk.value_or(std::max(tuned_chunk(plan, transport.tuned_chunk), smallest)), plan.size);
+    plan.chunk = std::min(request.chunk.value_or(std::max(tuned_chunk(plan, transport, cluster), smallest)),
+                          plan.size);
     if (plan.workload == Workload::barrier) plan.chunk = plan.size;
     const std::uint64_t chunks = divide_up(plan.size.count, plan.chunk.count);
     if (chunks > most_chunks)
         throw UsageError(fmt::format("--chunk {} cuts {} into more than {} chunks; give {} or more",
                                      argument(plan.chunk), text(plan.size), most_chunks, argument(smallest)));
 
-    const std::uint64_t window = std::clamp<std::uint64_t>(4 * tuning.pipe.count / plan.chunk.count,
-                                                           transport.tuned_chunks_in_flight, 1024);
+    const std::uint64_t window =
+        std::clamp<std::uint64_t>(4 * tuning.pipe.count / plan.chunk.count,
+                                  plan.chunk < 16_KiB ? 8 : transport.tuned_chunks_in_flight, 1024);
     // Small chunks get more room than one iteration needs, so that the next never waits for a credit.
     const std::uint64_t useful =
         std::max(chunks, plan.algorithm == Algorithm::naive_ring ? 1 : (1_MiB).count / plan.chunk.count);
-    plan.settings.depth = request.depth.value_or(std::min(window, useful));
+    plan.settings.depth =
+        request.depth.value_or(std::min(std::max(divide_up(window, peers_at_once(plan)), 2UL), useful));
 }
 
 std::vector<Edge> edges_under(Workload workload, const Cluster& cluster) {

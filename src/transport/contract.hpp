@@ -118,14 +118,15 @@ public:
     // data may be put there at any time from now on.
     virtual bool try_send(std::size_t lane, std::span<const std::byte> data,
                           std::optional<std::size_t> landing) = 0;
-    // The next message, or null. `landing` is the sender's. It stays the next message until `release`.
+    // The next message, or null. `landing` is the sender's. Without one, the message may be put in `room`, if
+    // that is not null. It must be released before another lane is asked.
     virtual const std::byte* try_receive(std::size_t lane, std::size_t size,
-                                         std::optional<std::size_t> landing) = 0;
+                                         std::optional<std::size_t> landing, std::byte* room) = 0;
     virtual void release(std::size_t lane) = 0;
     // Whether anything moved that the calls above have not reported.
     virtual bool progress() = 0;
     // How many of the lane's latest sends may still need their memory.
-    virtual std::size_t unfinished(std::size_t lane) const = 0;
+    virtual std::size_t unfinished(std::size_t lane) = 0;
     // Blocks briefly, or until there may be progress.
     virtual void sleep() = 0;
 };

@@ -18,8 +18,9 @@ struct Transport {
     bool is_library = false;  // it runs on a native transport's devices, with that one's tuning
     bool has_notifications = false;
     unsigned tuned_depth = 1;
-    Bytes tuned_post{};  // small requests are posted in lists of about this many bytes
-    Bytes step_cost{};   // what the path could carry in the time that one more step of a collective takes
+    Bytes tuned_post{};      // small requests are posted in lists of about this many bytes
+    Bytes step_cost{};       // what the path could carry in the time that one more step of a collective takes
+    Bytes smallest_chunk{};  // that is worth its cost on a fast path
     Bytes tuned_chunk{};
     unsigned tuned_chunks_in_flight = 1;
 };

@@ -45,6 +45,66 @@ Cluster in_software(Cluster cluster) {
     return cluster;
 }
 
+TEST(Ladder, EveryCollectiveIsHeldToTheBytesThatItMustSend) {
+    for (const auto& [workload, buffers] : std::map<std::string, double>{{"allgather", 0.75},
+                                                                         {"reducescatter", 0.75},
+                                                                         {"alltoall", 0.75},
+                                                                         {"gather", 0.75},
+                                                                         {"scatter", 0.75},
+                                                                         {"broadcast -r 1", 1},
+                                                                         {"reduce -d half --in-place", 1},
+                                                                         {"sendrecv", 1}}) {
+        const Diagnosis diagnosis = diagnosis_of(workload, four_hosts());
+        EXPECT_EQ(diagnosis.verdict, Verdict::healthy) << workload << ": " << diagnosis.summary;
+        EXPECT_NEAR(diagnosis.possible.value().bytes_per_s * buffers / (12.5e9 * 4096 / 4178), 1, 1e-6)
+            << workload;
+    }
+    EXPECT_EQ(diagnosis_of("barrier", four_hosts()).verdict, Verdict::healthy);
+    expect_cause(diagnosis_of("broadcast --algo tree", four_hosts()), Verdict::algorithm,
+                 "algorithm-extra-bytes", 2);
+}
+
+TEST(Ladder, ARingLeavesMostOfANodesPortsIdle) {
+    const Cluster cluster = roce_cluster(2, 4, 4);
+    EXPECT_EQ(diagnosis_of("allreduce", cluster).verdict, Verdict::healthy);
+    expect_cause(diagnosis_of("allreduce --algo ring", cluster), Verdict::algorithm, "algorithm-extra-bytes",
+                 7);
+    const Diagnosis slow_memory = diagnosis_of("allreduce", cluster, {.copies = {10e9}});
+    EXPECT_EQ(slow_memory.verdict, Verdict::healthy);
+    EXPECT_NEAR(step_of(slow_memory, "copy-rate").rate.bytes_per_s, 10e9 / 1.5, 1e6);
+}
+
+TEST(Ladder, SmallChunksAreTheAlgorithmsLoss) {
+    EXPECT_EQ(diagnosis_of("allreduce -s 32M --chunk 512 -t 512", four_hosts()).cause, "chunk-size");
+}
+
+TEST(Ladder, ALibraryIsChargedOnlyForWhatItsSettingsDoNotExplain) {
+    Truth truth{.slowdown = [](const Plan& plan) {
+        return (plan.settings.completion == Completion::event ? 1.5 : 1) * (plan.library ? 3 : 1);
+    }};
+    const Diagnosis gloo = diagnosis_of("allreduce --library gloo --algo naive-ring", four_hosts(), truth);
+    expect_cause(gloo, Verdict::library, "library-overhead", 3);
+    EXPECT_NEAR(step_of(gloo, "algorithm-extra-bytes").factor, 2, 0.01);
+    EXPECT_NEAR(step_of(gloo, "event-driven-completion").factor, 1.5, 0.01);
+    EXPECT_NEAR(step_of(gloo, "mtu").factor, 1106.0 / 1024 * 4096 / 4178, 0.005);
+    expect_cause(diagnosis_of("alltoall --library mpi", four_hosts(), truth), Verdict::library,
+                 "library-overhead", 3);
+    truth.route.strays = true;
+    const Diagnosis astray = diagnosis_of("alltoall --library mpi", four_hosts(), truth);
+    EXPECT_EQ(astray.verdict, Verdict::healthy);
+    EXPECT_NEAR(step_of(astray, "unlike-baseline").factor, 3, 0.01);
+}
+
+TEST(Ladder, ABindingIsBlamedOnlyIfLeavingItHelps) {
+    Cluster cluster = roce_cluster(1, 2, 2);
+    for (Rank& rank : cluster.ranks) rank.cpus = "5";
+    const auto slowdown = [](const Plan& plan) { return plan.settings.pin == Pin::all ? 1 : 2; };
+    const Diagnosis diagnosis = diagnosis_of("allreduce", cluster, {.slowdown = slowdown});
+    expect_cause(diagnosis, Verdict::setup, "cpu-binding-numa", 2);
+    EXPECT_THAT(diagnosis.summary, HasSubstr("bound to CPU 5, with 2 busy threads a core"));
+    EXPECT_EQ(diagnosis_of("allreduce", cluster).verdict, Verdict::healthy);
+}
+
 TEST(Ladder, AHealthyLinkIsHealthyAtAnyRate) {
     for (const double rate : {0.01, 1.0, 100.0, 800.0}) {
         for (const char* workload : {"write", "read", "send", "allreduce"}) {

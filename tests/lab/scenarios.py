@@ -70,6 +70,9 @@ MAIN = {
     "healthy-send": Scenario(PAIR, 50, "send", HEALTHY),
     "healthy-allreduce": Scenario(FOUR, 30, "allreduce --ranks 4", HEALTHY),
     "naive-ring": Scenario(FOUR, 30, f"{NAIVE} --ranks 4", extra_bytes(4)),
+    "gloo-naive-ring": Scenario(
+        FOUR, 30, f"{NAIVE} --ranks 4 --library gloo --transport verbs", extra_bytes(4)
+    ),
     "delay-write": Scenario(DISTANT, 50, "write --size 16K --depth 1", shallow_queue(4, 8)),
     "loss-write": Scenario(LOSSY, 50, "write", LOSS),
     "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
@@ -93,6 +96,16 @@ WIDE = {
     "healthy-3-ranks": Scenario([Link(30)] * 3, 30, "allreduce --ranks 3", HEALTHY),
     "healthy-5-ranks": Scenario([Link(20)] * 5, 20, "allreduce --ranks 5", HEALTHY),
     "healthy-6-ranks": Scenario([Link(10)] * 6, 10, "allreduce --ranks 6", HEALTHY),
+    "healthy-allgather": Scenario(FOUR, 30, "allgather --ranks 4", HEALTHY),
+    "healthy-reducescatter": Scenario(FOUR, 30, "reducescatter --ranks 3", HEALTHY),
+    "healthy-alltoall": Scenario(FOUR, 30, "alltoall --ranks 4", HEALTHY),
+    "healthy-broadcast": Scenario(FOUR, 30, "broadcast --ranks 4", HEALTHY),
+    "healthy-two-nodes": Scenario(FOUR, 30, "allreduce --ranks 4 --nodes 2", HEALTHY),
+    "healthy-gloo-write": Scenario(PAIR, 50, "write --library gloo", HEALTHY),
+    "tree-broadcast": Scenario(FOUR, 30, "broadcast --ranks 4 --algo tree", extra_bytes(4)),
+    "tiny-chunks": Scenario(
+        [Link(5)] * 3, 5, f"{RING} --ranks 3 --chunk 128 -t 64", Expected("algorithm", "chunk-size")
+    ),
     "naive-ring-3-ranks": Scenario([Link(30)] * 3, 30, f"{NAIVE} --ranks 3", extra_bytes(3)),
     "naive-ring-5-ranks": Scenario([Link(20)] * 5, 20, f"{NAIVE} --ranks 5", extra_bytes(5)),
     "naive-ring-6-ranks": Scenario([Link(10)] * 6, 10, f"{NAIVE} --ranks 6", extra_bytes(6)),

@@ -56,6 +56,34 @@ def test_a_load_sustains_the_link_and_no_figure_exceeds_it(wiregap: Path, guest:
     assert measurement["verified"] is True
 
 
+every_exchange = pytest.mark.parametrize("workload", ["allreduce", "allgather", "reducescatter", "alltoall"])
+
+
+@every_exchange
+@pytest.mark.parametrize("ranks", [3, 4])
+def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workload: str, ranks: int) -> None:
+    guest.connect([Link(30)] * ranks)
+    measurement = bench(guest, wiregap, f"{workload} --ranks {ranks} -s 3M -n 3 -w 1 --link-rate 30Mb/s")
+    assert 0.9 <= measurement["bus_bytes_per_s"] / (30e6 / 8 * 4096 / 4178) <= 1
+
+
+@every_exchange
+@pytest.mark.parametrize("ranks", [3, 4])
+def test_a_collective_fills_shaped_tcp_links(wiregap: Path, workload: str, ranks: int) -> None:
+    line = f"bench {workload} --transport tcp -s 16M -n 3 -w 1 --link-rate 400Mb/s --json -"
+    with hosts.connect([Link(400)] * ranks) as network:
+        record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
+    assert 0.9 <= record["measurements"][0]["bus_bytes_per_s"] / (400e6 / 8 * 1448 / 1538) <= 1.03
+
+
+@pytest.mark.parametrize(
+    "line", ["allreduce --algo halving-doubling --ranks 3", "allreduce --completion poll", "barrier", "send"]
+)
+def test_gloo_runs_over_verbs(wiregap: Path, guest: Guest, line: str) -> None:
+    guest.connect([Link()] * 3)
+    assert bench(guest, wiregap, f"{line} --library gloo -s 64K -n 20 -w 2")["verified"] is True
+
+
 def test_each_direction_has_its_own_rate(wiregap: Path) -> None:
     line = "bench send --transport tcp --bidirectional --size 1M --iters 12 --json -"
     with hosts.connect([Link(400), Link(100)]) as network:

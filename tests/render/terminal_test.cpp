@@ -12,20 +12,20 @@ TEST(Terminal, DrawsTheLadderAndTheVerdict) {
     for_each_nic(cluster, [](Nic& nic) { nic.ports[0].mtu = 1024; });
     const Record record = simulate("diagnose allreduce -s 4M --algo naive-ring", cluster).record;
     EXPECT_EQ('\n' + render_diagnosis(record, record.diagnosis.value(), {}), R"(
-allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.82 GB/s of a possible 8.17 GB/s
+allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.86 GB/s of a possible 8.17 GB/s
 
   100 Gb/s port                              12.5 GB/s  ████████████████████████
   accounting   headers             ÷1.02     12.3       ███████████████████████▌
   setup        MTU 1024            ÷1.06     11.6       ██████████████████████▎
   cleared      one edge alone      ÷1.00     11.6       ██████████████████████▎
   cleared      all edges at once   ÷1.00     11.6       ██████████████████████▎
-  accounting   all-reduce bytes    ÷1.50     7.72       ██████████████▉
+  accounting   allreduce bytes     ÷1.50     7.72       ██████████████▉
   cleared      tuned ring, 32 MiB  ÷1.00     7.72       ██████████████▉
   cleared      size 4 MiB          ÷1.00     7.72       ██████████████▉
-  algorithm    naive-ring          ÷2.02     3.82       ███████▍                 ◀ cause
+  algorithm    naive-ring          ÷2.00     3.86       ███████▍                 ◀ cause
 
 Verdict: algorithm (algorithm-extra-bytes). naive-ring sends 3 buffers a rank where 1.5 are enough,
-         and does not overlap the sums with the transfers: 3.82 GB/s against 7.72 GB/s.
+         and does not overlap the sums with the transfers: 3.86 GB/s against 7.72 GB/s.
 Fix:     Use a chunked ring.
 Check:   wiregap bench allreduce --ranks 4 --size 4M --algo ring --transport verbs
 Cleared: link-rate-low, shared-bottleneck, small-messages, roce-loss-or-congestion,

@@ -52,7 +52,7 @@ TEST(Bench, ASweepNamesTheSizesThatReachHalfAnd90PercentOfItsPeak) {
 TEST(Bench, TellsBusBytesFromWireBytes) {
     const Measurement naive = benched("allreduce --algo naive-ring -s 64M", 8);
     EXPECT_DOUBLE_EQ(naive.bus_factor, 1.75);
-    EXPECT_DOUBLE_EQ(naive.wire_factor, 7);
+    EXPECT_DOUBLE_EQ(naive.wire_factor.value(), 7);
     EXPECT_NEAR(naive.rate() / naive.ceiling.value(), 1, 0.001);
 }
 

@@ -1,5 +1,6 @@
 #include "run/planner.hpp"
 
+#include "model/collectives.hpp"
 #include "run/conductor.hpp"
 #include "run/pinning.hpp"
 #include "run/refusals.hpp"
@@ -75,13 +76,57 @@ TEST(Planner, RefusesWhatDoesNotFitTheMemory) {
                 HasSubstr("which has 3.00 GiB free"));
 }
 
+TEST(Planner, SizesAndCountsAreThoseOfNcclTests) {
+    const Cluster cluster = roce_cluster(3, 1, 1);
+    for (const auto& [line, size, count] : std::vector<std::tuple<std::string, std::uint64_t, std::uint64_t>>{
+             {"allreduce -s 1003", 1000, 250},
+             {"broadcast -s 1003 -d uint8", 1003, 1003},
+             {"allgather -s 1000", 960, 80},
+             {"reducescatter -s 1M -d half", 1048560, 174760},
+             {"alltoall -s 8 -d double", 48, 2}}) {
+        const Plan plan = plan_of(line, cluster);
+        EXPECT_EQ(std::pair(plan.size.count, count_of(plan)), std::pair(size, count)) << line;
+    }
+}
+
+TEST(Planner, TakesFewStepsForSmallSizesAndFewBytesForLarge) {
+    const auto chosen = [](const char* line, unsigned hosts, unsigned each) {
+        return name(plan_of(line, roce_cluster(hosts, each, each)).algorithm);
+    };
+    EXPECT_EQ(chosen("allreduce -s 8", 16, 1), "recursive-doubling");
+    EXPECT_EQ(chosen("allreduce -s 256K", 16, 1), "halving-doubling");
+    EXPECT_EQ(chosen("allreduce -s 64M", 16, 1), "ring");
+    EXPECT_EQ(chosen("allreduce -s 64M", 2, 8), "two-level");
+    EXPECT_EQ(chosen("broadcast -s 1K", 16, 1), "tree");
+    EXPECT_EQ(chosen("broadcast -s 64M", 16, 1), "ring");
+    EXPECT_EQ(chosen("gather -s 1K", 64, 1), "tree");
+    EXPECT_EQ(chosen("gather -s 64M", 64, 1), "pairwise");
+}
+
+TEST(Planner, PretendNodesTakeConsecutiveNics) {
+    const auto devices = [](unsigned nics) {
+        Cluster cluster = roce_cluster(1, nics, 4);
+        cluster.ranks[2].node = cluster.ranks[3].node = 1;
+        std::string names;
+        for (unsigned rank = 0; rank < 4; ++rank) names += default_device(cluster, rank).substr(3);
+        return names;
+    };
+    EXPECT_EQ(devices(1), "0000");
+    EXPECT_EQ(devices(2), "0011");
+    EXPECT_EQ(devices(4), "0123");
+    EXPECT_EQ(devices(8), "0145");
+}
+
 TEST(BenchCommand, LeadsBackToItsPlan) {
     Record record;
     record.cluster = roce_cluster(1, 4, 4);
     for (const char* line :
          {"write -s 64K", "read -s 8 -t 3 --batch 2 --completion event --mtu 512 --pairs 3:1",
           "send -s 2M --span 64M -q 2 --threads 3 --register each --inline off --relaxed-ordering off",
-          "allreduce -s 4M --algo naive-ring", "allreduce -s 4M --chunk 8K -t 2", "sum -s 1M",
+          "allreduce -s 4M --algo naive-ring", "reduce -s 100 -d int64 -o max -r 3 --in-place",
+          "alltoall -s 1M --library mpi",
+          "allreduce -s 1M --library gloo --algo halving-doubling --completion poll",
+          "write -s 1M --library gloo -t 3", "allreduce -s 4M --chunk 8K -t 2", "sum -s 1M",
           "pingpong -s 8 --inline 64 --tclass 106 --sl 3 --qp-timeout 14",
           "write -s 1K --blocks 9 --layout strided --bidirectional --huge-pages off --pin none",
           "read -s 1M --concurrency 8 --threads 2 --shared-qp --vary 50% --seed 7 --alternate",
@@ -123,8 +168,10 @@ TEST(Conductor, ACollectiveTakesAsLongAsItsSlowestRankAndPairsFromFirstPostToLas
     const Cluster cluster = roce_cluster(1, 4, 4);
     const auto ask = [](const Order& /*order*/) {
         const auto ran = [](double start, double end) {
-            return Answer{
-                .start = Seconds{start}, .end = Seconds{end}, .operation_times = {Seconds{end - start}}};
+            return Answer{.start = Seconds{start},
+                          .end = Seconds{end},
+                          .operation_times = {Seconds{end - start}},
+                          .entries = {Seconds{}}};
         };
         return std::vector{ran(10, 12), ran(11, 14), ran(10, 11), ran(10, 11)};
     };

@@ -23,7 +23,7 @@ inline Cluster roce_cluster(unsigned hosts, unsigned nics, unsigned ranks_a_host
         for (unsigned nic = 0; nic < nics; ++nic)
             host.nics.push_back(roce_nic("nic" + std::to_string(nic), rate));
         cluster.hosts.push_back(host);
-        cluster.ranks.insert(cluster.ranks.end(), ranks_a_host, {index, "", "0-63"});
+        cluster.ranks.insert(cluster.ranks.end(), ranks_a_host, {index, "", "0-63", {}, "0-63", index});
     }
     for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
         cluster.ranks[rank].device = default_device(cluster, rank);

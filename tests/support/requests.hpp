@@ -11,7 +11,7 @@ namespace wiregap {
 inline Job job_of(const std::string& line) {
     std::istringstream stream("wiregap " + line);
     const std::vector<std::string> words(std::istream_iterator<std::string>(stream), {});
-    return std::get<Job>(parse_options(words));
+    return std::get<Job>(parse_options(words, [](const std::string&) { return std::nullopt; }));
 }
 
 // From what follows "wiregap bench", which must name one size.

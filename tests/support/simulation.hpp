@@ -8,6 +8,7 @@
 #include "diagnosis/rules/rule.hpp"
 #include "run/bench.hpp"
 #include "support/requests.hpp"
+#include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -21,6 +22,7 @@ struct Truth {
     ByteRate stream{1e12};  // the most on one queue pair
     ByteRate uplink{1e15};  // the most on all edges together
     ByteRate sums{1e12};
+    ByteRate copies{1e12};  // from one rank to another of its node
     double loss = 0;        // each lost packet costs a hundred
     double congestion = 0;  // notices for each packet
     double noise = 0;
@@ -43,7 +45,7 @@ public:
                       .cpu_load = truth_.cpu_load};
         repeat.ranks.assign(plan.ranks(), {repeat.sample.wall, each});
         repeat.timings.seconds.add(each.count());
-        if (plan.transport == cluster_.library) repeat.route = truth_.route;
+        if (plan.transport == cluster_.library || plan.library) repeat.route = truth_.route;
         const double packets = real(operations * divide_up(logical_bytes(plan).count, 4096));
         if (truth_.has_counters)
             repeat.counters = {{0,
@@ -62,12 +64,13 @@ private:
         if (plan.workload == Workload::sum) return plan.size / truth_.sums;
         if (plan.workload == Workload::pingpong)
             return truth_.round_trip + plan.size / in_bytes(truth_.port) * 2;
+        if (plan.workload == Workload::barrier) return truth_.round_trip;
+        if (plan.transport == "shm") return plan.size / truth_.copies;
+        const Work work = work_of(plan);
         const Settings& settings = plan.settings;
         std::map<std::pair<const Port*, bool>, Seconds> port_times;
         Seconds uplink{};
-        Seconds longest = plan.workload == Workload::allreduce
-                              ? plan.size / truth_.sums * (plan.ranks() - 1) / plan.ranks()
-                              : Seconds{};
+        Seconds longest = std::max(work.summed / truth_.sums, busiest_rank(work.memory) / truth_.copies);
         for (const auto& [edge, bytes, message] : traffic_of(plan)) {
             const Port* from = cluster_.port(edge.from, plan.devices[edge.from]).port;
             const Port* to = cluster_.port(edge.to, plan.devices[edge.to]).port;

@@ -1,5 +1,9 @@
 // The contract of a transport. Every repeat checks every byte that was received.
 #include <fmt/format.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "support/expect.hpp"
 #include "support/thread_job.hpp"
@@ -101,16 +105,50 @@ TEST_P(EveryTransport, NotifiesTheTarget) {
     expect_delivery("read -s 256 --blocks 2 --concurrency 1 --alternate --notify");
 }
 
-TEST_P(EveryTransport, SumsAnySizeOverAnyRanks) {
-    for (const unsigned ranks : {2U, 3U, 5U})
-        for (const char* size : {"4", "28", "300004"})
-            for (const char* algorithm : {"ring", "naive-ring"})
-                expect_delivery(fmt::format("allreduce -s {} --ranks {} --algo {}", size, ranks, algorithm));
+TEST_P(EveryTransport, RunsEveryCollectiveWithEveryAlgorithm) {
+    unsigned trial = 0;
+    for (auto workload = Workload::allreduce; workload != Workload::sum;
+         workload = static_cast<Workload>(static_cast<int>(workload) + 1)) {
+        for (const Algorithm algorithm : algorithms_of(workload)) {
+            for (const char* shape : {"--ranks 3 -s 200004 -r 1", "--ranks 5 -s 29 --nodes 2"}) {
+                ++trial;
+                expect_delivery(fmt::format("{} --algo {} {} -d {} -o {} {}", name(workload), name(algorithm),
+                                            shape, name(static_cast<Element>(trial % 7)),
+                                            name(static_cast<Reduction>(trial / 2 % 4)),
+                                            trial % 3 == 0 ? "--in-place" : ""));
+            }
+        }
+    }
+}
+
+TEST_P(EveryTransport, SwapsLargeBuffersInPlace) {
+    for (const char* workload :
+         {"alltoall", "sendrecv", "allreduce --algo recursive-doubling", "allreduce --nodes 2"})
+        expect_delivery(fmt::format("{} --in-place --ranks 4 -s 600000 --chunk 32K -t 1", workload));
 }
 
 TEST_P(EveryTransport, SumsUnderFewCredits) {
     for (const char* window : {"-t 1", "-t 2", "-t 3 --qps 2"})
         expect_delivery(fmt::format("allreduce -s 20004 --ranks 3 --chunk 512 {}", window));
+}
+
+// As some containers do.
+void forbid_reading_other_processes() {
+    std::array<sock_filter, 4> filter{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog program{filter.size(), filter.data()};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+TEST(SharedMemory, NeedsNoRightToReadAnotherRanksBuffers) {
+    // The filter holds for that thread, and those that it starts.
+    std::async(std::launch::async, [] {
+        forbid_reading_other_processes();
+        EXPECT_EQ(ThreadJob("allreduce --transport shm -s 1M --ranks 3").repeat(2).sample.operations, 2);
+    }).get();
 }
 
 constexpr std::array built_transports{"verbs", "tcp", "shm", WIREGAP_LIBRARY_MODULES};

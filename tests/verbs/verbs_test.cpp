@@ -132,7 +132,7 @@ TEST_F(Verbs, KeepsNoMoreReadsOutstandingThanBothEndsAllow) {
 TEST_F(Verbs, UsesTheSmallerMtuOfTheTwoPorts) {
     plug({{.name = "hca0"}, {.name = "hca1", .mtu = 1024}});
     EXPECT_EQ(run("write -s 8K").path_mtu, 1024);
-    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 8K --mtu 2048"); }), HasSubstr("give 256 to 1024"));
+    EXPECT_THAT(error_of<UsageError>([&] { run("write -s 8K --mtu 2048"); }), HasSubstr("takes 256 to 1024"));
 }
 
 TEST_F(Verbs, SplitsAboveTheLargestMessageOfEitherPort) {

@@ -1,6 +1,7 @@
 #include "workload/pattern.hpp"
 
 #include "support/expect.hpp"
+#include "workload/collective/sums.hpp"
 
 namespace wiregap {
 namespace {
@@ -26,19 +27,38 @@ TEST(Pattern, StaleMisroutedAndMisplacedDataAllShow) {
     EXPECT_TRUE(check_bytes(std::span(memory).subspan(4096), seed_of(1, 2, 3), pulse));
 }
 
-TEST(Pattern, TheSumOfTheLargestJobIsExactAndMissesNoRank) {
-    constexpr unsigned ranks = 16000;
+TEST(Pattern, TheReductionOfTheLargestJobIsExactInEveryType) {
     Pulse pulse;
-    std::vector<float> sum(64);
-    std::vector<float> addend(sum.size());
-    for (unsigned rank = 0; rank < ranks; ++rank) {
-        if (rank == ranks - 1) {
-            EXPECT_TRUE(check_floats(sum, {7, 0, ranks}, pulse));
+    for (unsigned kind = 0; kind < 28; ++kind) {
+        const Numbers numbers{static_cast<Element>(kind % 7), static_cast<Reduction>(kind / 7), 16000, 7};
+        const Reducer reduce = reducer_for(numbers.element, numbers.reduction);
+        std::vector<std::byte> result(32);
+        std::vector<std::byte> input = result;
+        fill_numbers(result, numbers, 0, pulse);
+        EXPECT_TRUE(check_numbers(result, numbers, 0, pulse)) << kind;
+        for (unsigned rank = 1; rank < numbers.ranks; ++rank) {
+            fill_numbers(input, numbers, rank, pulse);
+            reduce(result.data(), result.data(), input.data(), result.size());
         }
-        fill_floats(addend, {7, rank, rank + 1}, pulse);
-        std::ranges::transform(sum, addend, sum.begin(), std::plus());
+        EXPECT_FALSE(check_numbers(result, numbers, 0, pulse)) << kind;
     }
-    EXPECT_FALSE(check_floats(sum, {7, 0, ranks}, pulse));
+}
+
+TEST(Pattern, AReductionThatMissesAnyRankShows) {
+    Pulse pulse;
+    for (unsigned kind = 0; kind < 28 * 20; ++kind) {
+        const Numbers numbers{static_cast<Element>(kind % 7), static_cast<Reduction>(kind / 7 % 4), 20, kind};
+        const unsigned missing = kind / 28;
+        std::vector<std::byte> result(2048);
+        std::vector<std::byte> input = result;
+        fill_numbers(result, numbers, (missing + 1) % 20, pulse);
+        for (unsigned step = 2; step < 20; ++step) {
+            fill_numbers(input, numbers, (missing + step) % 20, pulse);
+            reducer_for(numbers.element, numbers.reduction)(result.data(), result.data(), input.data(),
+                                                            result.size());
+        }
+        EXPECT_TRUE(check_numbers(result, numbers, 0, pulse)) << kind;
+    }
 }
 
 }  // namespace

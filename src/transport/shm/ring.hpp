@@ -33,8 +33,12 @@ public:
     const SharedHandle& handle() const { return memory_.region().handle; }
 
     // The receiver's count is read only when the last value seen is used up: each read moves a cache line.
+    bool has_popped(std::uint64_t count) { return popped_ >= count || popped() >= count; }
+    bool is_full() { return count_ >= slots_ && !has_popped(count_ - slots_ + 1); }
+    std::uint64_t count() const { return count_; }
+
     bool try_push(std::span<const std::byte> data) {
-        if (count_ - popped_ == slots_ && count_ - popped() == slots_) return false;
+        if (is_full()) return false;
         std::memcpy(memory_.data() + slot_ + lead_, data.data(), data.size());
         advance(slot_);
         return true;
@@ -46,6 +50,10 @@ public:
                                                                          : nullptr;
     }
     void pop() { advance(0); }
+
+    // One bit that the sender may set before its first message.
+    void set_flag() { number_at(line).store(1); }
+    bool has_flag() const { return number_at(line).load(std::memory_order_relaxed) != 0; }
 
 private:
     static constexpr std::size_t line = 64;

@@ -26,10 +26,10 @@ public:
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t size,
-                                 std::optional<std::size_t> landing) override {
-        const auto room =
-            landing ? memory_.subspan(*landing, size) : staging_.region().bytes.subspan(rooms_[lane], size);
+    const std::byte* try_receive(std::size_t lane, std::size_t size, std::optional<std::size_t> landing,
+                                 std::byte* spare) override {
+        if (spare == nullptr) spare = staging_.data() + rooms_[lane];
+        const std::span room(landing ? &memory_[*landing] : spare, size);
         std::size_t& received = received_[lane];
         if (received < size)
             advance(received, sockets().receive(sockets().incoming(lane), room.subspan(received)));
@@ -38,7 +38,7 @@ public:
 
     void release(std::size_t lane) override { received_[lane] = 0; }
     bool progress() override { return std::exchange(moved_, false); }
-    std::size_t unfinished(std::size_t /*lane*/) const override { return 0; }
+    std::size_t unfinished(std::size_t /*lane*/) override { return 0; }
     void sleep() override { sockets().sleep(); }
 
 private:

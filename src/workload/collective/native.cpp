@@ -115,14 +115,17 @@ private:
     }
 
     bool try_receive(const Receive& receive, const Way* way, std::size_t freed) const {
+        // The result's place can take the message, if nothing else needs it.
+        const bool is_free = receive.result && receive.result != receive.addend && receive.after_sends == 0;
         // Asked for first, since a peer's send may complete only once it is.
-        const std::byte* data = way != nullptr
-                                    ? way->channels->try_receive(way->lane, receive.size, receive.landing)
-                                    : memory_ + receive.source;
+        const std::byte* data =
+            way != nullptr ? way->channels->try_receive(way->lane, receive.size, receive.landing,
+                                                        is_free ? memory_ + *receive.result : nullptr)
+                           : memory_ + receive.source;
         if (data == nullptr || freed < receive.after_sends) return false;
         if (receive.result && receive.addend) {
             reducer_(memory_ + *receive.result, memory_ + *receive.addend, data, receive.size);
-        } else if (receive.result) {
+        } else if (receive.result && memory_ + *receive.result != data) {
             std::memcpy(memory_ + *receive.result, data, receive.size);
         }
         if (way != nullptr) way->channels->release(way->lane);

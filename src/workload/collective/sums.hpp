@@ -6,7 +6,7 @@
 
 namespace wiregap {
 
-// Reduces `size` bytes of elements. `result` may be `a`. Whole numbers wrap round.
+// Reduces `size` bytes of elements. `result` may be `a` or `b`. Whole numbers wrap round.
 using Reducer = void (*)(std::byte* result, const std::byte* a, const std::byte* b, std::size_t size);
 
 // With the widest vectors that this CPU has.

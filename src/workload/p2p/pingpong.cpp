@@ -35,7 +35,9 @@ public:
             waiter.after_turn(true, *channels_);
         };
         const auto sent = [&] { return channels_->try_send(0, source_, landing_); };
-        const auto arrived = [&] { return channels_->try_receive(0, source_.size(), landing_) != nullptr; };
+        const auto arrived = [&] {
+            return channels_->try_receive(0, source_.size(), landing_, nullptr) != nullptr;
+        };
 
         RankTimes times;
         times.start = times.end = Clock::now();
