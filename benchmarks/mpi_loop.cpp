@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <string>
 
 #include "transport/buffer.hpp"
@@ -16,6 +17,8 @@ int main(int argc, char** argv) {
     // Pages of the same kind as wiregap's.
     const std::size_t half = wiregap::divide_up(size, 4096) * 4096;
     const auto memory = wiregap::Buffer::make_private(2 * half);
+    // Some CPUs write zeros back faster than other data.
+    std::ranges::fill(memory.region().bytes, std::byte{0x41});
     const auto loop = [&](int count) {
         MPI_Barrier(MPI_COMM_WORLD);
         const double start = MPI_Wtime();

@@ -32,9 +32,8 @@ const Route& start(const Endpoint& endpoint, const Plan& plan, Pulse& pulse) {
             refuse_split_job("nothing that MPI knows has started the ranks");
         Route steered = steer(endpoint, plan);
         pulse.enter("MPI_Init");
-        // The process has other threads, and they never call MPI.
-        int level = 0;
-        check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level), "MPI_Init");
+        // Any level of thread support would make Open MPI take locks. No other thread calls it.
+        check(MPI_Init(nullptr, nullptr), "MPI_Init");
         check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
         int size = 0;
         int rank = 0;

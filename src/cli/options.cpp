@@ -170,6 +170,8 @@ private:
             [](Word word) { return word == "product" ? Reduction::product : parse_name<Reduction>(word); });
         add("-r,--root", "R", "Of broadcast, reduce, gather and scatter (default 0)", request_.root,
             count(0, most_ranks - 1));
+        add("--shared-memory", "on|off", "Between the ranks of one node among several (default on)",
+            request_.shared_memory, parse_switch);
         add_flag("--in-place", "The result takes the input's memory", request_.in_place);
     }
 
@@ -272,6 +274,9 @@ private:
 
     void read_membership() {
         job_.ranks = world_.value_or(local_ranks_.value_or(2));
+        if (own_mpirun_)
+            std::ranges::stable_partition(job_.launches,
+                                          [](const Launch& launch) { return launch.launcher == "mpirun"; });
         // A launcher's single process, such as a shell under srun, starts ranks of its own.
         job_.follows_launcher = !job_.launches.empty() && !rank_ && !world_ &&
                                 (own_mpirun_ || (!local_ranks_ && job_.launches[0].world > 1));

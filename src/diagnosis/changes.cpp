@@ -117,6 +117,12 @@ Step algorithm(const Plan& above, const Plan& below) {
                                                : fmt::format("Use {}.", name(above.algorithm))};
 }
 
+Step no_memory(const Plan& /*above*/, const Plan& /*below*/) {
+    return usage("no-shared-memory", "no shared memory",
+                 "Ranks of one node talk through their NICs instead of memory",
+                 "Reduce or gather inside each node first, or run one rank on each.");
+}
+
 Step chunk(const Plan& above, const Plan& below) {
     const bool is_whole = below.chunk == below.size;
     return {Layer::algorithm, "chunk-size", is_whole ? "one large request" : "chunks of " + text(below.chunk),
@@ -191,6 +197,7 @@ constexpr std::array table{
     Choice{adopt<>, size},
     Choice{adopt<&Request::blocks, &Request::layout, &Request::seed>, blocks},
     Choice{adopt<&Request::algorithm>, algorithm},
+    Choice{adopt<&Request::shared_memory>, no_memory},
     Choice{adopt<&Request::chunk>, chunk},
     Choice{adopt<&Request::depth>, depth},
     Choice{adopt<&Request::batch>, batch},

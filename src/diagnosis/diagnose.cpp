@@ -151,7 +151,7 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     for (const Bytes size : request.sizes)
         check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
     plan_for(request, record.cluster, record.cluster.devices(), default_size(request.workload));
-    note_rounding(request, record);
+    note_meaning(request, record);
     observer.update(record);
 
     const Pilot pilot = fly_pilot(request, record.cluster, runner, observer);

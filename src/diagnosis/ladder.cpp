@@ -177,15 +177,7 @@ private:
                  "In {} of {} ranks, {:.3g} buffers pass the busiest rank's port, and the rate counts one.",
                  name(plan.workload), plan.ranks(), buffers())},
             descent_.rate() / buffers());
-        const Work& work = experiments_.work;
-        const double copiers = experiments_.copies ? real(experiments_.copies->pairs.size()) : 1;
-        if (!limit_by(experiments_.sums, plan.size / work.summed,
-                      {Layer::accounting, "sum-rate", "the sums",
-                       "A core cannot add as fast as the link delivers"}) ||
-            !limit_by(experiments_.copies, plan.size / busiest_rank(work.memory) / copiers,
-                      {Layer::accounting, "copy-rate", "inside the nodes",
-                       "A core cannot copy to its neighbour as fast as the link delivers"}))
-            return false;
+        if (!to_own_cores()) return false;
 
         const std::string label = fmt::format("tuned {}", name(plan.algorithm));
         const Step step = unless_unrated(
@@ -200,12 +192,29 @@ private:
         return measure(blame_loss(plan, "the " + label).value_or(step), plan);
     }
 
-    // Work of the CPU's is a rung only if it is slower than the link. Returns false if it was not measured.
-    bool limit_by(const std::optional<Plan>& plan, double scale, Step step) {
-        const Measurement* measurement = plan ? find(*plan) : nullptr;
-        if (measurement != nullptr && measurement->rate() * scale < descent_.rate())
-            descent_.measure(std::move(step), *measurement, scale);
-        return !plan || measurement != nullptr;
+    // One thread sums and copies, so those times add up. They are a rung only if they are longer than the
+    // link's.
+    bool to_own_cores() {
+        const Plan& plan = experiments_.tuned;
+        const Measurement* sums = experiments_.sums ? find(*experiments_.sums) : nullptr;
+        const Measurement* copies = experiments_.copies ? find(*experiments_.copies) : nullptr;
+        if ((experiments_.sums && sums == nullptr) || (experiments_.copies && copies == nullptr))
+            return false;
+        Seconds time{};
+        const auto limit = [&](Step step, const Measurement& measurement, Bytes bytes) {
+            time += bytes / measurement.rate();
+            if (plan.size / time < descent_.rate())
+                descent_.measure(std::move(step), measurement, plan.size / time / measurement.rate());
+        };
+        if (sums != nullptr)
+            limit(
+                {Layer::accounting, "sum-rate", "the sums", "A core cannot add as fast as the link delivers"},
+                *sums, experiments_.work.summed);
+        if (copies != nullptr)
+            limit({Layer::accounting, "copy-rate", "inside the nodes",
+                   "A core cannot also copy to its neighbour as fast as the link delivers"},
+                  *copies, busiest_rank(experiments_.work.memory) * copies->plan.pairs.size());
+        return true;
     }
 
     bool to_own_choices() {

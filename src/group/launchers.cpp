@@ -27,7 +27,7 @@ constexpr std::array families{
            "LOCAL_WORLD_SIZE",
            "MASTER_ADDR",
            {"MASTER_PORT", "TORCHELASTIC_RUN_ID"},
-           "LOCAL_RANK"},
+           "TORCHELASTIC_RUN_ID"},
     Family{"mpirun",
            "OMPI_COMM_WORLD_RANK",
            "OMPI_COMM_WORLD_SIZE",
@@ -44,6 +44,9 @@ constexpr std::array families{
            {"SLURM_JOB_ID", "SLURM_STEP_ID"},
            "SLURM_STEP_NUM_TASKS"},
 };
+// Containers copy another launcher's values into torchrun's variables, so they count only on their own.
+constexpr Family like_torchrun{
+    "torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", {"MASTER_PORT", ""}, "LOCAL_RANK"};
 
 std::optional<unsigned> number_in(const Environment& environment, const char* name) {
     const std::optional<std::string> word = environment(name);
@@ -54,6 +57,33 @@ std::optional<unsigned> number_in(const Environment& environment, const char* na
         throw UsageError(
             fmt::format("{} is '{}', which is not a launcher's whole number; unset it", name, *word));
     return number;
+}
+
+// Of srun --pty, only the first task lives on. A step that it starts has its variables, but no terminal.
+bool is_in_a_shell_of_srun(const Environment& environment) {
+    return environment("SLURM_PTY_PORT") && environment("SLURM_TASK_PID") != std::to_string(getpid()) &&
+           (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0);
+}
+
+std::optional<Launch> launch_by(const Family& family, const Environment& environment) {
+    if (!environment(family.sign) || !environment(family.rank) || !environment(family.world))
+        return std::nullopt;
+    Launch launch{{family.launcher, number_in(environment, family.rank).value_or(0),
+                   number_in(environment, family.world).value_or(0),
+                   number_in(environment, family.on_this_host)}};
+    if (launch.rank >= launch.world)
+        throw UsageError(
+            fmt::format("{} is {}, and {} only {}", family.rank, launch.rank, family.world, launch.world));
+    if (launch.launcher == "srun" && is_in_a_shell_of_srun(environment)) return Launch{{launch.launcher}};
+    if (const auto hosts = environment(family.hosts)) {
+        launch.first_host = first_of_hosts(*hosts);
+        if (launch.launcher == "srun" && launch.first_host == hosts) launch.on_this_host = launch.world;
+    }
+    for (const char* name : family.job)
+        if (const auto part = environment(name)) launch.job = launch.job.value_or("") + *part + '.';
+    launch.has_pmix =
+        environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
+    return launch;
 }
 
 // Below the ports that the kernel hands out, and those that torchrun's users choose.
@@ -83,24 +113,10 @@ Membership meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_l
 
 std::vector<Launch> find_launches(const Environment& environment) {
     std::vector<Launch> launches;
-    for (const Family& family : families) {
-        if (!environment(family.sign) || !environment(family.rank) || !environment(family.world)) continue;
-        Launch launch{{family.launcher, number_in(environment, family.rank).value_or(0),
-                       number_in(environment, family.world).value_or(0),
-                       number_in(environment, family.on_this_host)}};
-        if (launch.rank >= launch.world)
-            throw UsageError(fmt::format("{} is {}, and {} only {}", family.rank, launch.rank, family.world,
-                                         launch.world));
-        if (const auto hosts = environment(family.hosts)) {
-            launch.first_host = first_of_hosts(*hosts);
-            if (launch.launcher == "srun" && launch.first_host == hosts) launch.on_this_host = launch.world;
-        }
-        for (const char* name : family.job)
-            if (const auto part = environment(name)) launch.job = launch.job.value_or("") + *part + '.';
-        launch.has_pmix =
-            environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
-        launches.push_back(launch);
-    }
+    for (const Family& family : families)
+        if (const auto launch = launch_by(family, environment)) launches.push_back(*launch);
+    if (const auto launch = launches.empty() ? launch_by(like_torchrun, environment) : std::nullopt)
+        launches.push_back(*launch);
     return launches;
 }
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "group/listener.hpp"
+#include "model/environment.hpp"
 #include "model/units.hpp"
 
 namespace wiregap {
@@ -125,27 +126,21 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
 }
 
 LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> arguments) {
-    // The ranks report their own failures, bind themselves, and need no port but on loopback.
+    // The ranks report their own failures, and stay on this host, whatever its name and allocation. These are
+    // variables, since Open MPI 5 ignores those that it no longer has.
+    for (const auto& [name, value] : {std::pair("orte_execute_quiet", "1"),
+                                      {"oob_tcp_if_include", "lo"},
+                                      {"plm_rsh_agent", "false"},
+                                      {"ras", "^slurm"},
+                                      {"regx", "naive"}})
+        set_environment(std::string("OMPI_MCA_") + name, value);
     std::vector<std::string> words{"mpirun",
-                                   "--quiet",
                                    "--allow-run-as-root",
                                    "--oversubscribe",
                                    "--bind-to",
                                    "none",
                                    "--stdin",
                                    "none",
-                                   "--mca",
-                                   "oob_tcp_if_include",
-                                   "lo",
-                                   "--mca",
-                                   "plm",
-                                   "isolated",
-                                   "--mca",
-                                   "ras",
-                                   "^slurm",
-                                   "--mca",
-                                   "regx",
-                                   "naive",
                                    "-n",
                                    std::to_string(ranks),
                                    std::filesystem::read_symlink("/proc/self/exe"),

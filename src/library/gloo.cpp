@@ -30,10 +30,11 @@ void check_gloo(const Request& request, std::string_view transport) {
                         "alltoall, broadcast, reduce, gather and scatter; not {}",
                         name(workload)));
 
-    refuse_options(request,
-                   {"--chunk", "--qps", "--threads", "--batch", "--blocks", "--concurrency", "--register",
-                    "--mtu", "--inline", "--relaxed-ordering", "--qp-timeout", "--tclass", "--sl"},
-                   "Gloo has no such setting");
+    refuse_options(
+        request,
+        {"--chunk", "--qps", "--threads", "--batch", "--blocks", "--concurrency", "--register", "--mtu",
+         "--inline", "--relaxed-ordering", "--qp-timeout", "--tclass", "--sl", "--shared-memory"},
+        "Gloo has no such setting");
     if (!is_stream(workload)) refuse_options(request, {"--depth"}, "its algorithms fix what is in flight");
     if (workload != allreduce) refuse_options(request, {"--algo"}, "it has a choice only for allreduce");
     if (on_tcp && workload != broadcast) refuse_options(request, {"--in-place"}, "leave it out");
@@ -65,6 +66,9 @@ void size_as_gloo(Request& request, std::uint64_t ranks, Bytes size) {
 Request as_gloo(Request request, const Cluster& cluster, Bytes size) {
     request.completion = request.completion.value_or(Completion::event);
     request.qps = 1;
+    const std::size_t nodes =
+        ranks_by_node(cluster.nodes(), static_cast<unsigned>(cluster.ranks.size())).size();
+    if (is_collective(request.workload) && nodes < cluster.ranks.size()) request.shared_memory = false;
     request.in_place = request.workload == Workload::allreduce || request.workload == Workload::broadcast;
     if (request.workload == Workload::allreduce) size_as_gloo(request, cluster.ranks.size(), size);
     if (is_stream(request.workload)) request.batch = 1;

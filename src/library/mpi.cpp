@@ -18,7 +18,7 @@ void check_mpi(const Request& request, std::string_view transport) {
             fmt::format("--library mpi runs over verbs (through UCX), tcp and shm, not {}", transport));
     refuse_options(request,
                    {"--algo", "--chunk", "--depth", "--qps", "--completion", "--register", "--mtu",
-                    "--inline", "--relaxed-ordering", "--qp-timeout"},
+                    "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-memory"},
                    "Open MPI chooses for itself, or as its OMPI_MCA_ variables say");
     refuse_options(request, {"--nodes"}, "Open MPI knows only real ones");
     if (reduces(request.workload) && width_of(request.element.value_or(Element::f32)) == 2)

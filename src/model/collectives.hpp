@@ -27,6 +27,9 @@ constexpr bool holds_all_ranks(Workload w) {
     return is_collective(w) && !has_root(w) && w != Workload::sendrecv;
 }
 
+// Among several nodes, its best algorithm goes through every rank's port. The others use one of each node.
+constexpr bool uses_all_rails(Workload w) { return w == Workload::allreduce || w == Workload::alltoall; }
+
 constexpr std::size_t width_of(Element element) {
     return std::array<std::size_t, 7>{4, 8, 2, 2, 4, 8, 1}.at(static_cast<std::size_t>(element));
 }

@@ -65,6 +65,7 @@ Terms terms_of(const Request& request) {
                                       {"--in-place", request.in_place}})
         if (given) terms[flag] = "given";
     add("--relaxed-ordering", request.relaxed_ordering);
+    add("--shared-memory", request.shared_memory);
     add("--iters", request.iters);
     add("--warmup", request.warmup);
     add("--duration", request.duration);

@@ -30,7 +30,7 @@ struct Request {
     std::optional<Completion> completion;
     std::optional<Registration> registration;
     std::optional<unsigned> inline_bytes, traffic_class, service_level, qp_timeout;
-    std::optional<bool> relaxed_ordering;
+    std::optional<bool> relaxed_ordering, shared_memory;
     std::optional<HugePages> huge_pages;
     std::optional<Pin> pin;
     std::optional<unsigned> blocks, concurrency;

@@ -101,7 +101,7 @@ void bench(const Request& request, Runner& runner, Record& record, const Observe
         check_memory(plan, record.cluster);
         plans.push_back(plan);
     }
-    note_rounding(request, record);
+    note_meaning(request, record);
     observer.update(record);
 
     const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};

@@ -32,6 +32,7 @@ void add_thread(RankTimes& rank, const RankTimes& thread) {
     rank.end = std::max(rank.end, thread.end);
     rank.operations.insert(rank.operations.end(), thread.operations.begin(), thread.operations.end());
     rank.entries = thread.entries;
+    rank.lining_up = thread.lining_up;
     rank.timings.merge(thread.timings);
 }
 

@@ -9,7 +9,7 @@ WIREGAP_JSON(Order, verb, tentative, patience, transport, session, plan, address
              crowded, starts, cpus)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
 WIREGAP_JSON(Answer, error, host, devices, rank, addresses, heard, start, end, operation_times, entries,
-             version, timings, route, cpu_load, wrong_data, port_counters, own_counters)
+             lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters)
 
 namespace {
 

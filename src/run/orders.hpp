@@ -43,6 +43,7 @@ struct Answer {
     Seconds heard{};                       // when the order arrived, on the machine's monotonic clock
     Seconds start{}, end{};                // run: on the same clock
     std::vector<Seconds> operation_times{}, entries{};
+    Seconds lining_up{};
     Timings timings{};
     double cpu_load = 0;
     std::optional<std::string> wrong_data{};  // check

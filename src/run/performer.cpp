@@ -148,6 +148,7 @@ Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
             .end = times.end.time_since_epoch(),
             .operation_times = std::move(times.operations),
             .entries = std::move(times.entries),
+            .lining_up = times.lining_up,
             .timings = std::move(times.timings),
             .cpu_load = times.thread_load};
 }

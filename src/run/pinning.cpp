@@ -52,6 +52,23 @@ std::vector<std::string> cpus_for(const Plan& plan, const Cluster& cluster) {
     return lists;
 }
 
+void swap_for_nearer_nics(Cluster& cluster) {
+    const auto is_far = [&](unsigned rank, const Rank& owner) {
+        const std::string& near = cluster.port(rank, owner.device).nic->cpus;
+        return !near.empty() && cpus::in_both(near, cluster.ranks[rank].cpus).empty();
+    };
+    for (const auto& node : ranks_by_node(cluster.nodes(), static_cast<unsigned>(cluster.ranks.size()))) {
+        for (const unsigned rank : node) {
+            for (const unsigned other : node) {
+                Rank& a = cluster.ranks[rank];
+                Rank& b = cluster.ranks[other];
+                if (is_far(rank, a) && !is_far(rank, b) && (is_far(other, b) || !is_far(other, a)))
+                    std::swap(a.device, b.device);
+            }
+        }
+    }
+}
+
 std::vector<unsigned> crowded_ranks(const Plan& plan, const Cluster& cluster) {
     std::map<std::string, unsigned> threads;
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
@@ -71,11 +88,14 @@ std::optional<Binding> poor_binding(const Plan& plan, const Cluster& cluster) {
     const std::vector<std::string> lists = cpus_for(plan, cluster);
     const std::vector<double> loads = threads_a_core(plan, cluster);
     const std::vector<double> free_loads = threads_a_core(freed, cluster);
+    std::vector<bool> uses_nic(plan.ranks());
+    for (const Transfer& transfer : traffic_of(plan))
+        uses_nic[transfer.edge.from] = uses_nic[transfer.edge.to] = true;
     std::optional<Binding> binding;
     for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
         const std::string& permitted = cluster.ranks[rank].permitted_cpus;
         const std::string near = cpus::in_both(cluster.port(rank, plan.devices[rank]).nic->cpus, permitted);
-        const bool is_far = !near.empty() && cpus::in_both(near, lists[rank]).empty();
+        const bool is_far = uses_nic[rank] && !near.empty() && cpus::in_both(near, lists[rank]).empty();
         const bool is_packed = loads[rank] > std::max(free_loads[rank], 1.0);
         if (!takes_part(plan, rank) || (!is_far && !is_packed)) continue;
         if (!binding)

@@ -9,6 +9,9 @@ namespace wiregap {
 // threads that would go there. Else all of its own.
 std::vector<std::string> cpus_for(const Plan& plan, const Cluster& cluster);
 
+// Ranks that a launcher has bound far from their default NICs swap them with others of their node.
+void swap_for_nearer_nics(Cluster& cluster);
+
 // The ranks that have more busy threads about them than cores.
 std::vector<unsigned> crowded_ranks(const Plan& plan, const Cluster& cluster);
 

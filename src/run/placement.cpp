@@ -9,6 +9,7 @@
 #include "library/libraries.hpp"
 #include "model/environment.hpp"
 #include "probe/cpus.hpp"
+#include "run/pinning.hpp"
 #include "run/planner.hpp"
 #include "transport/transports.hpp"
 
@@ -100,6 +101,8 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
         cluster.ranks[rank].device =
             named.empty() ? default_device(cluster, rank) : named[local_rank % named.size()];
     }
+    if (std::ranges::all_of(answers, [](const Answer& answer) { return answer.devices.empty(); }))
+        swap_for_nearer_nics(cluster);
     return cluster;
 }
 

@@ -156,8 +156,7 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
                            .huge_pages = request.huge_pages.value_or(tuned.huge_pages),
                            .pin = request.pin.value_or(tuned.pin)},
               .library = request.library};
-    // Gloo takes every edge through the NIC.
-    if (plan.library != "gloo") plan.nodes = cluster.nodes();
+    if (request.shared_memory.value_or(true)) plan.nodes = cluster.nodes();
     if (plan.workload == Workload::pingpong) {
         size_pingpong(plan, request);
     } else if (is_stream(plan.workload)) {

@@ -83,7 +83,8 @@ void check_request(const Request& request, unsigned ranks) {
     if (request.library) find_library(*request.library).check(request, request.transport.value_or(""));
     if (request.nodes > ranks)
         throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));
-    options.allow_only(!pairs, {"--algo", "--chunk", "--dtype", "--op", "--root", "--in-place"},
+    options.allow_only(!pairs,
+                       {"--algo", "--chunk", "--dtype", "--op", "--root", "--in-place", "--shared-memory"},
                        "collectives");
     options.allow_only(pairs, {"--pairs"}, "write, read, send and pingpong");
     options.allow_only(is_stream(workload),

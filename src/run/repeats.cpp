@@ -29,6 +29,15 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
                : fmt::format(" --device {}", fmt::join(local, ","));
 }
 
+bool leaves_ports_idle(Workload workload, const Cluster& cluster) {
+    if (!is_collective(workload) || is_in_times(workload) || uses_all_rails(workload) ||
+        cluster.nodes().empty())
+        return false;
+    return std::ranges::any_of(cluster.ranks, [&](const Rank& rank) {
+        return rank.node == cluster.ranks[0].node && rank.device != cluster.ranks[0].device;
+    });
+}
+
 Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     Request request;
     request.workload = plan.workload;
@@ -45,6 +54,8 @@ Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     }
     if (plan.element != Element::f32) request.element = plan.element;
     request.in_place = plan.in_place;
+    if (!plan.library && is_collective(plan.workload) && plan.nodes != cluster.nodes())
+        request.shared_memory = false;
     if (is_collective(plan.workload) && plan.algorithm != Algorithm::automatic)
         request.algorithm = plan.algorithm;
     return request;
@@ -107,11 +118,18 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
     measurement.bus_factor = bus_factor(plan.workload, plan.ranks());
     measurement.wire_factor =
         has_known_work(plan) ? std::optional(busiest_rank(traffic) / plan.size) : std::nullopt;
-    if (plan.workload == Workload::barrier) measurement.ceiling.reset();
+    // A library may know a way through more ports than wiregap's algorithm takes.
+    if (plan.workload == Workload::barrier ||
+        (!has_known_work(plan) && leaves_ports_idle(plan.workload, record.cluster)))
+        measurement.ceiling.reset();
     return measurement;
 }
 
-void note_rounding(const Request& request, Record& record) {
+void note_meaning(const Request& request, Record& record) {
+    if (leaves_ports_idle(request.workload, record.cluster))
+        record.notes.push_back(fmt::format(
+            "Between nodes, wiregap's {} goes through one port of each, and is held to that port alone.",
+            name(request.workload)));
     const Element element = request.element.value_or(Element::f32);
     const auto ranks = static_cast<unsigned>(record.cluster.ranks.size());
     const auto fitted = [&](Bytes size) { return fitted_size(request.workload, element, ranks, size); };

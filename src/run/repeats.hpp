@@ -10,8 +10,8 @@ namespace wiregap {
 Measurement begin_measurement(const Plan& plan, const Record& record);
 std::string bench_command(const Plan& plan, const Record& record);
 
-// Says so if a collective runs at other sizes than were asked for.
-void note_rounding(const Request& request, Record& record);
+// Says so if a collective runs at other sizes than were asked for, or on fewer ports than the ranks have.
+void note_meaning(const Request& request, Record& record);
 
 // The time of one small request on the plan's slowest pair, there and back.
 Seconds round_trip(Runner& runner, const Plan& pairs);

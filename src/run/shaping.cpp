@@ -109,7 +109,7 @@ std::vector<Edge> edges_under(Workload workload, const Cluster& cluster) {
     const auto ranks = static_cast<unsigned>(cluster.ranks.size());
     const std::vector<unsigned> nodes = cluster.nodes();
     std::vector<Edge> edges;
-    if (nodes.empty() || (workload != Workload::allreduce && workload != Workload::alltoall)) {
+    if (nodes.empty() || !uses_all_rails(workload)) {
         for (unsigned rank = 0; rank < ranks; ++rank)
             if (const unsigned next = (rank + 1) % ranks;
                 next != rank && (nodes.empty() || nodes[rank] != nodes[next]))

@@ -8,18 +8,22 @@
 namespace wiregap {
 namespace {
 
-// Ranks of one machine have one clock. Machines are aligned by the barrier that started the run.
+// Ranks of one machine have one clock. Machines are aligned by the barrier that started the run, which they
+// may have left as far apart as it was long. A rank of another machine is late only by what exceeds that.
 std::vector<RankTime> rank_times_of(const Cluster& cluster, const std::vector<Answer>& answers) {
     std::map<std::string, Seconds> zeros;
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
         Seconds& zero = zeros.emplace(cluster.host_of(rank).machine, answers[rank].start).first->second;
         zero = std::min(zero, answers[rank].start);
     }
+    const Seconds doubt = std::ranges::max_element(answers, {}, &Answer::lining_up)->lining_up;
     std::vector<RankTime> times;
     std::vector<Seconds> starts;
+    std::vector<const Seconds*> clocks;
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
         const Answer& answer = answers[rank];
-        starts.push_back(answer.start - zeros[cluster.host_of(rank).machine]);
+        clocks.push_back(&zeros[cluster.host_of(rank).machine]);
+        starts.push_back(answer.start - *clocks.back());
         times.push_back({.running = (answer.end - answer.start) * std::min(answer.cpu_load, 1.0)});
     }
     for (std::size_t i = 0; i < answers[0].entries.size(); ++i) {
@@ -29,7 +33,9 @@ std::vector<RankTime> rank_times_of(const Cluster& cluster, const std::vector<An
             last = entry(rank) > entry(last) ? rank : last;
         for (std::size_t rank = 0; rank < answers.size(); ++rank) {
             const Seconds inside = answers[rank].operation_times.at(i);
-            const Seconds waiting = std::min(entry(last) - entry(rank), inside);
+            const bool one_clock = clocks[rank] == clocks[last];
+            const Seconds waiting =
+                std::clamp(entry(last) - entry(rank) - (one_clock ? Seconds{} : doubt), Seconds{}, inside);
             times[rank].add({inside, waiting});
             if (rank != last) times[last].caused += waiting / real(answers.size() - 1);
         }

@@ -60,8 +60,13 @@ Buffer::Buffer(std::size_t size, std::size_t page, Descriptor file, std::size_t 
 
 Buffer Buffer::make_private(std::size_t size, HugePages huge_pages) {
     const std::size_t page = page_size(huge_pages);
-    Buffer buffer(size, page, Descriptor(), 0);
-    madvise(buffer.data(), size, huge_pages == HugePages::off ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    // Only whole, aligned runs become transparent huge pages. What is mapped beyond them is never touched.
+    const std::size_t unit = huge_pages == HugePages::automatic && size >= huge_page ? huge_page : page;
+    Buffer buffer(whole_pages(size, unit) + unit - page, page, Descriptor(), 0);
+    const std::size_t lead = (unit - reinterpret_cast<std::uintptr_t>(buffer.data()) % unit) % unit;
+    buffer.region_.bytes = buffer.region_.bytes.subspan(lead, size);
+    madvise(buffer.data(), whole_pages(size, unit),
+            huge_pages == HugePages::off ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     for (std::size_t at = 0; at < size; at += page) buffer.data()[at] = std::byte{0};
     return buffer;
 }

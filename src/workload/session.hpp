@@ -17,6 +17,7 @@ struct RankTimes {
     Clock::time_point start{}, end{};
     std::vector<Seconds> operations{};  // in order; the same ones on every rank of a collective
     std::vector<Seconds> entries{};     // collectives: when those began, after `start`
+    Seconds lining_up{};                // collectives: the time of the barrier that ended at `start`
     Timings timings{};                  // instead, where every operation is timed
     double thread_load = 0;             // share of the time that the busiest thread was running
 

@@ -69,9 +69,12 @@ TEST(Ladder, ARingLeavesMostOfANodesPortsIdle) {
     EXPECT_EQ(diagnosis_of("allreduce", cluster).verdict, Verdict::healthy);
     expect_cause(diagnosis_of("allreduce --algo ring", cluster), Verdict::algorithm, "algorithm-extra-bytes",
                  7);
-    const Diagnosis slow_memory = diagnosis_of("allreduce", cluster, {.copies = {10e9}});
+    const Diagnosis slow_memory = diagnosis_of("allreduce", cluster, {.sums = {10e9}, .copies = {10e9}});
     EXPECT_EQ(slow_memory.verdict, Verdict::healthy);
-    EXPECT_NEAR(step_of(slow_memory, "copy-rate").rate.bytes_per_s, 10e9 / 1.5, 1e6);
+    EXPECT_NEAR(step_of(slow_memory, "copy-rate").rate.bytes_per_s, 10e9 / (1.5 + 0.875), 1e6);
+    // Gloo sends the edges inside a node through the NIC too, which is a setting and no overhead.
+    const Diagnosis gloo = diagnosis_of("allreduce --library gloo", cluster);
+    EXPECT_THAT(gloo.cleared, AllOf(Contains("library-overhead"), Contains("no-shared-memory")));
 }
 
 TEST(Ladder, SmallChunksAreTheAlgorithmsLoss) {

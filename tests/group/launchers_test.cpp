@@ -26,8 +26,8 @@ std::string mpirun(unsigned world, unsigned local) {
            " OMPI_COMM_WORLD_LOCAL_SIZE=" + std::to_string(local) + ' ';
 }
 std::string torchrun(unsigned world, unsigned local) {
-    return "RANK=0 LOCAL_RANK=0 MASTER_ADDR=gpu1 MASTER_PORT=29500 WORLD_SIZE=" + std::to_string(world) +
-           " LOCAL_WORLD_SIZE=" + std::to_string(local) + ' ';
+    return "TORCHELASTIC_RUN_ID=none RANK=0 LOCAL_RANK=0 MASTER_ADDR=gpu1 MASTER_PORT=29500 WORLD_SIZE=" +
+           std::to_string(world) + " LOCAL_WORLD_SIZE=" + std::to_string(local) + ' ';
 }
 
 TEST(Launchers, TheInnermostPlacesTheRank) {
@@ -35,6 +35,8 @@ TEST(Launchers, TheInnermostPlacesTheRank) {
     ASSERT_EQ(launches.size(), 2);
     EXPECT_EQ(launches[0].launcher, "torchrun");
     EXPECT_EQ(launches[0].world, 16);
+    EXPECT_EQ(launches_in("RANK=0 WORLD_SIZE=1 LOCAL_RANK=0 " + srun(1) + mpirun(8, 8)).at(0).launcher,
+              "mpirun");
 }
 
 TEST(Launchers, ABatchScriptAndAPodsVariablesAreNoLaunch) {
@@ -80,7 +82,8 @@ TEST(Launchers, SeveralJobsAreCalledOutAndOneIsNot) {
         const auto* finding = std::get_if<Finding>(&result);
         return finding != nullptr ? std::string(name(finding->severity)) : "quiet";
     };
-    EXPECT_EQ(ruling(srun(4) + mpirun(1, 1), false), "problem");
+    EXPECT_EQ(ruling(srun(4, "SLURM_STEP_NODELIST=gpu1") + mpirun(1, 1), false), "problem");
+    EXPECT_EQ(ruling(srun(4) + mpirun(1, 1), false), "note");
     EXPECT_EQ(ruling(srun(2) + torchrun(8, 8), true), "problem");
     EXPECT_EQ(ruling(mpirun(4, 4), false), "problem");
     EXPECT_EQ(ruling(mpirun(4, 1), false), "note");

@@ -117,6 +117,29 @@ TEST(Planner, PretendNodesTakeConsecutiveNics) {
     EXPECT_EQ(devices(8), "0145");
 }
 
+TEST(Planner, RanksBoundToSocketsInTurnGetTheNicsOfTheirSockets) {
+    Cluster cluster = roce_cluster(1, 4, 4);
+    for (unsigned i = 0; i < 4; ++i) {
+        cluster.hosts[0].nics[i].cpus = i < 2 ? "0-31" : "32-63";
+        cluster.ranks[i].cpus = i % 2 == 0 ? "0-31" : "32-63";
+    }
+    EXPECT_THAT(poor_binding(plan_of("allreduce -s 4M", cluster), cluster).value().ranks, ElementsAre(1, 2));
+    swap_for_nearer_nics(cluster);
+    EXPECT_THAT(cluster.devices(), ElementsAre("nic0", "nic2", "nic1", "nic3"));
+    EXPECT_FALSE(poor_binding(plan_of("allreduce -s 4M", cluster), cluster));
+}
+
+TEST(Planner, AnUnknownAlgorithmIsNotHeldToOnePortOfMany) {
+    Record record;
+    record.cluster = roce_cluster(2, 4, 4);
+    const auto ceiling = [&](const char* line) {
+        return begin_measurement(plan_of(line, record.cluster), record).ceiling;
+    };
+    EXPECT_TRUE(ceiling("allgather -s 64M"));
+    EXPECT_FALSE(ceiling("allgather -s 64M --library mpi"));
+    EXPECT_TRUE(ceiling("allreduce -s 64M --library mpi"));
+}
+
 TEST(BenchCommand, LeadsBackToItsPlan) {
     Record record;
     record.cluster = roce_cluster(1, 4, 4);

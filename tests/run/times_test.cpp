@@ -20,6 +20,7 @@ protected:
             Answer& answer = answers[rank];
             answer.start = Seconds{1000.0 * cluster.ranks[rank].host};
             answer.end = answer.start + 100 * period;
+            answer.lining_up = barrier;
             answer.cpu_load = rank == 3 ? last_ranks_load : 1;
             for (unsigned i = 0; i < 100; ++i) {
                 const Seconds late = rank == late_rank(i) ? delay : Seconds{};
@@ -49,6 +50,7 @@ protected:
 
     Cluster cluster = roce_cluster(4, 1, 1);
     double last_ranks_load = 1;
+    Seconds barrier{};
 };
 
 TEST_F(Skew, WaitingForALateRankIsSetApartFromTransfer) {
@@ -68,6 +70,12 @@ TEST_F(Skew, NobodyIsAccusedOfLittleOrOfWhatAllDo) {
     EXPECT_THAT(accused(measure(Seconds{3e-3}, always_2, "broadcast")), IsEmpty());
     cluster = roce_cluster(1, 4, 4);
     cluster.hosts[0].cores = 2;
+    EXPECT_THAT(accused(measure(Seconds{3e-3}, always_2)), IsEmpty());
+}
+
+TEST_F(Skew, HostsAreNotComparedMoreFinelyThanTheBarrierAlignsThem) {
+    barrier = Seconds{4e-3};
+    EXPECT_EQ(measure(Seconds{3e-3}, always_2).mean_waiting(), Seconds{});
     EXPECT_THAT(accused(measure(Seconds{3e-3}, always_2)), IsEmpty());
 }
 

@@ -70,7 +70,7 @@ private:
         const Settings& settings = plan.settings;
         std::map<std::pair<const Port*, bool>, Seconds> port_times;
         Seconds uplink{};
-        Seconds longest = std::max(work.summed / truth_.sums, busiest_rank(work.memory) / truth_.copies);
+        Seconds longest = work.summed / truth_.sums + busiest_rank(work.memory) / truth_.copies;
         for (const auto& [edge, bytes, message] : traffic_of(plan)) {
             const Port* from = cluster_.port(edge.from, plan.devices[edge.from]).port;
             const Port* to = cluster_.port(edge.to, plan.devices[edge.to]).port;

@@ -29,11 +29,13 @@ Ruling check_one_job(const Record& record) {
         inner.world == 1 || (inner.launcher == "torchrun" && inner.on_this_host == inner.world);
     for (const Task& outer : std::span(record.tasks).subspan(1))
         if (could_be_split && outer.world > 1)
+            // mpirun starts its daemons with srun, one on each node.
             return split(
-                Severity::problem,
-                fmt::format("{} started {} processes, and in each {} started a job of its own, of {}. These "
-                            "figures are of {} ranks on one host.",
-                            outer.launcher, outer.world, inner.launcher, inner.world, ranks),
+                inner.launcher == "torchrun" || outer.on_this_host > 1U ? Severity::problem : Severity::note,
+                fmt::format(
+                    "{} started {} processes, and in one of them {} started a job of its own, of {}. These "
+                    "figures are of {} ranks on one host.",
+                    outer.launcher, outer.world, inner.launcher, inner.world, ranks),
                 fmt::format("Start wiregap with {} alone, or tell {} of all the nodes.", outer.launcher,
                             inner.launcher));
     if (inner.world > 1) return Clear{};

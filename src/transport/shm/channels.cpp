@@ -52,23 +52,22 @@ public:
 
     void connect(std::span<const std::string> addresses, const Patience& patience) override {
         OverRings::connect(parts_of(addresses, 0), patience);
-        const auto neighbour = [&](unsigned rank) {
-            return Neighbour{std::stoi(part_of(addresses[rank], 1)),
-                             std::stoull(part_of(addresses[rank], 2))};
+        const auto neighbour = [&](unsigned rank, Ring& ring) {
+            const Neighbour found{std::stoi(part_of(addresses[rank], 1)),
+                                  std::stoull(part_of(addresses[rank], 2))};
+            if (std::byte trial{}; !found.copy(process_vm_readv, {&trial, 1}, 0)) ring.forbid_direct();
+            return found;
         };
-        for (const Channel& channel : spec_.in) senders_.push_back({neighbour(channel.edge.from)});
-        for (const Channel& channel : spec_.out) {
-            receivers_.push_back({neighbour(channel.edge.to)});
-            std::byte trial{};
-            if (receivers_.back().copy(process_vm_readv, {&trial, 1}, 0))
-                out(receivers_.size() - 1).set_flag();
-        }
+        for (const Channel& channel : spec_.in)
+            senders_.push_back({neighbour(channel.edge.from, in(senders_.size()))});
+        for (const Channel& channel : spec_.out)
+            receivers_.push_back({neighbour(channel.edge.to, out(receivers_.size()))});
     }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
         Ring& ring = out(lane);
-        if (data.size() < smallest_direct || !ring.has_flag()) return ring.try_push(data);
+        if (data.size() < smallest_direct || !ring.allows_direct()) return ring.try_push(data);
         if (ring.is_full()) return false;
         if (landing && !receivers_[lane].copy(process_vm_writev, data, *landing))
             throw_system_error("writing to the memory of rank " + std::to_string(spec_.out[lane].edge.to),
@@ -85,7 +84,7 @@ public:
         if (sender.borrowed != nullptr) return sender.borrowed;
         const std::byte* data = in(lane).front();
         if (data == nullptr) return nullptr;
-        if (size < smallest_direct || !in(lane).has_flag())
+        if (size < smallest_direct || !in(lane).allows_direct())
             return landing ? static_cast<std::byte*>(std::memcpy(&memory_[*landing], data, size)) : data;
         if (landing) return &memory_[*landing];
 
@@ -122,7 +121,7 @@ private:
     static Shaped shaped(const std::vector<Channel>& channels, const Plan& plan) {
         Shaped list;
         for (const Channel& channel : channels)
-            list.push_back({channel, {plan.settings.depth, channel.largest}});
+            list.push_back({channel, {2UL * plan.settings.depth, channel.largest}});
         return list;
     }
 

@@ -51,9 +51,9 @@ public:
     }
     void pop() { advance(0); }
 
-    // One bit that the sender may set before its first message.
-    void set_flag() { number_at(line).store(1); }
-    bool has_flag() const { return number_at(line).load(std::memory_order_relaxed) != 0; }
+    // Either end may say, before the first message, that it cannot reach the other's own memory.
+    void forbid_direct() { number_at(line).store(1); }
+    bool allows_direct() const { return number_at(line).load(std::memory_order_relaxed) == 0; }
 
 private:
     static constexpr std::size_t line = 64;

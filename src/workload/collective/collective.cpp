@@ -47,12 +47,16 @@ public:
 
     RankTimes run(unsigned /*thread*/, const Patience& patience) override {
         Waiter waiter(patience, plan_.settings.completion);
-        collective_->line_up(waiter,
-                             *patience.pulse);  // tighter than the control connections can start the ranks
-        return time_iterations(iterations_, [&] {
+        // Tighter than the control connections can start the ranks. The second shows how tight.
+        collective_->line_up(waiter, *patience.pulse);
+        const Clock::time_point gathered = Clock::now();
+        collective_->line_up(waiter, *patience.pulse);
+        RankTimes times = time_iterations(iterations_, [&] {
             collective_->run(waiter);
             patience.pulse->beat();
         });
+        times.lining_up = times.start - gathered;
+        return times;
     }
 
     std::optional<std::string> check(Pulse& pulse) const override {
