@@ -12,6 +12,7 @@
 #include "diagnosis/rules/rule.hpp"
 #include "group/crashes.hpp"
 #include "library/libraries.hpp"
+#include "model/environment.hpp"
 #include "run/bench.hpp"
 #include "run/performer.hpp"
 #include "run/placement.hpp"
@@ -43,6 +44,9 @@ Record new_record(const Job& job, const Membership& self) {
     if (job.follows_launcher || job.launched)
         record.tasks.assign(job.launches.begin() + (job.follows_launcher && job.launched ? 1 : 0),
                             job.launches.end());
+    if (job.launched && record.tasks.empty() && from_environment("SLURM_JOB_NUM_NODES").value_or("1") != "1")
+        record.notes.emplace_back(
+            "All ranks run on this host. To use the allocation's other nodes, start wiregap with srun.");
     return record;
 }
 

@@ -23,9 +23,14 @@ Bytes tuned_message(const Request& request, const Pilot& pilot) {
     return given > tuned && given / pilot.rate < Seconds{0.1} ? given : tuned;
 }
 
+// Edges that slow each other only a little change no size.
+ByteRate rate_in_a_collective(const Pilot& pilot) {
+    return std::min(pilot.rate, pilot.rate_among_all.value_or(pilot.rate) * 1.5);
+}
+
 // Large enough that filling and draining the ring vanish.
 Bytes large_buffer(Workload workload, const Pilot& pilot, unsigned ranks) {
-    const ByteRate rate = pilot.rate / bus_factor(workload, ranks);
+    const ByteRate rate = rate_in_a_collective(pilot) / bus_factor(workload, ranks);
     const Bytes convenient =
         std::min(power_of_two_below(rate * Seconds{0.35}), 32_MiB * std::bit_ceil(divide_up(ranks, 8)));
     const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
@@ -38,7 +43,7 @@ Bytes within_retry_time(Bytes size, const Request& request, const Cluster& clust
     for (; request.library && cluster.transport == "verbs" && size > 16_KiB; size = size / 2) {
         const Plan plan = plan_for(request, cluster, cluster.devices(), size);
         const Bytes in_flight = (is_stream(plan.workload) ? plan.size : plan.chunk) * plan.settings.depth;
-        if (in_flight / pilot.rate < 0.6 * retry_time(plan.settings)) break;
+        if (in_flight / rate_in_a_collective(pilot) < 0.6 * retry_time(plan.settings)) break;
     }
     return size;
 }

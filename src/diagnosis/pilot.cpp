@@ -17,7 +17,7 @@ constexpr double share_of_budget = 0.3;
 
 class Flight {
 public:
-    Flight(const Pilot& pilot, const Request& request, const Cluster& cluster, Runner& runner)
+    Flight(Pilot& pilot, const Request& request, const Cluster& cluster, Runner& runner)
         : pilot_(pilot),
           request_(request),
           cluster_(cluster),
@@ -50,15 +50,16 @@ public:
         if (edges.size() == 1) return edges;
 
         const Plan together = plan(devices, edges);
-        const std::vector<Repeat::Part> ranks =
-            runner_.repeat(together, run(together, trip).operations).ranks;
+        const Sample pace = run(together, trip);
+        pilot_.rate_among_all = pace.rate() / real(edges.size());
+        const std::vector<Repeat::Part> ranks = runner_.repeat(together, pace.operations).ranks;
         std::ranges::stable_sort(edges, std::greater(),
                                  [&](Edge edge) { return ranks.at(together.poster(edge)).wall; });
         return edges;
     }
 
 private:
-    const Pilot& pilot_;
+    Pilot& pilot_;
     const Request& request_;
     const Cluster& cluster_;
     Runner& runner_;

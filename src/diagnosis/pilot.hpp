@@ -13,7 +13,8 @@ namespace wiregap {
 struct Pilot {
     std::vector<std::string> best_devices;  // the given ones, unless idle ports relieve a shared one
     Edge slowest;
-    ByteRate rate;  // of that edge alone
+    ByteRate rate;                             // of that edge alone
+    std::optional<ByteRate> rate_among_all{};  // of an edge, when all run at once
     Seconds round_trip{};
     bool wants_streams = false;        // the request's queue pairs and threads beat a single one
     std::optional<Binding> binding{};  // if it is suspect, and the tuned rungs therefore leave it

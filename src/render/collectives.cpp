@@ -49,9 +49,10 @@ std::vector<Cell> cells_of_a_collective(const Measurement& m) {
 std::string render_ranks(const Measurement& m, Style style) {
     constexpr std::size_t most_shown = 16;
     std::string lines = fmt::format(
-        "\n{} iterations{}, after {} of warm-up, took min {}, p50 {}, p99 {}, max {}.\n",
-        m.total().operations, m.plan.workload == Workload::barrier ? "" : " of " + text(m.plan.size),
-        text(m.warmup.wall), time_at(m, 0), time_at(m, 0.5), time_at(m, 0.99), time_at(m, 1));
+        "\n{} iterations{}, after {} warm-up, took min {}, p50 {}, p99 {}, max {}.\n", m.total().operations,
+        m.plan.workload == Workload::barrier ? "" : " of " + text(m.plan.size),
+        m.warmup.operations == 0 ? "no" : text(m.warmup.wall) + " of", time_at(m, 0), time_at(m, 0.5),
+        time_at(m, 0.99), time_at(m, 1));
 
     std::vector<std::size_t> ranks(m.rank_times.size());
     std::iota(ranks.begin(), ranks.end(), 0UL);

@@ -62,7 +62,9 @@ std::string legend(const Measurement& first) {
         if (plan.workload != Workload::barrier)
             words += fmt::format(
                 "\nalgbw is size over time, and busbw is {:.3g} times that. GB/s is 10^9 bytes a second.{}",
-                first.bus_factor, first.ceiling ? " The ceiling is for busbw." : "");
+                first.bus_factor,
+                first.ceiling ? "\nThe ceiling is the most busbw that the links allow this algorithm's bytes."
+                              : "");
         if (holds_all_ranks(plan.workload))
             words += "\nLate is the mean wait for the last rank to enter, and part of the time.";
     } else {
