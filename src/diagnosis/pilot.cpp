@@ -81,7 +81,7 @@ Request Pilot::raw_request(const Request& request, std::vector<Edge> edges) cons
 
 Tuning Pilot::tuning(Bytes message) const {
     const Bytes pipe = rate * round_trip;
-    return {.in_flight = std::max(message * 16, pipe * 8), .pipe = pipe};
+    return {.in_flight = std::max(message * 16, pipe * 8), .pipe = pipe, .rate = rate};
 }
 
 Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer) {

@@ -11,6 +11,7 @@ namespace wiregap {
 struct Tuning {
     Bytes in_flight = 64_MiB;  // the most that is worth queueing
     Bytes pipe{};              // the rate times the round trip: the least that keeps the link busy
+    std::optional<ByteRate> rate{};
 };
 
 // The request's choices, tuned values for the rest, and all within the devices' limits. Where a choice had to

@@ -63,13 +63,24 @@ unsigned peers_at_once(const Plan& plan) {
                                                                              : 1;
 }
 
-Bytes tuned_chunk(const Plan& plan, const Transport& transport, const Cluster& cluster) {
+// Acknowledgements wait behind the receiver's own chunks, so on a slow link those must be short. A software
+// RDMA device may be slow whatever rate it reports.
+Bytes longest_chunk(const Plan& plan, const Cluster& cluster, std::optional<ByteRate> rate) {
+    if (!rate && cluster.link_rate) rate = in_bytes(*cluster.link_rate);
+    const Bytes tuned = find_transport(cluster.transport).tuned_chunk;
+    if (rate) return std::min(tuned, {std::bit_floor((*rate * Seconds{0.02}).count)});
+    const PortRef first = cluster.port(0, plan.devices[0]);
+    return first.nic->software && is_rdma(first.port->framing) ? 64_KiB : tuned;
+}
+
+Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning) {
+    const Transport& transport = find_transport(cluster.transport);
     // Four chunks in a rank's part are enough to hide the sums. A chain fills one chunk at a time.
     const bool is_chain = has_root(plan.workload) && plan.algorithm == Algorithm::ring;
     const Bytes part{std::bit_floor(plan.size.count / plan.ranks() / (is_chain ? 16 : 4))};
-    Bytes chunk = std::clamp(part, scaled_to_link(transport.smallest_chunk, cluster), transport.tuned_chunk);
-    if (peers_at_once(plan) > 1)
-        chunk = std::min(chunk, {std::bit_floor(transport.tuned_chunk.count / plan.ranks())});
+    const Bytes longest = longest_chunk(plan, cluster, tuning.rate);
+    Bytes chunk = std::min(std::max(part, scaled_to_link(transport.smallest_chunk, cluster)), longest);
+    if (peers_at_once(plan) > 1) chunk = std::min(chunk, {std::bit_floor(longest.count / plan.ranks())});
     return std::max(chunk, 16_KiB);
 }
 
@@ -87,8 +98,8 @@ void shape_collective(Plan& plan, const Request& request, const Cluster& cluster
         request.algorithm.value_or(plan.library ? Algorithm::automatic : choose_algorithm(plan, cluster));
 
     const Bytes smallest{divide_up(plan.size.count, most_chunks * 8) * 8};
-    plan.chunk = std::min(request.chunk.value_or(std::max(tuned_chunk(plan, transport, cluster), smallest)),
-                          plan.size);
+    plan.chunk =
+        std::min(request.chunk.value_or(std::max(tuned_chunk(plan, cluster, tuning), smallest)), plan.size);
     if (plan.workload == Workload::barrier) plan.chunk = plan.size;
     const std::uint64_t chunks = divide_up(plan.size.count, plan.chunk.count);
     if (chunks > most_chunks)

@@ -63,7 +63,7 @@ every_exchange = pytest.mark.parametrize("workload", ["allreduce", "allgather", 
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workload: str, ranks: int) -> None:
     guest.connect([Link(30)] * ranks)
-    measurement = bench(guest, wiregap, f"{workload} --ranks {ranks} -s 3M -n 3 -w 1 --link-rate 30Mb/s")
+    measurement = bench(guest, wiregap, f"{workload} --ranks {ranks} -s 4M -n 3 -w 1 --link-rate 30Mb/s")
     assert 0.9 <= measurement["bus_bytes_per_s"] / (30e6 / 8 * 4096 / 4178) <= 1
 
 

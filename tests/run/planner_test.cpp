@@ -160,6 +160,17 @@ TEST(BenchCommand, LeadsBackToItsPlan) {
     }
 }
 
+TEST(Planner, AChunkOnASlowLinkIsShortInTime) {
+    Cluster cluster = roce_cluster(1, 4, 4);
+    const auto chunk = [&] { return plan_of("allreduce -s 64M", cluster).chunk; };
+    EXPECT_EQ(chunk(), 256_KiB);
+    cluster.link_rate = BitRate{15e6};
+    EXPECT_EQ(chunk(), 32_KiB);
+    cluster.link_rate.reset();
+    cluster.hosts[0].nics[0].software = true;
+    EXPECT_EQ(chunk(), 64_KiB);
+}
+
 TEST(BenchCommand, NamesOnlyWhatBenchWouldNotChoose) {
     Record record;
     record.cluster = roce_cluster(1, 2, 2);
