@@ -13,6 +13,7 @@ namespace {
 
 // Two decimals as in nccl-tests, and more where those would hide the figure.
 std::string decimal(double value) {
+    if (value > 0 && value < 1e-4) return fmt::format("{:.2e}", value);
     return value < 1 && value > 0 ? significant(value) : fmt::format("{:.2f}", value);
 }
 std::string microseconds(Seconds time) { return decimal(time.count() * 1e6); }
@@ -48,11 +49,12 @@ std::vector<Cell> cells_of_a_collective(const Measurement& m) {
 
 std::string render_ranks(const Measurement& m, Style style) {
     constexpr std::size_t most_shown = 16;
-    std::string lines = fmt::format(
-        "\n{} iterations{}, after {} warm-up, took min {}, p50 {}, p99 {}, max {}.\n", m.total().operations,
-        m.plan.workload == Workload::barrier ? "" : " of " + text(m.plan.size),
-        m.warmup.operations == 0 ? "no" : text(m.warmup.wall) + " of", time_at(m, 0), time_at(m, 0.5),
-        time_at(m, 0.99), time_at(m, 1));
+    std::string lines =
+        fmt::format("\n{} iteration{}{}, after {} warm-up, took min {}, p50 {}, p99 {}, max {}.\n",
+                    m.total().operations, m.total().operations == 1 ? "" : "s",
+                    m.plan.workload == Workload::barrier ? "" : " of " + text(m.plan.size),
+                    m.warmup.operations == 0 ? "no" : text(m.warmup.wall) + " of", time_at(m, 0),
+                    time_at(m, 0.5), time_at(m, 0.99), time_at(m, 1));
 
     std::vector<std::size_t> ranks(m.rank_times.size());
     std::iota(ranks.begin(), ranks.end(), 0UL);
