@@ -70,10 +70,11 @@ def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workl
 @every_exchange
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_a_collective_fills_shaped_tcp_links(wiregap: Path, workload: str, ranks: int) -> None:
-    line = f"bench {workload} --transport tcp -s 16M -n 3 -w 1 --link-rate 400Mb/s --json -"
-    with hosts.connect([Link(400)] * ranks) as network:
+    # Two cores shape no more than about 800 Mb/s in all, a frame at a time.
+    line = f"bench {workload} --transport tcp -s 8M -n 3 -w 1 --link-rate 100Mb/s --json -"
+    with hosts.connect([Link(100)] * ranks) as network:
         record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
-    assert 0.9 <= record["measurements"][0]["bus_bytes_per_s"] / (400e6 / 8 * 1448 / 1538) <= 1.03
+    assert 0.9 <= record["measurements"][0]["bus_bytes_per_s"] / (100e6 / 8 * 1448 / 1538) <= 1.03
 
 
 @pytest.mark.parametrize(
