@@ -31,6 +31,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+find_package(pugixml REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
 # Parsing headers takes most of the time, so a folder is compiled and linted as one unit.

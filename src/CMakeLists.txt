@@ -11,7 +11,8 @@ target_include_directories(wiregap_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_compile_definitions(wiregap_core PRIVATE WIREGAP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wiregap_core
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc PkgConfig::hwy ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc PkgConfig::hwy PkgConfig::re2
+    pugixml::pugixml ${CMAKE_DL_LIBS})
 
 add_executable(wiregap cli/main.cpp)
 target_link_libraries(wiregap PRIVATE wiregap_core)

@@ -17,6 +17,7 @@ constexpr unsigned tcp = 32;  // with timestamps, as Linux sends it
 unsigned header_bytes(Framing framing) {
     switch (framing) {
         case Framing::none: return 0;
+        case Framing::rdma:
         case Framing::infiniband: return local_route + transport;
         case Framing::infiniband_grh: return local_route + grh + transport;
         case Framing::roce_v1: return ethernet + grh + transport;
@@ -50,13 +51,16 @@ double packet_efficiency(Framing framing, unsigned mtu, std::optional<Bytes> mes
     return real(payload) / real(payload + divide_up(payload, mtu) * headers);
 }
 
-ByteRate pcie_payload_rate(const PcieLink& link) {
+ByteRate pcie_data_rate(const PcieLink& link) {
     double coding = 128.0 / 130;
     if (link.gigatransfers < 8) coding = 8.0 / 10;
     if (link.gigatransfers >= 64) coding = 242.0 / 256;
+    return in_bytes({link.gigatransfers * 1e9 * link.width * coding});
+}
+
+ByteRate pcie_payload_rate(const PcieLink& link) {
     // MaxPayload needs root to read, so take the kindest that NICs use: 512 bytes behind 20 of overhead.
-    constexpr double packets = 512.0 / 532;
-    return in_bytes({link.gigatransfers * 1e9 * link.width * coding * packets});
+    return pcie_data_rate(link) * (512.0 / 532);
 }
 
 }  // namespace wiregap

@@ -21,7 +21,7 @@ std::string describe(PortRef ref) {
     return "       " + printable(fmt::format("{:<12} {}", device_name(ref), state)) + '\n';
 }
 
-std::string list_of(const std::vector<PortRef>& ports) {
+std::string lines_of(const std::vector<PortRef>& ports) {
     std::string lines;
     for (const PortRef ref : ports)
         if (ref.port->framing != Framing::none) lines += describe(ref);
@@ -31,15 +31,13 @@ std::string list_of(const std::vector<PortRef>& ports) {
 std::string status_of(const Backend& backend, Style style) {
     if (backend.survey == nullptr)
         return style.good("works") + "\n       " + printable(backend.describe()) + '\n';
-    Host host;
-    host.nics = backend.survey({"127.0.0.1", std::nullopt});
-    for (Nic& nic : host.nics) Probe().complete(nic);
+    const Host host = Probe().host(backend.survey({"127.0.0.1", std::nullopt}));
     const std::vector<PortRef> ports = ports_of(host);
     if (std::ranges::none_of(ports, [](PortRef ref) { return ref.port->active; }))
         return style.bad("unavailable") +
                ": no port is active; check the cable, and on InfiniBand the subnet manager\n" +
-               list_of(ports);
-    return style.good("works") + '\n' + list_of(ports);
+               lines_of(ports);
+    return style.good("works") + '\n' + lines_of(ports);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cli/backends.hpp"
+#include "cli/inspect.hpp"
 #include "cli/output.hpp"
 #include "cli/rank.hpp"
 #include "group/local.hpp"
@@ -44,6 +45,8 @@ ExitCode run(std::span<const std::string> arguments) {
     try {
         const auto command = parse_options(arguments, from_environment);
         if (const auto* job = std::get_if<Job>(&command)) return run_job(*job, arguments);
+        if (const auto* inspection = std::get_if<Inspection>(&command)) return inspect(*inspection);
+        if (const auto* rules = std::get_if<ShowRules>(&command)) return show_rules(*rules);
         const auto* message = std::get_if<Message>(&command);
         print(message != nullptr ? message->words : list_backends(stdout_style()));
         return ExitCode::ran;

@@ -33,6 +33,54 @@ auto only(std::string valid) {
     };
 }
 
+auto store_in(auto& target, auto parse, Word names) {
+    return [&target, parse, option = names.substr(names.rfind(',') + 1)](Word word) {
+        try {
+            target = parse(word);
+        } catch (const UsageError& error) {
+            throw UsageError(option + ": " + error.what());
+        }
+    };
+}
+
+void add_value(CLI::App* app, Word name, Word form, Word help, auto& target, auto parse) {
+    app->add_option_function<std::string>(name, store_in(target, parse, name), help)->type_name(form);
+}
+
+CLI::App* with_outputs(CLI::App* app, Inspection& inspection) {
+    add_value(app, "--link-rate", "RATE", "What one link should deliver, as in 100Gb/s", inspection.link_rate,
+              parse_rate);
+    add_value(app, "--json", "FILE", "Write the record; - replaces the text on stdout", inspection.json,
+              [](Word word) { return word; });
+    add_value(app, "--fail-on", "problem", "Exit with 1 if a problem is found", inspection.fail_on_problem,
+              only("problem"));
+    return app;
+}
+
+CLI::App* add_explain(CLI::App& app, Inspection& inspection) {
+    CLI::App* explain = app.add_subcommand("explain", "Diagnose what other tools printed, or a saved record");
+    explain->add_option("file", inspection.files, "Text of up to 512 MiB in all; - is standard input")
+        ->type_name("");
+    add_value(explain, "--nodes", "N", "On how many nodes it ran", inspection.nodes, count(1, most_ranks));
+    explain->footer(
+        "It reads perftest, nccl-tests, NCCL's log and topology XML, all_reduce_bench.py, Gloo's benchmark, "
+        "DeepEP,\n"
+        "nixlbench, ucx_perftest, OSU, iperf3, gdsio, nvbandwidth, p2pBandwidthLatencyTest, Monarch's RDMA "
+        "load test,\n"
+        "nvidia-smi topo -m, ibv_devinfo, ibstat, ibstatus, ibdev2netdev, show_gids, lspci -vvv and lstopo's "
+        "XML,\n"
+        "with their command lines and variables, amid any other text.");
+    return with_outputs(explain, inspection);
+}
+
+CLI::App* add_topo(CLI::App& app, Inspection& inspection) {
+    CLI::App* topo =
+        app.add_subcommand("topo", "Show this host's GPUs, NICs and PCIe paths, and what is wrong");
+    add_value(topo, "--from", "FILE", "Another host, as saved by lstopo --whole-io FILE.xml",
+              inspection.files, [](Word word) { return std::vector{word}; });
+    return with_outputs(topo, inspection);
+}
+
 // The options of `bench` and `diagnose`, and the job that they describe.
 class JobOptions {
 public:
@@ -98,14 +146,7 @@ public:
 private:
     template <class T, class Parse>
     CLI::Option* add(Word names, Word form, Word help, T& target, Parse parse) {
-        const auto store = [&target, parse, option = names.substr(names.rfind(',') + 1)](Word word) {
-            try {
-                target = parse(word);
-            } catch (const UsageError& error) {
-                throw UsageError(option + ": " + error.what());
-            }
-        };
-        return add_stored(names, form, help, store);
+        return add_stored(names, form, help, store_in(target, parse, names));
     }
 
     CLI::Option* add_stored(Word names, Word form, Word help, const std::function<void(Word)>& store) {
@@ -318,8 +359,8 @@ private:
 
 }  // namespace
 
-std::variant<Job, ListBackends, Message> parse_options(std::span<const std::string> arguments,
-                                                       const Environment& environment) {
+std::variant<Job, ListBackends, Inspection, ShowRules, Message> parse_options(
+    std::span<const std::string> arguments, const Environment& environment) {
     CLI::App app(
         "Measures a path, sets the result beside what the hardware allows, and shows where the rest went.",
         "wiregap");
@@ -334,13 +375,21 @@ std::variant<Job, ListBackends, Message> parse_options(std::span<const std::stri
     JobOptions bench(
         *app.add_subcommand("bench", "Measure only, with the ceiling beside each figure")->allow_extras(),
         Command::bench);
+    Inspection inspection;
+    const CLI::App* explain = add_explain(app, inspection);
+    const CLI::App* topo = add_topo(app, inspection);
+    ShowRules shown;
+    CLI::App* rules = app.add_subcommand("rules", "List the rules, or print one rule's page");
+    rules->add_option("id", shown.id, "A rule, as a finding names it")->type_name("");
     const CLI::App* backends =
         app.add_subcommand("backends", "Say which back ends work here, and why the others do not");
 
     if (arguments.size() < 2 ||
         (!arguments[1].starts_with('-') &&
          app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[1]); }).empty()))
-        throw UsageError("give a command first: diagnose, bench or backends; wiregap --help says more");
+        throw UsageError(
+            "give a command first: diagnose, bench, explain, topo, rules or backends; wiregap --help says "
+            "more");
     try {
         app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));
     } catch (const CLI::CallForHelp&) {
@@ -353,9 +402,12 @@ std::variant<Job, ListBackends, Message> parse_options(std::span<const std::stri
             "{}; {}", error.what(),
             as_in_perftest ? "perftest's -b is --bidirectional here" : "--help lists what is valid"));
     }
+    inspection.is_topo = topo->parsed();
+    if (explain->parsed() || topo->parsed()) return inspection;
+    if (rules->parsed()) return shown;
     if (backends->parsed()) return ListBackends{};
     if (!diagnose.was_chosen() && !bench.was_chosen())
-        throw UsageError("give a command: diagnose, bench or backends");
+        throw UsageError("give a command: diagnose, bench, explain, topo, rules or backends");
     return (diagnose.was_chosen() ? diagnose : bench).finish(environment);
 }
 

@@ -23,13 +23,27 @@ struct Job {
 
 struct ListBackends {};
 
+// `explain`, or `topo`.
+struct Inspection {
+    bool is_topo = false;
+    std::vector<std::string> files;
+    std::optional<BitRate> link_rate;
+    std::optional<unsigned> nodes;
+    std::optional<std::string> json;
+    bool fail_on_problem = false;
+};
+
+struct ShowRules {
+    std::optional<std::string> id;
+};
+
 // --help or --version.
 struct Message {
     std::string words;
 };
 
 // Throws a UsageError that says what is valid.
-std::variant<Job, ListBackends, Message> parse_options(std::span<const std::string> arguments,
-                                                       const Environment& environment);
+std::variant<Job, ListBackends, Inspection, ShowRules, Message> parse_options(
+    std::span<const std::string> arguments, const Environment& environment);
 
 }  // namespace wiregap

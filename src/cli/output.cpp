@@ -73,6 +73,14 @@ void check_record_path(const std::string& path) {
             fmt::format("--json: cannot write {}: {}", path, std::generic_category().message(errno)));
 }
 
+void save_record(const std::string& path, const Record& record) {
+    const std::string contents = to_json_text(record);
+    if (path == "-") return print(contents);
+    if (!is_special(path)) return replace_file(path, contents);
+    const Descriptor stream(or_throw(open(path.c_str(), O_WRONLY | O_CLOEXEC), "cannot write " + path));
+    write_all(stream.get(), contents, path);
+}
+
 void Output::progress(const std::string& words) {
     const std::lock_guard lock(mutex_);
     if (is_terminal(STDERR_FILENO)) to_stderr("\r\x1b[K" + words);
@@ -145,12 +153,8 @@ void Output::save(bool is_last) {
     if (under_way_) record.measurements.push_back(*under_way_);
     // If this process is killed, what it leaves must not pass for a whole run.
     if (!is_last) record.error = "the run was interrupted, or is still going";
-    const std::string contents = to_json_text(record);
     saved_ = Clock::now();
-    if (is_file) return replace_file(*json_, contents);
-    if (json_ == "-") return print(contents);
-    const Descriptor stream(or_throw(open(json_->c_str(), O_WRONLY | O_CLOEXEC), "cannot write " + *json_));
-    write_all(stream.get(), contents, *json_);
+    save_record(*json_, record);
 }
 
 }  // namespace wiregap

@@ -17,6 +17,9 @@ Style stdout_style();
 // Throws a UsageError now, not after the run, if the record could not be written there.
 void check_record_path(const std::string& path);
 
+// Whole or not at all. "-" is stdout.
+void save_record(const std::string& path, const Record& record);
+
 // Rank 0's results: text on stdout, progress on stderr, and the record in its file.
 class Output {
 public:

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <span>
-#include <tuple>
+
+#include "model/fabric.hpp"
 
 namespace wiregap {
 
-std::string device_name(PortRef ref) {
-    return ref.nic->ports.size() == 1 ? ref.nic->name : fmt::format("{}:{}", ref.nic->name, ref.port->number);
+std::string name_of(const Cluster& cluster, const Host& host) {
+    return host.name.empty() ? fmt::format("host {}", &host - cluster.hosts.data() + 1) : host.name;
 }
+
+std::string device_name(PortRef ref) { return ref.nic->ports.size() == 1 ? ref.nic->name : port_name(ref); }
+
+std::string port_name(PortRef ref) { return fmt::format("{}:{}", ref.nic->name, ref.port->number); }
 
 std::vector<PortRef> ports_of(const Host& host) {
     std::vector<PortRef> ports;
@@ -27,13 +32,7 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
         const bool unreachable = cluster.hosts.size() > 1 && ports.size() > 1 && ports[0].nic->name == "lo";
         return device_name(ports[unreachable ? 1 : 0]);
     }
-    const auto merit = [](PortRef ref) {
-        const BitRate rate = ref.nic->software ? BitRate{} : ref.port->rate.value_or(BitRate{});
-        return std::tuple(!ref.nic->software, rate, is_infiniband(ref.port->framing));
-    };
-    const auto best = merit(std::ranges::max(ports, {}, merit));
-    std::erase_if(ports, [&](PortRef ref) { return merit(ref) != best; });
-    ports = cluster.share_of(ports, rank);
+    ports = cluster.share_of(fabric_ports(cluster.host_of(rank)), rank);
     const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].node, &Rank::node);
     // Ports that no rank needs are taken from the cards with the most in use.
     const auto card = [](PortRef ref) {

@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "model/machine.hpp"
 #include "model/names.hpp"
 #include "model/units.hpp"
 
 namespace wiregap {
 
-// What wraps the payload of each packet. `none` is memory.
+// What wraps the payload of each packet. `none` is memory, and `rdma` a port whose link layer is not known.
 enum class Framing {
     none,
     infiniband,
@@ -20,22 +21,31 @@ enum class Framing {
     roce_v2_ipv4,
     roce_v2_ipv6,
     tcp_ipv4,
-    tcp_ipv6
+    tcp_ipv6,
+    rdma
 };
 constexpr auto names_of(Framing /*tag*/) {
-    return std::array{"none",         "infiniband",   "infiniband-grh", "roce-v1",
-                      "roce-v2-ipv4", "roce-v2-ipv6", "tcp-ipv4",       "tcp-ipv6"};
+    return std::array{"none",         "infiniband", "infiniband-grh", "roce-v1", "roce-v2-ipv4",
+                      "roce-v2-ipv6", "tcp-ipv4",   "tcp-ipv6",       "rdma"};
 }
 constexpr bool is_tcp(Framing f) { return f == Framing::tcp_ipv4 || f == Framing::tcp_ipv6; }
 constexpr bool is_infiniband(Framing f) { return f == Framing::infiniband || f == Framing::infiniband_grh; }
+constexpr bool is_roce(Framing f) { return f >= Framing::roce_v1 && f <= Framing::roce_v2_ipv6; }
 constexpr bool is_rdma(Framing f) { return f != Framing::none && !is_tcp(f); }
 
-struct PcieLink {
-    std::string address;  // of the device at its lower end
-    double gigatransfers = 0;
-    unsigned width = 0;
-    double max_gigatransfers = 0;
-    unsigned max_width = 0;
+// "InfiniBand" or "Ethernet", as the tools print a link layer.
+constexpr Framing framing_named(std::string_view link_layer) {
+    if (link_layer == "InfiniBand" || link_layer == "Infiniband" || link_layer == "IB")
+        return Framing::infiniband;
+    return link_layer == "Ethernet" || link_layer == "RoCE" ? Framing::roce_v2_ipv4 : Framing::rdma;
+}
+
+struct GidEntry {
+    unsigned index = 0;
+    std::string gid;  // eight groups of four hexadecimal digits
+    std::optional<bool> v2{};
+
+    bool is_link_local() const { return gid.starts_with("fe80"); }
 };
 
 struct Port {
@@ -48,8 +58,10 @@ struct Port {
     std::string interface {};
     std::string address{};
     std::optional<Bytes> max_message{};
-    unsigned members = 1;    // of a bond
-    unsigned gid_index = 0;  // of `address`
+    unsigned members = 1;     // of a bond
+    unsigned gid_index = 0;   // of `address`
+    bool state_known = true;  // a paste may name a port and say no more
+    std::vector<GidEntry> gids{};
 };
 
 struct Nic {
@@ -62,6 +74,8 @@ struct Nic {
     std::optional<unsigned> max_queue{};
     std::optional<unsigned> max_completions{};
     std::vector<PcieLink> pcie{};  // from the root down
+    std::string address{};         // on the PCI bus
+    std::string guid{};
 };
 
 struct Host {
@@ -72,6 +86,12 @@ struct Host {
     Bytes free_memory{};
     std::string kernel{};
     std::vector<Nic> nics{};
+    std::vector<Gpu> gpus{};
+    std::vector<PciDevice> pci{};  // the GPUs, the NICs and the bridges above them
+    System system{};
+
+    // It was probed, so what it does not list it does not have. A paste tells only a part.
+    bool is_whole() const { return system.numa_nodes.has_value(); }
 };
 
 struct Rank {
@@ -99,6 +119,7 @@ struct Cluster {
     bool library_strays = false;           // it takes another path than theirs
 
     std::map<std::string, std::string> versions{};  // of the libraries in use
+    std::optional<unsigned> stated_nodes{};         // that a pasted run had, by the user's word
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;
@@ -115,11 +136,15 @@ struct Cluster {
 // The PCIe device at a link's lower end. Its functions, which differ after the dot, share the link.
 inline std::string card_of(const PcieLink& link) { return link.address.substr(0, link.address.rfind('.')); }
 
+// A pasted host may have no name, and then has its number.
+std::string name_of(const Cluster& cluster, const Host& host);
 std::string device_name(PortRef ref);
+// Always with the port, as the libraries' settings want it: "mlx5_0:1".
+std::string port_name(PortRef ref);
 std::vector<PortRef> ports_of(const Host& host);
 
-// The device of a rank that was given none. For RDMA, local ranks take the host's best ports in turn, on as
-// many cards as they can, so a slower storage or management port stays out. For tcp it is the interface that
+// The device of a rank that was given none. For RDMA, local ranks take the host's fabric ports in turn, on as
+// many cards as they can. For tcp it is the interface that
 // reaches rank 0.
 std::string default_device(const Cluster& cluster, unsigned rank);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace wiregap {
@@ -17,8 +18,10 @@ struct Distribution {
         min = std::min(min, value);
         max = std::max(max, value);
         ++count;
-        ++bucket(std::bit_cast<std::uint64_t>(std::max(value, 1e-12)) >> dropped_bits);
+        ++bucket(bucket_of(value));
     }
+    // One that has these quantiles, which is all that a saved record keeps.
+    static Distribution with(std::uint64_t count, std::span<const std::pair<double, double>> values_by_share);
     void merge(const Distribution& other);
     // The smallest value that this share of all values does not exceed. There must be one.
     double quantile(double share) const;
@@ -30,6 +33,9 @@ struct Distribution {
     std::vector<std::uint64_t> buckets{};
 
 private:
+    static std::uint64_t bucket_of(double value) {
+        return std::bit_cast<std::uint64_t>(std::max(value, 1e-12)) >> dropped_bits;
+    }
     std::uint64_t& bucket(std::uint64_t number) {
         if (number - first_bucket >= buckets.size()) widen_to(number);
         return buckets[number - first_bucket];

@@ -38,21 +38,39 @@ struct nlohmann::adl_serializer<E> {
 };
 
 // A struct as an object of the named members. The library's own macro takes only unordered objects.
-#define WIREGAP_JSON(Type, ...)                                                    \
-    inline void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {      \
-        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
-    }                                                                              \
-    inline void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {    \
-        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__)) \
+#define WIREGAP_KEY(member) key(#member, value.member);
+#define WIREGAP_MEMBERS(...) NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WIREGAP_KEY, __VA_ARGS__))
+#define WIREGAP_JSON(Type, ...)                            \
+    inline void to_json(Json& json, const Type& value) {   \
+        const WriteKey key{json};                          \
+        WIREGAP_MEMBERS(__VA_ARGS__)                       \
+    }                                                      \
+    inline void from_json(const Json& json, Type& value) { \
+        const ReadKey key{json};                           \
+        WIREGAP_MEMBERS(__VA_ARGS__)                       \
     }
 
 namespace wiregap {
+
+// A function that lists an object's keys is called with either, so that they are listed once.
+struct WriteKey {
+    Json& json;
+    void operator()(const char* key, const auto& value) const { json[key] = value; }
+};
+// A key that an earlier version did not write leaves the default.
+struct ReadKey {
+    const Json& json;
+    void operator()(const char* key, auto& value) const {
+        if (json.get_ref<const Json::object_t&>().count(key) != 0) json.at(key).get_to(value);
+    }
+};
 
 inline void to_json(Json& json, Bytes bytes) { json = bytes.count; }
 inline void from_json(const Json& json, Bytes& bytes) { json.get_to(bytes.count); }
 inline void to_json(Json& json, BitRate rate) { json = rate.bits_per_s; }
 inline void from_json(const Json& json, BitRate& rate) { json.get_to(rate.bits_per_s); }
 inline void to_json(Json& json, ByteRate rate) { json = rate.bytes_per_s; }
+inline void from_json(const Json& json, ByteRate& rate) { json.get_to(rate.bytes_per_s); }
 
 WIREGAP_JSON(Interval, low, high)
 WIREGAP_JSON(Edge, from, to)
@@ -69,5 +87,7 @@ WIREGAP_JSON(Rank, host, node, device, cpus, permitted_cpus, lockable)
 
 void to_json(Json& json, const Host& host);
 void from_json(const Json& json, Host& host);
+void to_json(Json& json, const Measurement& measurement);
+void from_json(const Json& json, Measurement& measurement);
 
 }  // namespace wiregap

@@ -7,7 +7,9 @@
 
 #include "model/cluster.hpp"
 #include "model/measurement.hpp"
+#include "model/report.hpp"
 #include "model/request.hpp"
+#include "model/strings.hpp"
 
 namespace wiregap {
 
@@ -35,6 +37,12 @@ struct Finding {
     std::string evidence;
     std::string remedy{};
     std::string command{};
+};
+
+// A rule that found nothing, and why: what cleared it, or the evidence that it lacks.
+struct Remark {
+    std::string rule;
+    std::string words;
 };
 
 // The way down from one rung of the ladder to the next.
@@ -89,10 +97,13 @@ struct Task {
     std::optional<unsigned> on_this_host{};  // of the `world`, where the launcher says
 };
 
-// Everything that a run found. Rules and renderers read nothing else.
+std::string program_version();
+
+// Everything that a run, a probe or a text gave. Rules and renderers read nothing else.
 struct Record {
     static constexpr int format = 1;
 
+    std::string version = program_version();
     std::string started;  // UTC, ISO 8601
     Terms request;
     std::string launch;                   // the options that start this job again
@@ -101,12 +112,17 @@ struct Record {
     Cluster cluster;
     std::vector<std::string> notes;  // choices and adjustments made on the user's behalf
     std::vector<Measurement> measurements;
+    std::vector<Report> reports;
+    Log log;
     std::optional<Sweep> sweep;
     std::vector<Finding> findings;
+    std::vector<Remark> ruled_out, unknown;
     std::optional<Diagnosis> diagnosis;
     std::optional<std::string> error;  // why the run ended early
 };
 
 std::string to_json_text(const Record& record);
+// Throws a UsageError unless it has the record's form. Its values are not checked.
+Record from_json_text(std::string_view text);
 
 }  // namespace wiregap

@@ -20,19 +20,19 @@ Bitmap parse(const std::string& list) {
     return set;
 }
 
-std::string list_of(const Bitmap& set) {
-    std::string list(static_cast<std::size_t>(hwloc_bitmap_list_snprintf(nullptr, 0, set.get())), ' ');
-    hwloc_bitmap_list_snprintf(list.data(), list.size() + 1, set.get());
-    return list;
-}
-
 std::string combine(auto operation, const std::string& a, const std::string& b) {
     const Bitmap set = parse(a);
     operation(set.get(), set.get(), parse(b).get());
-    return list_of(set);
+    return list_of(set.get());
 }
 
 }  // namespace
+
+std::string list_of(const hwloc_bitmap_s* set) {
+    std::string list(static_cast<std::size_t>(hwloc_bitmap_list_snprintf(nullptr, 0, set)), ' ');
+    hwloc_bitmap_list_snprintf(list.data(), list.size() + 1, set);
+    return list;
+}
 
 std::string allowed() {
     Mask mask{};
@@ -40,7 +40,7 @@ std::string allowed() {
              "sched_getaffinity");
     const Bitmap set = parse("");
     hwloc_bitmap_from_ulongs(set.get(), mask.size(), mask.data());
-    return list_of(set);
+    return list_of(set.get());
 }
 
 void bind_to(const std::string& list) {

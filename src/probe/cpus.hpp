@@ -2,8 +2,12 @@
 
 #include <string>
 
+struct hwloc_bitmap_s;
+
 // Sets of CPUs, written as the kernel writes them: "0-15,32-47".
 namespace wiregap::cpus {
+
+std::string list_of(const hwloc_bitmap_s* set);
 
 // Those that the calling thread may run on.
 std::string allowed();

@@ -8,54 +8,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <fstream>
 #include <sstream>
 
 #include "ceiling/formulas.hpp"
+#include "model/fabric.hpp"
+#include "probe/files.hpp"
+#include "probe/pci.hpp"
+#include "probe/system.hpp"
 
 namespace wiregap {
 namespace {
-
-namespace fs = std::filesystem;
-
-std::string first_line(const fs::path& file) {
-    std::string line;
-    std::getline(std::ifstream(file), line);
-    return line;
-}
-
-template <class T>
-std::optional<T> leading_number(const fs::path& file) {
-    const std::string line = first_line(file);
-    T value{};
-    return std::from_chars(line.data(), line.data() + line.size(), value).ec == std::errc{}
-               ? std::optional(value)
-               : std::nullopt;
-}
-
-std::optional<PcieLink> link_of(const fs::path& device) {
-    const PcieLink link{device.filename(), leading_number<double>(device / "current_link_speed").value_or(0),
-                        leading_number<unsigned>(device / "current_link_width").value_or(0),
-                        leading_number<double>(device / "max_link_speed").value_or(0),
-                        leading_number<unsigned>(device / "max_link_width").value_or(0)};
-    // Virtual functions and emulated devices report no width, one that cannot be, or the least that there is.
-    if (link.max_gigatransfers == 2.5 && link.max_width == 1) return std::nullopt;
-    return link.gigatransfers > 0 && link.width > 0 && link.width <= 32 ? std::optional(link) : std::nullopt;
-}
-
-// Going up from a device, every second entry is the lower end of a link: the device, then each switch's
-// upstream port. The entries between are the same links seen from above.
-std::vector<PcieLink> links_to(const fs::path& device) {
-    std::error_code ignored;
-    const fs::path function = fs::exists(device / "physfn", ignored) ? device / "physfn" : device;
-    std::vector<PcieLink> links;
-    for (fs::path at = fs::canonical(function, ignored); fs::exists(at / "current_link_width", ignored);
-         at = at.parent_path().parent_path()) {
-        if (const auto link = link_of(at)) links.insert(links.begin(), *link);
-    }
-    return links;
-}
 
 // A bond or a VLAN has no device of its own, but stands on some.
 bool stands_on_hardware(const fs::path& interface) {
@@ -67,9 +29,13 @@ bool stands_on_hardware(const fs::path& interface) {
         });
 }
 
+unsigned number_in(const fs::path& path) {
+    return static_cast<unsigned>(std::strtoul(path.filename().c_str(), nullptr, 10));
+}
+
 }  // namespace
 
-Host Probe::host() const {
+Host Probe::host(std::vector<Nic> nics) const {
     utsname system{};
     uname(&system);
 
@@ -77,13 +43,39 @@ Host Probe::host() const {
     Host host{.name = system.nodename,
               .machine = first_line(root_ / "proc/sys/kernel/random/boot_id"),
               .network = fs::read_symlink(root_ / "proc/self/ns/net", ignored),
-
-              .kernel = system.release};
+              .kernel = system.release,
+              .nics = std::move(nics),
+              .system = read_system(root_)};
     std::ifstream memory(root_ / "proc/meminfo");
     for (std::string word; memory >> word;)
         if (std::uint64_t kibibytes = 0; word == "MemAvailable:" && memory >> kibibytes)
             host.free_memory = 1_KiB * kibibytes;
+    for (Nic& nic : host.nics) complete(nic);
+    read_pci(root_, host);
+    work_out_paths(host);
     return host;
+}
+
+std::vector<Nic> Probe::rdma_nics() const {
+    std::vector<Nic> nics;
+    for (const fs::path& home : entries_of(root_ / "sys/class/infiniband")) {
+        Nic& nic = nics.emplace_back(
+            Nic{.name = home.filename(), .ports = {}, .firmware = first_line(home / "fw_ver")});
+        for (const fs::path& folder : entries_of(home / "ports")) {
+            Port& port =
+                nic.ports.emplace_back(Port{.number = number_in(folder),
+                                            .active = first_line(folder / "state").starts_with("4:"),
+                                            .framing = framing_named(first_line(folder / "link_layer"))});
+            for (const fs::path& entry : entries_of(folder / "gids")) {
+                const std::string gid = first_line(entry);
+                if (gid.empty() || gid.ends_with("0000:0000:0000:0000")) continue;
+                const std::string type = first_line(folder / "gid_attrs/types" / entry.filename());
+                port.gids.push_back({number_in(entry), gid,
+                                     type.empty() ? std::nullopt : std::optional(type.ends_with("v2"))});
+            }
+        }
+    }
+    return nics;
 }
 
 fs::path Probe::rdma_port(const std::string& nic, const Port& port) const {
@@ -104,6 +96,8 @@ void Probe::complete(Nic& nic) const {
         nic.software = !stands_on_hardware(home) || fs::exists(home / "parent");
         if (!nic.software) {
             nic.pcie = links_to(home / "device");
+            nic.address = pci_address(home / "device");
+            nic.guid = first_line(home / "node_guid");
             nic.cpus = first_line(home / "device/local_cpulist");
             nic.model = first_line(home / "board_id");
         }

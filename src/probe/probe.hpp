@@ -13,7 +13,10 @@ class Probe {
 public:
     explicit Probe(std::filesystem::path root = "/") : root_(std::move(root)) {}
 
-    Host host() const;
+    // With the NICs that a back end has listed, or `rdma_nics`.
+    Host host(std::vector<Nic> nics = {}) const;
+    // Every RDMA device, also one that cannot be opened. sysfs does not have their MTUs.
+    std::vector<Nic> rdma_nics() const;
     // Adds what only sysfs knows to a NIC that a back end has listed: rates, PCIe links, whether it is
     // hardware.
     void complete(Nic& nic) const;

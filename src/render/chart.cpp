@@ -32,7 +32,7 @@ std::string_view heading(const Step& step) {
 
 std::string remark(const Step& step, const Diagnosis& diagnosis) {
     if (step.layer == Layer::accounting) return "";
-    if (counts(step)) return diagnosis.summary.starts_with(step.evidence) ? "◀ cause" : "◀ counts";
+    if (counts(step)) return contains(diagnosis.summary, step.evidence) ? "◀ cause" : "◀ counts";
     if (!step.interval || step.interval->high > 100 * step.interval->low) return "too few repeats";
     return is_cleared(step)
                ? ""
@@ -59,14 +59,14 @@ std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
                                                    bar(in_times ? lowest / rate : rate / highest), right));
     };
 
-    std::string lines = row(diagnosis.reference_label, reference, unit.name, "") + '\n';
+    std::string lines = row(printable(diagnosis.reference_label), reference, unit.name, "") + '\n';
     for (const Step& step : diagnosis.steps) {
         const bool is_gain = step.factor < 0.995;
         const std::string factor = (is_gain != in_times ? "×" : "÷") +
                                    significant(is_gain ? 1 / step.factor : std::max(step.factor, 1.0));
         const std::string line =
-            row(fmt::format("{:<11}  {:<{}}  {}", heading(step), step.label, label_width, factor), step.rate,
-                "", remark(step, diagnosis));
+            row(fmt::format("{:<11}  {:<{}}  {}", heading(step), printable(step.label), label_width, factor),
+                step.rate, "", remark(step, diagnosis));
         if (step.layer == Layer::accounting) {
             lines += style.dim(line);
         } else {
@@ -79,17 +79,22 @@ std::string chart(const Diagnosis& diagnosis, ByteRate reference, Style style) {
 
 }  // namespace
 
-std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style) {
-    std::string lines = style.bold(headline(record, diagnosis)) + "\n\n";
-    if (diagnosis.reference) lines += chart(diagnosis, *diagnosis.reference, style) + '\n';
+std::string render_ladder(const Diagnosis& diagnosis, Style style) {
+    return diagnosis.reference ? chart(diagnosis, *diagnosis.reference, style) + '\n' : "";
+}
 
+std::string render_verdict(const Diagnosis& diagnosis, Style style) {
     const bool is_open = diagnosis.verdict == Verdict::inconclusive;
     const std::string cause = diagnosis.cause && !is_open ? fmt::format(" ({})", *diagnosis.cause) : "";
-    lines += paragraph("Verdict:", fmt::format("{}{}. {}", name(diagnosis.verdict), cause, diagnosis.summary),
-                       style);
-    lines += paragraph(is_open ? "Next:" : "Fix:", diagnosis.remedy, style);
-    lines += paragraph("Check:", diagnosis.command, style);
-    return lines + paragraph("Cleared:", fmt::format("{}", fmt::join(diagnosis.cleared, ", ")), style);
+    return paragraph("Verdict:", fmt::format("{}{}. {}", name(diagnosis.verdict), cause, diagnosis.summary),
+                     style) +
+           paragraph(is_open && diagnosis.plan ? "Next:" : "Fix:", diagnosis.remedy, style);
+}
+
+std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style) {
+    return style.bold(headline(record, diagnosis)) + "\n\n" + render_ladder(diagnosis, style) +
+           render_verdict(diagnosis, style) + command_line("Check:", diagnosis.command, style) +
+           paragraph("Cleared:", fmt::format("{}", fmt::join(diagnosis.cleared, ", ")), style);
 }
 
 }  // namespace wiregap

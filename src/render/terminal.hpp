@@ -6,6 +6,8 @@
 
 namespace wiregap {
 
+struct Rule;
+
 struct Style {
     bool colour = false;
 
@@ -32,6 +34,22 @@ std::string render_sweep(const Sweep& sweep, Bytes smallest);
 
 std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style);
 
+// Its rungs alone, and its verdict alone.
+std::string render_ladder(const Diagnosis& diagnosis, Style style);
+std::string render_verdict(const Diagnosis& diagnosis, Style style);
+
+// All that `explain` and `topo` print.
+std::string render_explanation(const Record& record, Style style);
+std::string render_topology(const Record& record, Style style);
+// Its counts, each GPU's NIC, and the settings that achieve that.
+std::string render_host(const Cluster& cluster, const Host& host, Style style);
+// What the rules ruled out with a reason, and what they lack.
+std::string render_remarks(const Record& record, Style style);
+
+// All rules by their titles, or one rule's page.
+std::string render_rules(Style style);
+std::string render_rule(const Rule& rule, Style style);
+
 // Leaves out the finding that the verdict has already shown.
 std::string render_findings(const Record& record, Style style);
 
@@ -43,6 +61,10 @@ std::string bar(double share);
 std::string describe_placement(const Cluster& cluster);
 // `words` in lines that fit a terminal, the first after `lead` and the others under it.
 std::string paragraph(const std::string& lead, const std::string& words, Style style);
+// One line, to be copied.
+std::string command_line(const std::string& lead, const std::string& command, Style style);
+// Columns as wide as their words, under the first row as a heading. One that is empty below that is left out.
+std::string columns(std::vector<std::vector<std::string>> rows, Style style);
 // Names from other hosts may hold anything. This replaces what a terminal would act on.
 std::string printable(std::string words);
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <sstream>
+#include <utility>
 
 #include "model/collectives.hpp"
 #include "render/terminal.hpp"
@@ -53,7 +55,7 @@ std::string describe_placement(const Cluster& cluster) {
 
 std::string bar(double share) {
     constexpr std::array parts{" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    long eighths = std::max(std::lround(share * bar_cells * 8), 1L);
+    long eighths = std::max(std::lround(std::min(share, 1.0) * bar_cells * 8), 1L);
     std::string cells;
     for (std::size_t cell = 0; cell < bar_cells; ++cell, eighths -= 8)
         cells += parts.at(static_cast<std::size_t>(std::clamp(eighths, 0L, 8L)));
@@ -93,8 +95,6 @@ std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_siz
 std::string paragraph(const std::string& lead, const std::string& words, Style style) {
     if (words.empty()) return "";
     std::string lines = style.bold(lead) + std::string(indent - lead.size() - 1, ' ');
-    // A command stays on one line, to be copied.
-    if (words.starts_with("wiregap ")) return lines + ' ' + printable(words) + '\n';
     std::size_t column = indent - 1;
     std::istringstream stream(printable(words));
     for (std::string word; stream >> word; column += word.size() + 1) {
@@ -107,6 +107,41 @@ std::string paragraph(const std::string& lead, const std::string& words, Style s
     return lines + '\n';
 }
 
+std::string command_line(const std::string& lead, const std::string& command, Style style) {
+    return command.empty()
+               ? ""
+               : style.bold(lead) + std::string(indent - lead.size(), ' ') + printable(command) + '\n';
+}
+
+std::string columns(std::vector<std::vector<std::string>> rows, Style style) {
+    std::vector<std::size_t> widths(rows.front().size());
+    for (const auto& row : std::span(rows).subspan(1))
+        for (std::size_t i = 0; i < widths.size(); ++i)
+            if (!row.at(i).empty()) widths[i] = std::max({widths[i], row[i].size(), rows[0][i].size()});
+    std::string lines;
+    for (const auto& row : rows) {
+        std::string line;
+        for (std::size_t i = 0; i < widths.size(); ++i)
+            if (widths[i] != 0) line += fmt::format("  {:<{}}", printable(row[i]), widths[i]);
+        line.erase(line.find_last_not_of(' ') + 1);
+        lines += (lines.empty() ? style.bold(line) : line) + '\n';
+    }
+    return rows.size() > 1 ? lines : "";
+}
+
+std::string render_remarks(const Record& record, Style style) {
+    std::string lines;
+    for (const Remark& remark : record.ruled_out)
+        lines += paragraph("Cleared:", remark.rule + ": " + remark.words + '.', style);
+    std::map<std::string, std::vector<std::string>> by_need;
+    for (const Remark& remark : record.unknown) by_need[remark.words].push_back(remark.rule);
+    const char* lead = "Unknown:";
+    for (const auto& [need, rules] : by_need)
+        lines += paragraph(std::exchange(lead, ""),
+                           fmt::format("{}, without {}", fmt::join(rules, ", "), need), style);
+    return lines;
+}
+
 std::string render_findings(const Record& record, Style style) {
     std::string lines;
     for (const Finding& finding : record.findings) {
@@ -115,7 +150,7 @@ std::string render_findings(const Record& record, Style style) {
         lines += '\n' +
                  paragraph(is_problem ? "Problem:" : "Note:", finding.rule + ". " + finding.evidence, style);
         lines += paragraph("Fix:", finding.remedy, style);
-        if (is_problem) lines += paragraph("Check:", finding.command, style);
+        if (is_problem) lines += command_line("Check:", finding.command, style);
     }
     return lines;
 }

@@ -87,9 +87,9 @@ Answer Performer::survey(const std::string& transport) {
         libraries_.push_back(&backend);
         return {.version = backend.describe()};
     }
-    host_ = probe_.host();
-    host_.nics = backend.survey(setup_.hints);
-    for (Nic& nic : host_.nics) probe_.complete(nic);
+    host_ = probe_.host(backend.survey(setup_.hints));
+    // A job needs only what follows from the tree, and thousands of ranks may answer.
+    if (setup_.rank != 0) host_.pci.clear();
     return {.host = host_,
             .devices = setup_.devices,
             .rank = {.device = "",

@@ -39,8 +39,7 @@ std::string active_devices(const Host& host) {
 std::string named_device(const Host& host, const std::string& wanted, const std::string& transport) {
     bool exists = false;
     for (const PortRef ref : ports_of(host)) {
-        if (wanted != ref.nic->name && wanted != fmt::format("{}:{}", ref.nic->name, ref.port->number))
-            continue;
+        if (wanted != ref.nic->name && wanted != port_name(ref)) continue;
         if (ref.port->active) return device_name(ref);
         exists = true;
     }

@@ -10,8 +10,8 @@ namespace {
 // Ten seconds of writes between two hosts with 100 Gb/s ports.
 class Rules : public testing::Test {
 protected:
-    std::string ruling(Ruling (*check)(const Record&), double gigabits_moved = 97,
-                       const Counters& counters = {}, const std::string& workload = "write") const {
+    std::string ruling(const char* id, double gigabits_moved = 97, const Counters& counters = {},
+                       const std::string& workload = "write") const {
         Record record;
         record.cluster = cluster;
         Measurement measurement = begin_measurement(plan_of(workload + " -s 1M", cluster), record);
@@ -21,7 +21,7 @@ protected:
                          .counters = {{0, cluster.ranks[0].device, counters}}});
         measurement.route = route;
         record.measurements = {measurement};
-        const Ruling result = check(record);
+        const Ruling result = ruling_of(*find_rule(id), record);
         if (const auto* finding = std::get_if<Finding>(&result)) return std::string(name(finding->severity));
         return std::holds_alternative<Clear>(result) ? "clear" : "unknown";
     }
@@ -34,74 +34,74 @@ TEST_F(Rules, LossIsJudgedForEachPacketAndByWhatItCost) {
     const auto with = [](const char* counter, std::uint64_t count) {
         return Counters{{"out_of_sequence", 0}, {counter, count}};
     };
-    EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 50'000)), "problem");
-    EXPECT_EQ(ruling(check_loss, 40, with("rp_cnp_handled", 500'000)), "problem");
-    EXPECT_EQ(ruling(check_loss, 97, with("packet_seq_err", 50'000)), "note");
-    EXPECT_EQ(ruling(check_loss, 40, with("packet_seq_err", 20)), "clear");
-    EXPECT_EQ(ruling(check_loss, 40, with("local_ack_timeout_err", 3)), "note");
-    EXPECT_EQ(ruling(check_loss, 40, with("completer_retry_err", 50'000)), "clear");
-    EXPECT_EQ(ruling(check_loss, 40, {{"cnpHandled", 500'000}}), "problem");
-    EXPECT_EQ(ruling(check_loss, 40, {{"cnpHandled", 5}}), "unknown");
-    EXPECT_EQ(ruling(check_loss, 40, {{"sent_packets", 10'000'000}}), "unknown");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, with("packet_seq_err", 50'000)), "problem");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, with("rp_cnp_handled", 500'000)), "problem");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 97, with("packet_seq_err", 50'000)), "note");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, with("packet_seq_err", 20)), "clear");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, with("local_ack_timeout_err", 3)), "note");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, with("completer_retry_err", 50'000)), "clear");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, {{"cnpHandled", 500'000}}), "problem");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, {{"cnpHandled", 5}}), "unknown");
+    EXPECT_EQ(ruling("roce-loss-or-congestion", 40, {{"sent_packets", 10'000'000}}), "unknown");
 }
 
 TEST_F(Rules, AnMtuOf1024IsANoteAndOf256AProblem) {
-    EXPECT_EQ(ruling(check_mtu), "clear");
+    EXPECT_EQ(ruling("mtu"), "clear");
     cluster.hosts[1].nics[0].ports[0].mtu = 1024;
-    EXPECT_EQ(ruling(check_mtu, 90), "note");
+    EXPECT_EQ(ruling("mtu", 90), "note");
     cluster.hosts[1].nics[0].ports[0].mtu = 256;
-    EXPECT_EQ(ruling(check_mtu, 70), "problem");
+    EXPECT_EQ(ruling("mtu", 70), "problem");
     cluster = roce_cluster(1, 1, 2);
-    EXPECT_EQ(ruling(check_mtu), "unknown");
+    EXPECT_EQ(ruling("mtu"), "unknown");
 }
 
 TEST_F(Rules, APcieLinkIsAFaultOnlyIfItIsSlowerThanThePort) {
-    EXPECT_EQ(ruling(check_pcie), "unknown");
+    EXPECT_EQ(ruling("pcie-link-limit"), "unknown");
     cluster.hosts[0].nics[0].pcie = {{"0000:01:00.0", 16, 8, 16, 16}};
-    EXPECT_EQ(ruling(check_pcie), "clear");
+    EXPECT_EQ(ruling("pcie-link-limit"), "clear");
     cluster.hosts[0].nics[0].pcie = {{"0000:01:00.0", 8, 8, 8, 8}, {"0000:03:00.0", 16, 16, 16, 16}};
-    EXPECT_EQ(ruling(check_pcie, 55), "problem");
-    EXPECT_EQ(ruling(check_pcie, 97), "unknown");
+    EXPECT_EQ(ruling("pcie-link-limit", 55), "problem");
+    EXPECT_EQ(ruling("pcie-link-limit", 97), "unknown");
 }
 
 TEST_F(Rules, APortBelowTheStatedRateIsAProblemUnlessItWasBeatenOrIsSoftware) {
-    EXPECT_EQ(ruling(check_link_rate), "unknown");
+    EXPECT_EQ(ruling("link-rate-low"), "unknown");
     cluster.link_rate = gigabits(200);
-    EXPECT_EQ(ruling(check_link_rate), "problem");
-    EXPECT_EQ(ruling(check_link_rate, 190), "unknown");
+    EXPECT_EQ(ruling("link-rate-low"), "problem");
+    EXPECT_EQ(ruling("link-rate-low", 190), "unknown");
     cluster.hosts[0].nics[0].software = true;
-    EXPECT_EQ(ruling(check_link_rate), "unknown");
+    EXPECT_EQ(ruling("link-rate-low"), "unknown");
 }
 
 TEST_F(Rules, OnlyAnActivePortOfTheSameKindIsASpare) {
     cluster = roce_cluster(2, 2, 2);
-    EXPECT_EQ(ruling(check_shared_port), "clear");
+    EXPECT_EQ(ruling("ranks-share-one-nic"), "clear");
     for (Rank& rank : cluster.ranks) rank.device = "nic0";
-    EXPECT_EQ(ruling(check_shared_port), "note");
+    EXPECT_EQ(ruling("ranks-share-one-nic"), "note");
     cluster.hosts[0].nics[1].ports[0].rate = gigabits(25);
     cluster.hosts[1].nics[1].ports[0].active = false;
-    EXPECT_EQ(ruling(check_shared_port), "clear");
+    EXPECT_EQ(ruling("ranks-share-one-nic"), "clear");
     cluster = roce_cluster(1, 1, 2);
-    EXPECT_EQ(ruling(check_shared_port), "unknown");
+    EXPECT_EQ(ruling("ranks-share-one-nic"), "unknown");
 }
 
 TEST_F(Rules, EmulationIsFlaggedByTheLanesThatUcxChose) {
-    EXPECT_EQ(ruling(check_emulation), "unknown");
+    EXPECT_EQ(ruling("ucx-software-emulation"), "unknown");
     route = {"tag(tcp/lo)", {"tcp/lo"}, false};
-    EXPECT_EQ(ruling(check_emulation), "clear");
+    EXPECT_EQ(ruling("ucx-software-emulation"), "clear");
     route = {"rma_am(tcp/lo)", {"tcp/lo"}, true};
-    EXPECT_EQ(ruling(check_emulation), "note");
+    EXPECT_EQ(ruling("ucx-software-emulation"), "note");
 }
 
 TEST_F(Rules, ARateMoreThan3PercentAboveItsCeilingIsFlagged) {
-    EXPECT_EQ(ruling(check_above_ceiling, 100), "unknown");
-    EXPECT_EQ(ruling(check_above_ceiling, 102), "note");
+    EXPECT_EQ(ruling("above-ceiling", 100), "unknown");
+    EXPECT_EQ(ruling("above-ceiling", 102), "note");
 }
 
 TEST_F(Rules, APortsOwnCountMustMatchThePayloadAndItsHeaders) {
-    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 102'000'000'000}}), "unknown");
-    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 1'000'000}}), "note");
-    EXPECT_EQ(ruling(check_counters_agree, 80, {{"sent_bytes", 150'000'000'000}}), "note");
+    EXPECT_EQ(ruling("counters-disagree", 80, {{"sent_bytes", 102'000'000'000}}), "unknown");
+    EXPECT_EQ(ruling("counters-disagree", 80, {{"sent_bytes", 1'000'000}}), "note");
+    EXPECT_EQ(ruling("counters-disagree", 80, {{"sent_bytes", 150'000'000'000}}), "note");
 }
 
 }  // namespace

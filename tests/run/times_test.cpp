@@ -41,7 +41,7 @@ protected:
         Record record;
         record.cluster = cluster;
         record.measurements = {measurement};
-        const Ruling ruling = check_skew(record);
+        const Ruling ruling = ruling_of(*find_rule("rank-skew"), record);
         return std::holds_alternative<Finding>(ruling) ? std::get<Finding>(ruling).ranks
                                                        : std::vector<unsigned>();
     }

@@ -1,7 +1,3 @@
-// above-ceiling: a rate is more than 3% above what the path should allow.
-//
-// Then the ceiling is wrong, or the bytes took another way. Neither costs bandwidth, so it is a note.
-
 #include <fmt/core.h>
 
 #include "diagnosis/reading.hpp"
@@ -9,7 +5,7 @@
 
 namespace wiregap {
 
-Ruling check_above_ceiling(const Record& record) {
+static Ruling check_above_ceiling(const Record& record) {
     for (const Measurement& measurement : record.measurements) {
         if (!measurement.ceiling || measurement.samples.empty() ||
             measurement.rate() / *measurement.ceiling <= ceiling_tolerance)
@@ -28,5 +24,16 @@ Ruling check_above_ceiling(const Record& record) {
     }
     return Unknown{};
 }
+
+extern const Rule above_ceiling{
+    .id = "above-ceiling",
+    .layer = Layer::accounting,
+    .title = "A rate is more than 3% above what the path should allow.",
+    .signal =
+        "Then the ceiling is wrong, or the bytes took another way. Neither costs bandwidth, so it is a note.",
+    .quiet = "A path with no believable rating has no ceiling.",
+    .fix = "Give the link's true rate with --link-rate.",
+    .of_a_run = check_above_ceiling,
+};
 
 }  // namespace wiregap

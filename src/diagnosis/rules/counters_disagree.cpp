@@ -1,8 +1,3 @@
-// counters-disagree: a port counted far more or fewer bytes than the run sent through it.
-//
-// Fewer means that the bytes took another way; more, that the port sent them twice or has other users.
-// Headers and acknowledgements are allowed for, and short runs are left alone, since some drivers count late.
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -14,7 +9,7 @@
 
 namespace wiregap {
 
-Ruling check_counters_agree(const Record& record) {
+static Ruling check_counters_agree(const Record& record) {
     constexpr Bytes smallest_message =
         4_KiB;  // below this, headers and acknowledgements outweigh the payload's share
     for (const Measurement& measurement : record.measurements) {
@@ -51,5 +46,19 @@ Ruling check_counters_agree(const Record& record) {
     }
     return Unknown{};
 }
+
+extern const Rule counters_disagree{
+    .id = "counters-disagree",
+    .layer = Layer::accounting,
+    .title = "A port counted far more or fewer bytes than the run sent through it.",
+    .signal =
+        "Fewer means that the bytes took another way; more, that the port sent them twice or has other "
+        "users.",
+    .quiet =
+        "Headers and acknowledgements are allowed for, and short runs are left alone, since some drivers "
+        "count late.",
+    .fix = "See what else uses the port, and which way the route goes.",
+    .of_a_run = check_counters_agree,
+};
 
 }  // namespace wiregap

@@ -1,14 +1,9 @@
-// cpu-binding-numa: a rank is bound to CPUs far from its NIC, or shares a core while the job may use more.
-//
-// A note, because only `diagnose` can say what that costs. Ranks that outnumber all the job's cores are not
-// badly bound, nor is a rank whose cpuset has no CPU near its NIC.
-
 #include "diagnosis/rules/rule.hpp"
 #include "run/pinning.hpp"
 
 namespace wiregap {
 
-Ruling check_binding(const Record& record) {
+static Ruling check_binding(const Record& record) {
     for (const Measurement& measurement : record.measurements)
         if (const auto binding = poor_binding(measurement.plan, record.cluster))
             return Finding{
@@ -19,5 +14,19 @@ Ruling check_binding(const Record& record) {
                 .command = measurement.command};
     return Unknown{};
 }
+
+extern const Rule cpu_binding_numa{
+    .id = "cpu-binding-numa",
+    .layer = Layer::setup,
+    .title = "A rank is bound to CPUs far from its NIC, or shares a core while the job may use more.",
+    .signal =
+        "The CPUs that a rank of wiregap's was allowed, beside its NIC's. It is a note, because only "
+        "diagnose can say what that costs.",
+    .quiet =
+        "Ranks that outnumber all the job's cores are not badly bound, nor is a rank whose cpuset has no CPU "
+        "near its NIC. ucx_perftest warns of affinity on healthy runs.",
+    .fix = "Bind each rank near its NIC, with cores to spare.",
+    .of_a_run = check_binding,
+};
 
 }  // namespace wiregap

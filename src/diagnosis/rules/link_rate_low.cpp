@@ -1,14 +1,10 @@
-// link-rate-low: a port in use reports a lower rate than --link-rate.
-//
-// The rate of a software device, or of a port that is down, means nothing. Nor does one that a measurement
-// has beaten, as on some virtual functions. A port that reports the full rate does not clear the path behind
-// it: only the ladder can.
-
 #include <fmt/core.h>
 
+#include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
 
 namespace wiregap {
 
@@ -20,7 +16,7 @@ Step slow_port(BitRate reported, BitRate expected, bool was_stated, const std::s
             "Check that port's cable and its switch port's speed, or choose another with --device."};
 }
 
-Ruling check_link_rate(const Record& record) {
+static Ruling check_link_rate(const Record& record) {
     const std::optional<BitRate> stated = record.cluster.link_rate;
     for (const auto& [edge, path, fastest] : paths_in_use(record)) {
         if (!stated || !path.reported || fastest / in_bytes(*path.reported) > ceiling_tolerance) continue;
@@ -31,5 +27,54 @@ Ruling check_link_rate(const Record& record) {
     }
     return Unknown{};
 }
+
+namespace {
+
+Ruling rate_on(const Record& record, const Host& host) {
+    Ruling ruling = Unknown{};
+    const auto stated = record.cluster.link_rate;
+    for (const PortRef ref : ports_in_use(record, host)) {
+        if (!ref.port->rate || !ref.port->active || ref.nic->software) continue;
+        ruling = Clear{};
+        if (stated && nodes_of(record) != 1U &&
+            in_bytes(*stated) / in_bytes(*ref.port->rate) > counting_factor)
+            return problem(fmt::format("{} runs at {}, where the link should give {}.", device_name(ref),
+                                       text(*ref.port->rate), text(*stated)));
+    }
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    for (const PortRef ref : ports_of(host)) {
+        if (fabric.empty() || !ref.port->active || !ref.port->rate || ref.nic->model.empty()) continue;
+        const bool is_alike =
+            ref.nic->model == fabric[0].nic->model && ref.port->framing == fabric[0].port->framing;
+        const bool is_near = is_near_a_gpu(host, *ref.nic);
+        if (is_alike && ref.port->rate < fabric[0].port->rate && (is_near || host.gpus.empty()))
+            return problem_if(
+                is_near, fmt::format("{} runs at {}, and {}, of the same model, at {}.", device_name(ref),
+                                     text(*ref.port->rate), device_name(fabric[0]),
+                                     text(fabric[0].port->rate.value_or(BitRate{}))));
+    }
+    return ruling;
+}
+
+Ruling link_rate_low_in(const Record& record) { return over_hosts(record, rate_on); }
+
+}  // namespace
+
+extern const Rule link_rate_low{
+    .id = "link-rate-low",
+    .layer = Layer::setup,
+    .title = "A port came up below its rated speed.",
+    .signal =
+        "A port in use reports less than --link-rate, or than another active port of the same model and link "
+        "layer.",
+    .quiet =
+        "The rate of a software device, or of a port that is down, means nothing. Nor does one that a "
+        "measurement has beaten, as on some virtual functions. A slower port far from the GPUs may be meant "
+        "for storage. A full rate does not clear the path behind the port.",
+    .fix = "Check that port's cable and its switch port's speed.",
+    .of_a_run = check_link_rate,
+    .of_a_text = link_rate_low_in,
+    .most_loss = 4,
+};
 
 }  // namespace wiregap

@@ -1,9 +1,3 @@
-// not-one-job: a launcher started several processes, and each ran a job of its own.
-//
-// The figure is then that of one host's ranks, whatever the size of the launch. It is only a note where that
-// may be what was meant: --ranks with one process on each host, or a launch of one process. A shell under
-// srun is no finding, nor is mpirun's use of srun to start its daemons.
-
 #include <fmt/core.h>
 
 #include <span>
@@ -12,7 +6,7 @@
 
 namespace wiregap {
 
-Ruling check_one_job(const Record& record) {
+static Ruling check_one_job(const Record& record) {
     if (record.tasks.empty()) return Unknown{};
     const Task& inner = record.tasks.front();
     const std::size_t ranks = record.cluster.ranks.size();
@@ -45,5 +39,43 @@ Ruling check_one_job(const Record& record) {
                              inner.launcher, ranks),
                  "Have one launch start all the ranks, on all the nodes.");
 }
+
+namespace {
+
+Ruling not_one_job_in(const Record& record) {
+    Ruling ruling = Unknown{};
+    for (const Report& report : record.reports) {
+        if (report.source != "nccl-tests") continue;
+        if (const auto jobs = report.number("jobs"))
+            return problem(
+                fmt::format("{} processes each call themselves rank 0, so each ran a job of its own, and the "
+                            "figures say nothing of the network.",
+                            *jobs));
+        if (report.number("processes") > 1.0 && report.number("processes_listed") == 1.0)
+            return problem(
+                fmt::format("{} started {} processes and nccl-tests lists one, so each ran a job of its own.",
+                            report.setting("launcher"), report.setting("processes")));
+        if (report.ranks > 1U) ruling = Clear{};
+    }
+    return ruling;
+}
+
+}  // namespace
+
+extern const Rule not_one_job{
+    .id = "not-one-job",
+    .layer = Layer::accounting,
+    .title = "A launcher started several processes, and each ran a job of its own.",
+    .signal =
+        "nccl-tests lists several processes as rank 0, or one process where mpirun started more. For "
+        "wiregap: --ranks under a launcher, or one launcher inside another.",
+    .quiet =
+        "busbw 0 is right for one rank, and tiny sizes round to 0. Runs one after another are not split. A "
+        "shell under srun is no finding, nor is mpirun's use of srun for its daemons.",
+    .fix = "Build nccl-tests with make clean and make MPI=1, against the MPI whose launcher you use.",
+    .of_a_run = check_one_job,
+    .of_a_text = not_one_job_in,
+    .most_loss = 1000000.0,
+};
 
 }  // namespace wiregap

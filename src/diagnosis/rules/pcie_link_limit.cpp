@@ -1,14 +1,13 @@
-// pcie-link-limit: a PCIe link between a NIC in use and the CPU is slower than the NIC's port.
-//
-// Every link on the way counts, since a card can show x16 behind an x8 switch. A link below its own maximum
-// is no fault while it still carries the port, and a limit that a measurement has beaten is a VM's invention.
-
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ceiling/formulas.hpp"
+#include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
 
 namespace wiregap {
 namespace {
@@ -18,8 +17,9 @@ constexpr const char* remedy =
 
 std::string describe(const PcieLink& link) {
     std::string words =
-        fmt::format("PCIe link of {} ({:g} GT/s x{}", link.address, link.gigatransfers, link.width);
-    if (link.max_gigatransfers > link.gigatransfers || link.max_width > link.width)
+        fmt::format("PCIe link of {} ({:g} GT/s x{}", link.address.empty() ? "a device" : link.address,
+                    link.gigatransfers, link.width);
+    if (link.is_downgraded())
         words += fmt::format(", though capable of {:g} GT/s x{}", link.max_gigatransfers, link.max_width);
     return words + ")";
 }
@@ -47,7 +47,7 @@ Step saturated_pcie(const PcieLink& link, std::vector<unsigned> ranks) {
         remedy,           std::move(ranks)};
 }
 
-Ruling check_pcie(const Record& record) {
+static Ruling check_pcie(const Record& record) {
     Ruling ruling = Unknown{};
     for (const auto& [edge, path, fastest] : paths_in_use(record)) {
         if (!path.narrowest || !path.rating) continue;
@@ -61,5 +61,79 @@ Ruling check_pcie(const Record& record) {
     }
     return ruling;
 }
+
+namespace {
+
+// Of the port, where the text names that. A device that no name is tied to may be a management card.
+Ruling nic_link(const Record& record, const Host& host, const PciDevice& device, const PcieLink& link) {
+    const std::vector<PortRef> used = ports_in_use(record, host);
+    const auto own = std::ranges::find(used, device.address, [](PortRef ref) { return ref.nic->address; });
+    if (own == used.end() && std::ranges::count(host.nics, device.address, &Nic::address) != 0)
+        return Clear{};
+    if (own == used.end() && !link.is_downgraded()) return Clear{};
+    std::optional<BitRate> rate = own != used.end() ? own->port->rate
+                                  : used.empty()    ? std::nullopt
+                                                    : used[0].port->rate;
+    if (!rate) rate = record.cluster.link_rate;
+    const ByteRate limit = pcie_payload_rate(link);
+    const Report* subject = subject_of(record);
+    const bool was_beaten = subject != nullptr && subject->source == "perftest" &&
+                            !subject->settings.contains("bidirectional") &&
+                            rate_of(*subject) / limit > ceiling_tolerance;
+    if (was_beaten || (link.max_width == 4 && link.gigatransfers == 32 && link.width == 4)) return Clear{};
+    if (rate) {
+        const double cost = in_bytes(*rate) * packet_efficiency(Framing::roce_v2_ipv4, 4096) / limit;
+        return cost > 1 ? Ruling(problem_if(cost > counting_factor, narrow_pcie(link).evidence)) : Clear{};
+    }
+    if (!link.is_downgraded()) return Clear{};
+    return problem_if(link.width < link.max_width || 2 * link.gigatransfers < link.max_gigatransfers,
+                      fmt::format("The {} carries at most {}. That limits a port which is faster.",
+                                  describe(link), text(in_bits(limit))));
+}
+
+Ruling pcie_on(const Record& record, const Host& host) {
+    Ruling ruling = Unknown{host.is_whole() ? "" : pci_list};
+    for (const PciDevice& device : host.pci) {
+        const auto link = device.address.empty() ? device.link : narrowest_link(host, device.address);
+        if (!link || device.kind == PciKind::bridge) continue;
+        Ruling own = Clear{};
+        if (device.kind == PciKind::nic) {
+            own = nic_link(record, host, device, *link);
+        } else if (link->width < std::max(link->max_width, device.link.value_or(*link).max_width) ||
+                   (link->is_downgraded() && link->gigatransfers > 5)) {
+            // Many desktops and laptops give a GPU fewer lanes than it has.
+            own = problem_if(
+                device.kind == PciKind::gpu && link->width < link->max_width &&
+                    (link->width <= 4 || has_nvlinks(record) || !fabric_ports(host).empty()) &&
+                    host.gpus.size() > 1,
+                fmt::format("The {} carries at most {}.", describe(*link), text(pcie_payload_rate(*link))));
+        } else if (device.kind == PciKind::gpu && device.link.value_or(*link).is_downgraded()) {
+            own = Clear{"an idle GPU lowers its link's speed to save power"};
+        }
+        ruling = worse_of(std::holds_alternative<Unknown>(ruling) ? own : ruling, own);
+    }
+    return ruling;
+}
+
+Ruling pcie_link_limit_in(const Record& record) { return over_hosts(record, pcie_on, {pci_list}); }
+
+}  // namespace
+
+extern const Rule pcie_link_limit{
+    .id = "pcie-link-limit",
+    .layer = Layer::setup,
+    .title = "A PCIe link on the way to a NIC or GPU is too narrow or too slow.",
+    .signal =
+        "A link between a NIC in use and the CPU carries less than its port; every link counts, since a card "
+        "can show x16 behind an x8 switch. Where the port's rate is unknown: a link that has lost lanes or "
+        "speed.",
+    .quiet =
+        "An idle GPU lowers its link to 2.5 GT/s. A link below its own maximum is no fault while it carries "
+        "the port. A limit that a measurement has beaten is a VM's invention. DGX Spark has x4 by design.",
+    .fix = remedy,
+    .of_a_run = check_pcie,
+    .of_a_text = pcie_link_limit_in,
+    .most_loss = 4,
+};
 
 }  // namespace wiregap

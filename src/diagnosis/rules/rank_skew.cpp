@@ -1,14 +1,9 @@
-// rank-skew: much of a collective's time is spent waiting for one rank, and says nothing of the link.
-//
-// That rank enters late, or is kept off its core while the others poll. Ranks that are late in turn are no
-// finding, nor are waits as short as a message's latency. Where ranks outnumber cores they must wait for each
-// other, and so must they in an algorithm that leaves some ranks for last.
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
+#include "diagnosis/evidence.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "model/collectives.hpp"
 #include "run/pinning.hpp"
@@ -56,7 +51,7 @@ std::optional<Finding> is_kept_waiting(const Measurement& m) {
 
 }  // namespace
 
-Ruling check_skew(const Record& record) {
+static Ruling check_skew(const Record& record) {
     Ruling ruling = Unknown{};
     for (const Measurement& m : record.measurements) {
         if (!holds_all_ranks(m.plan.workload) || m.rank_times.size() < 2 || m.timings.seconds.count < 20 ||
@@ -68,5 +63,47 @@ Ruling check_skew(const Record& record) {
     }
     return ruling;
 }
+
+namespace {
+
+Ruling rank_skew_in(const Record& record) {
+    Ruling ruling = Unknown{};
+    for (const Report& report : record.reports) {
+        std::vector<double> wholes;
+        std::vector<double> halves;
+        for (const Row& row : report.rows) {
+            if (!row.extra("dispatch_bytes_per_s")) continue;
+            wholes.push_back(row.rate.value_or(ByteRate{}).bytes_per_s);
+            for (const char* key : {"dispatch_bytes_per_s", "combine_bytes_per_s"})
+                halves.push_back(row.extra(key).value_or(0));
+        }
+        if (wholes.size() < 2) continue;
+        const auto [least, most] = std::ranges::minmax(halves);
+        if (most > 3 * least && std::ranges::max(wholes) < 1.25 * std::ranges::min(wholes))
+            return note(
+                fmt::format("Dispatch and combine alone range from {} to {}, while together they are {} on "
+                            "every rank. The rank that looks fastest is the late one.",
+                            text(ByteRate{least}), text(ByteRate{most}), text(rate_of(report))));
+        ruling = Clear{};
+    }
+    return ruling;
+}
+
+}  // namespace
+
+extern const Rule rank_skew{
+    .id = "rank-skew",
+    .layer = Layer::accounting,
+    .title = "Waiting for a late rank is counted as transfer, and says nothing of the link.",
+    .signal =
+        "In DeepEP's low-latency test, dispatch and combine differ widely between ranks while their sum is "
+        "steady. In wiregap's runs, one rank mostly enters last, or is kept off its core.",
+    .quiet =
+        "Ranks that are late in turn are no finding, nor are waits as short as a message's latency. Ranks "
+        "that outnumber the cores must wait for each other.",
+    .fix = "Believe the figure for dispatch and combine together, or put a barrier before each.",
+    .of_a_run = check_skew,
+    .of_a_text = rank_skew_in,
+};
 
 }  // namespace wiregap

@@ -1,8 +1,3 @@
-// roce-loss-or-congestion: the ports dropped packets, or were told to slow down, during a run.
-//
-// It is a problem only in a one-way run of one pair that also fell short of its ceiling: several flows that
-// meet are throttled by design, and a little loss may cost nothing. Retries alone prove no loss.
-
 #include <fmt/core.h>
 
 #include "diagnosis/edge.hpp"
@@ -11,7 +6,7 @@
 
 namespace wiregap {
 
-Ruling check_loss(const Record& record) {
+static Ruling check_loss(const Record& record) {
     Ruling ruling = Unknown{};
     for (const Measurement& measurement : record.measurements) {
         const Plan& plan = measurement.plan;
@@ -37,5 +32,21 @@ Ruling check_loss(const Record& record) {
     }
     return ruling;
 }
+
+extern const Rule roce_loss_or_congestion{
+    .id = "roce-loss-or-congestion",
+    .layer = Layer::setup,
+    .title = "The ports dropped packets, or were told to slow down, during a run.",
+    .signal =
+        "Over 1 lost packet in 10,000, or 1 congestion notice in 1,000, by the growth of the ports' "
+        "counters. It is a problem only in a one-way run of one pair that also fell short of its ceiling.",
+    .quiet =
+        "Flows that meet are throttled by design, and a little loss may cost nothing. Retries alone prove no "
+        "loss. Counters that were pasted are totals since boot, and are not judged.",
+    .fix =
+        "Check cables and switch drop counters. Set up PFC and ECN end to end, and use the lossless traffic "
+        "class.",
+    .of_a_run = check_loss,
+};
 
 }  // namespace wiregap

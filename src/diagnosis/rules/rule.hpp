@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -9,31 +10,57 @@
 
 namespace wiregap {
 
-struct Clear {};
+struct Clear {
+    std::string why{};  // where a reader may have suspected it
+};
 // The record lacks the evidence. That is never the same as clear.
-struct Unknown {};
+struct Unknown {
+    std::string needs{};  // the command that would give it; empty where the rule has no bearing on the record
+};
 using Ruling = std::variant<Finding, Clear, Unknown>;
 
 struct Rule {
     std::string_view id;
-    Ruling (*check)(const Record&);
+    Layer layer;
+    // Its page of the manual. `fix` is also the remedy of a finding that has none of its own.
+    std::string_view title, signal, quiet, fix;
+    Ruling (*of_a_run)(const Record&) = nullptr;   // wiregap's own
+    Ruling (*of_a_text)(const Record&) = nullptr;  // or of a host that was probed
+    double most_loss = 1;                          // the largest factor that it has been reported to cost
 };
 
-Ruling check_above_ceiling(const Record& record);
-Ruling check_binding(const Record& record);
-Ruling check_counters_agree(const Record& record);
-Ruling check_emulation(const Record& record);
-Ruling check_link_rate(const Record& record);
-Ruling check_loss(const Record& record);
-Ruling check_mtu(const Record& record);
-Ruling check_one_job(const Record& record);
-Ruling check_pcie(const Record& record);
-Ruling check_shared_port(const Record& record);
-Ruling check_skew(const Record& record);
+// The most often met first.
+std::span<const Rule* const> all_rules();
+const Rule* find_rule(std::string_view id);
+Ruling ruling_of(const Rule& rule, const Record& record);
 
-// Adds the rules' findings to the record. In a diagnosis the experiments have the last word: a rule adds only
-// notes and cleared suspects, and nothing on a cause that the ladder has found.
+// Adds the rules' findings to the record. In a measured diagnosis the experiments have the last word: a rule
+// adds only notes and cleared suspects, and nothing on a cause that the ladder has found.
 void apply_rules(Record& record);
+
+inline Finding problem(std::string evidence, std::string command = "") {
+    return {.rule = {},
+            .severity = Severity::problem,
+            .evidence = std::move(evidence),
+            .command = std::move(command)};
+}
+inline Finding note(std::string evidence, std::string command = "") {
+    return {.rule = {}, .evidence = std::move(evidence), .command = std::move(command)};
+}
+inline Finding problem_if(bool is_one, std::string evidence) {
+    return (is_one ? problem : note)(std::move(evidence), "");
+}
+
+// A problem before a note, that before a lack of evidence, and that before being clear.
+Ruling worse_of(Ruling a, Ruling b);
+// The worst on any host.
+Ruling over_hosts(const Record& record, Ruling (*check)(const Record&, const Host&), Unknown if_none = {});
+
+// The commands that give what rules need.
+constexpr const char* nccl_log = "NCCL_DEBUG=INFO";
+constexpr const char* gpu_matrix = "nvidia-smi topo -m";
+constexpr const char* port_list = "ibv_devinfo -v";
+constexpr const char* pci_list = "sudo lspci -vvv";
 
 // For rules: an edge of the record's measurements, on the ranks' own devices.
 struct EdgeInUse {

@@ -1,0 +1,12 @@
+#pragma once
+
+// The commands that move no data.
+
+#include "cli/options.hpp"
+
+namespace wiregap {
+
+ExitCode inspect(const Inspection& inspection);
+ExitCode show_rules(const ShowRules& shown);
+
+}  // namespace wiregap

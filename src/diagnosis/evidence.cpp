@@ -1,0 +1,200 @@
+#include "diagnosis/evidence.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ceiling/formulas.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+namespace {
+
+int standing_of(const Report& report) {
+    if (report.workload == "moe") return 4;
+    if (is_collective(report)) return 3;
+    if (report.workload == "copy" || report.workload.starts_with("disk")) return 0;
+    return report.source == "perftest" || report.source == "iperf3" ? 1 : 2;
+}
+
+// NCCL takes a name as a prefix unless the list begins with "=". The others take it whole.
+bool selects(std::string_view list, PortRef ref, bool by_prefix) {
+    const bool excludes = list.starts_with('^');
+    list.remove_prefix(excludes ? 1 : 0);
+    by_prefix = by_prefix && !list.starts_with('=');
+    list.remove_prefix(list.starts_with('=') ? 1 : 0);
+    return excludes != std::ranges::any_of(names_in(list), [&](std::string_view name) {
+               return by_prefix ? ref.nic->name.starts_with(name) : ref.nic->name == name;
+           });
+}
+
+// Empty where nothing selects.
+std::pair<std::string, bool> selection(const Record& record, const Host& host) {
+    const Report* subject = subject_of(record);
+    if (subject != nullptr && subject->settings.contains("device") && !is_collective(*subject))
+        return {subject->setting("device"), false};
+    if (const auto& nccl = record.log.nccl) {
+        auto own = nccl->hosts.find(host.name);
+        if (own == nccl->hosts.end()) own = nccl->hosts.begin();
+        if (own != nccl->hosts.end() && !own->second.devices.empty()) {
+            std::string list = fmt::format("{}", fmt::join(own->second.devices, ","));
+            std::ranges::replace(list, '+', ',');  // between the ports of one card, which NCCL has merged
+            return {list, false};
+        }
+    }
+    for (const char* variable :
+         {"NVSHMEM_HCA_LIST", "NVSHMEM_HCA_PE_MAPPING", "NCCL_IB_HCA", "UCX_NET_DEVICES"})
+        if (const auto list = record.log.variable(variable);
+            list && list != "all" && !record.log.varied.contains(variable))
+            return {*list, variable == std::string_view("NCCL_IB_HCA")};
+    return {};
+}
+
+}  // namespace
+
+ByteRate rate_of(const Report& report) {
+    const Row* row = report.best();
+    return row == nullptr ? ByteRate{} : row->rate.value_or(ByteRate{});
+}
+
+Bytes size_of(const Report& report) {
+    const Row* row = report.best();
+    return row == nullptr ? Bytes{} : row->bytes.value_or(Bytes{});
+}
+
+const Report* subject_of(const Record& record) {
+    const Report* subject = nullptr;
+    std::pair<int, double> best{-1, 0};
+    for (const Report& report : record.reports) {
+        const double rate = rate_of(report).bytes_per_s;
+        // Copies and disks have no common ceiling, so there the fastest says most.
+        const std::pair merit{standing_of(report), standing_of(report) == 0 ? rate : -rate};
+        if (rate < 1 || merit <= best) continue;
+        best = merit;
+        subject = &report;
+    }
+    return subject;
+}
+
+const Report* baseline_of(const Record& record) {
+    const Report* baseline = nullptr;
+    for (const Report& report : record.reports)
+        if (report.source == "perftest" && !report.settings.contains("bidirectional") &&
+            !report.settings.contains("loopback") &&
+            rate_of(report) > (baseline == nullptr ? ByteRate{1} : rate_of(*baseline)))
+            baseline = &report;
+    return baseline == subject_of(record) ? nullptr : baseline;
+}
+
+bool is_collective(const Report& report) {
+    return report.source == "nccl-tests" || report.source == "all_reduce_bench" || report.source == "gloo";
+}
+
+bool uses_gpus(const Report& report) {
+    return report.setting("memory") == "gpu" || report.workload == "moe" || report.workload == "copy" ||
+           (is_collective(report) && report.source != "gloo");
+}
+
+bool mentions_gpus(const Record& record) {
+    return record.log.nccl || std::ranges::any_of(record.reports, uses_gpus) ||
+           std::ranges::any_of(record.cluster.hosts, [](const Host& host) { return !host.gpus.empty(); });
+}
+
+std::string gpu_model(const Record& record) {
+    for (const Report& report : record.reports)
+        if (!report.setting("gpu").empty()) return report.setting("gpu");
+    for (const Host& host : record.cluster.hosts)
+        if (!host.gpus.empty()) return host.gpus[0].model;
+    return "";
+}
+
+std::optional<Nvlinks> nvlinks_of(const std::string& model) {
+    const auto names = [&](const char* part) { return contains(model, part); };
+    if (names("PCIe") || names("PCIE") || names("NVL") || names("GH200")) return std::nullopt;
+    for (const auto& [name, count, gigabytes] : {std::tuple("B200", 18U, 50.0),
+                                                 {"B300", 18, 50},
+                                                 {"H100", 18, 25},
+                                                 {"H200", 18, 25},
+                                                 {"H800", 8, 25},
+                                                 {"H20", 18, 25},
+                                                 {"A100-SXM", 12, 25},
+                                                 {"A800-SXM", 8, 25},
+                                                 {"V100-SXM", 6, 25},
+                                                 {"P100-SXM", 4, 20}})
+        if (names(name)) return Nvlinks{count, {gigabytes * 1e9}};
+    return std::nullopt;
+}
+
+bool has_nvlinks(const Record& record) {
+    for (const Host& host : record.cluster.hosts)
+        if (host.gpus.size() > 1 && host.gpus[0].nvlinks) return host.gpus[0].nvlinks > 0U;
+    return nvlinks_of(gpu_model(record)).has_value();
+}
+
+std::optional<unsigned> nodes_of(const Record& record) {
+    const Report* subject = subject_of(record);
+    if (subject != nullptr && subject->nodes > 0U) return subject->nodes;
+    if (record.log.nccl && record.log.nccl->nodes > 0U) return record.log.nccl->nodes;
+    if (record.cluster.stated_nodes) return record.cluster.stated_nodes;
+    for (const Report& report : record.reports) {
+        if (report.nodes > 0U) return report.nodes;
+        if (const auto nodes = report.number("nodes"); nodes >= 1.0)
+            return static_cast<unsigned>(nodes.value_or(1));
+    }
+    const auto is_named = [](const auto& host) { return !host.first.empty(); };
+    const auto named = record.log.nccl ? std::ranges::count_if(record.log.nccl->hosts, is_named) : 0;
+    return named > 1 ? std::optional(static_cast<unsigned>(named)) : std::nullopt;
+}
+
+std::optional<unsigned> ranks_a_node(const Record& record) {
+    const Report* subject = subject_of(record);
+    const auto nodes = nodes_of(record);
+    if (subject != nullptr && subject->ranks && nodes) return std::max(*subject->ranks / *nodes, 1U);
+    return record.log.nccl ? record.log.nccl->local_ranks : std::nullopt;
+}
+
+std::vector<PortRef> named_ports(const Record& record, const Host& host) {
+    const auto [list, by_prefix] = selection(record, host);
+    std::vector<PortRef> ports;
+    for (const PortRef ref : ports_of(host))
+        if (selects(list, ref, by_prefix) && (ref.port->active || !ref.port->state_known))
+            ports.push_back(ref);
+    return ports;
+}
+
+std::vector<PortRef> ports_in_use(const Record& record, const Host& host) {
+    const std::vector<PortRef> named = named_ports(record, host);
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    // NCCL lists every port that it may use, and then takes the best.
+    std::vector<PortRef> both;
+    std::ranges::copy_if(named, std::back_inserter(both), [&](PortRef ref) {
+        return std::ranges::count(fabric, ref.port, &PortRef::port) != 0;
+    });
+    return !both.empty() ? both : !named.empty() ? named : fabric;
+}
+
+const Host* main_host(const Record& record) {
+    const std::vector<Host>& hosts = record.cluster.hosts;
+    const auto found = std::ranges::find_if(hosts, [](const Host& host) { return !host.nics.empty(); });
+    return found != hosts.end() ? &*found : hosts.empty() ? nullptr : hosts.data();
+}
+
+std::optional<PcieLink> narrowest_link(const Host& host, const std::string& address) {
+    std::optional<PcieLink> narrowest;
+    for (const PciDevice* device : way_up(host, address)) {
+        if (!device->link) continue;
+        PcieLink link = *device->link;
+        if (device->kind == PciKind::gpu && link.gigatransfers <= 5)
+            link.gigatransfers = std::max(link.gigatransfers, link.max_gigatransfers);
+        if (!narrowest || pcie_data_rate(link) < pcie_data_rate(*narrowest)) narrowest = link;
+    }
+    return narrowest;
+}
+
+std::string list_of(const std::vector<PortRef>& ports) {
+    std::vector<std::string> names(ports.size());
+    std::ranges::transform(ports, names.begin(), device_name);
+    return fmt::format("{}", fmt::join(names, ", "));
+}
+
+}  // namespace wiregap

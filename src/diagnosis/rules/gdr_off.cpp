@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+namespace {
+
+// Unknown where the text has no distances.
+std::optional<bool> any_nic_is_near(const Record& record) {
+    std::optional<bool> near;
+    for (const Host& host : record.cluster.hosts)
+        for (const PortRef ref : ports_in_use(record, host))
+            if (!host.gpus.empty() && host.gpus[0].distance_to(ref.nic->name))
+                near = near == true || is_near_a_gpu(host, *ref.nic);
+    return near;
+}
+
+Ruling gdr_off_in(const Record& record) {
+    const Log& log = record.log;
+    const std::string model = gpu_model(record);
+    if (const auto words = log.sign(Sign::gpu_registration_failed))
+        return problem("perftest cannot register GPU memory with the NIC: " + *words + '.');
+    if (!mentions_gpus(record) || nodes_of(record) == 1U || contains(model, "GB10")) return Unknown{};
+    if (log.nccl && log.nccl->gdr == true) return Clear{};
+    const std::optional<bool> near = any_nic_is_near(record);
+    const bool is_forbidden =
+        log.variable("NCCL_NET_GDR_LEVEL") == "0" || log.variable("NCCL_NET_GDR_LEVEL") == "LOC";
+    if (near == false || (log.sign(Sign::gdr_too_far) && !is_forbidden)) return Clear{};
+    // Its sockets never have GPUDirect.
+    if (log.nccl && log.nccl->net == "Socket") return Unknown{};
+    if (const auto words = log.sign(Sign::gdr_disabled))
+        return problem("NCCL stages GPU data through host memory: " + *words + '.');
+    if (log.nccl && log.nccl->via_net > 0)
+        return problem_if(near || nvlinks_of(model) || (model.empty() && log.nccl->net == "IB"),
+                          fmt::format("None of NCCL's channels between nodes has GDRDMA{}.",
+                                      is_forbidden ? ", because NCCL_NET_GDR_LEVEL forbids it"
+                                      : near       ? ", though GPUs and NICs share switches"
+                                                   : ""));
+    for (const Host& host : record.cluster.hosts) {
+        const System& system = host.system;
+        if (!near || !system.peer_memory) continue;
+        if (*system.peer_memory || system.dma_buf == true) return Clear{};
+        if (system.dma_buf == false)
+            return problem(
+                "NICs cannot register GPU memory here: nvidia-peermem is not loaded, and the driver has no "
+                "dma-buf.");
+    }
+    const Report* subject = subject_of(record);
+    return Unknown{near || log.nccl || (subject != nullptr && is_collective(*subject) && uses_gpus(*subject))
+                       ? nccl_log
+                       : ""};
+}
+
+}  // namespace
+
+extern const Rule gdr_off{
+    .id = "gdr-off",
+    .layer = Layer::setup,
+    .title = "GPU data is staged through host memory on its way to the NIC.",
+    .signal =
+        "NCCL's channels between nodes lack GDRDMA, it logs that GPU Direct RDMA is disabled for an HCA, or "
+        "perftest cannot register GPU memory. On a host: neither nvidia-peermem nor dma-buf.",
+    .quiet =
+        "Staging is deliberate, and often faster, where GPU and NIC share no PCIe switch. dma-buf needs no "
+        "module. GB10 runs without GPUDirect, and one node needs none.",
+    .fix = "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf.",
+    .of_a_text = gdr_off_in,
+    .most_loss = 18,
+};
+
+}  // namespace wiregap

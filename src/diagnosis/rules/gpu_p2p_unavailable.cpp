@@ -1,0 +1,51 @@
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling gpu_p2p_unavailable_in(const Record& record) {
+    const Log& log = record.log;
+    const bool linked = has_nvlinks(record);
+    if (const auto words = log.sign(Sign::nvlink_unused)) return problem(*words + '.');
+    if (log.variable("NCCL_P2P_DISABLE") == "1" && ranks_a_node(record) != 1U)
+        return problem_if(linked,
+                          "NCCL_P2P_DISABLE=1 keeps the GPUs of a node from copying to each other directly.");
+    for (const Host& host : record.cluster.hosts)
+        if (host.gpus.size() > 1 && host.gpus[0].peer_access)
+            return *host.gpus[0].peer_access
+                       ? Ruling(Clear{})
+                       : problem_if(linked,
+                                    "The GPUs have no peer access, so the figures under \"P2P=Enabled\" are "
+                                    "of copies through host memory too.");
+    if (!log.nccl) return Unknown{};
+    if (log.nccl->via_p2p > 0) return Clear{};
+    if (log.nccl->via_net > 0 && log.nccl->nodes == 1U)
+        return problem("NCCL joins the GPUs of one node through the network.");
+    if (log.nccl->via_shm == 0) return Unknown{};
+    if (linked) return problem("NCCL joins GPUs that have NVLinks through shared memory.");
+    const Host* host = main_host(record);
+    return host != nullptr && !host->gpus.empty() && host->gpus[0].nvlinks ? Ruling(Clear{})
+                                                                           : Unknown{gpu_matrix};
+}
+
+}  // namespace
+
+extern const Rule gpu_p2p_unavailable{
+    .id = "gpu-p2p-unavailable",
+    .layer = Layer::setup,
+    .title = "The GPUs of one node cannot reach each other's memory.",
+    .signal =
+        "NCCL joins GPUs that have NVLinks by shared memory or the network, or p2pBandwidthLatencyTest says "
+        "CANNOT Access Peer.",
+    .quiet =
+        "Without NVLink, shared memory is often NCCL's deliberate choice. GeForce cards have no peer access, "
+        "so there it is a note.",
+    .fix =
+        "Unset NCCL_P2P_DISABLE, and run a node's ranks in one container that sees all its GPUs. nvidia-smi "
+        "topo -p2p r shows the pairs.",
+    .of_a_text = gpu_p2p_unavailable_in,
+    .most_loss = 40,
+};
+
+}  // namespace wiregap

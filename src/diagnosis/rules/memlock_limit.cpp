@@ -1,0 +1,46 @@
+#include <fmt/core.h>
+
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling memlock_limit_in(const Record& record) {
+    const auto failure = record.log.sign(Sign::registration_failed);
+    for (const Host& host : record.cluster.hosts) {
+        if (!host.system.memlock) continue;
+        const Bytes limit = *host.system.memlock;
+        const bool needs_none = host.is_whole() && fabric_ports(host).empty();
+        if (limit == unlimited || needs_none || (limit >= 1024_MiB && !failure)) return Clear{};
+        return problem_if(
+            failure || subject_of(record) == nullptr,
+            fmt::format("A process may lock only {}{}.", text(limit),
+                        failure ? ", and one ran out: " + *failure : ", and RDMA can use no more than that"));
+    }
+    if (failure)
+        return note(
+            "Memory could not be registered, which is most often the memlock limit: " + *failure + '.',
+            "ulimit -l");
+    return Unknown{};
+}
+
+}  // namespace
+
+extern const Rule memlock_limit{
+    .id = "memlock-limit",
+    .layer = Layer::setup,
+    .title = "The limit on locked memory keeps buffers from being registered.",
+    .signal =
+        "ulimit -l is under 1 GiB where RDMA is used. A registration that failed for want of memory is a "
+        "note while the limit is unknown, since that error has other causes.",
+    .quiet =
+        "A host with no RDMA port needs none. A login shell's limit may differ from a job's. CAP_IPC_LOCK "
+        "lifts it.",
+    .fix =
+        "Make memlock unlimited in limits.conf, in the scheduler and in the container (--ulimit memlock=-1).",
+    .of_a_text = memlock_limit_in,
+};
+
+}  // namespace wiregap

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling distance_on(const Record& record, const Host& host) {
+    const std::vector<PortRef> named = named_ports(record, host);
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    const Report* subject = subject_of(record);
+    const std::string own_gpu = subject != nullptr && subject->settings.contains("gpu_index")
+                                    ? "GPU" + subject->setting("gpu_index")
+                                    : "";
+    const auto nearest = [&](const std::vector<PortRef>& ports) {
+        std::optional<std::pair<Distance, std::string>> best;
+        for (const Gpu& gpu : host.gpus)
+            for (const PortRef ref : ports)
+                if (const auto far = gpu.distance_to(ref.nic->name);
+                    far && (own_gpu.empty() || gpu.name == own_gpu) && (!best || *far < best->first))
+                    best = {*far, device_name(ref)};
+        return best;
+    };
+    const auto used = nearest(named.empty() ? fabric : named);
+    const auto possible = nearest(fabric);
+    if (!used) return Unknown{host.is_whole() ? "" : gpu_matrix};
+    if (avoids_cpu(used->first)) return Clear{};
+    const std::string words = fmt::format("The nearest NIC in use, {}, is {} from {}", used->second,
+                                          name(used->first), own_gpu.empty() ? "the GPUs" : own_gpu);
+    if (possible && avoids_cpu(possible->first))
+        return problem(fmt::format("{}, where {} is {}.", words, possible->second, name(possible->first)));
+    if (used->first == Distance::system && record.log.nccl && record.log.nccl->gdr == true)
+        return problem(words + ", and GPUDirect RDMA is forced across the sockets.");
+    return note(words + ", so its traffic crosses the CPU, which often costs a third.");
+}
+
+Ruling nic_gpu_distance_in(const Record& record) {
+    const Report* subject = subject_of(record);
+    if (!mentions_gpus(record) || nodes_of(record) == 1U ||
+        (subject != nullptr && (!uses_gpus(*subject) || subject->workload == "copy")))
+        return Unknown{};
+    const std::string model = gpu_model(record);
+    const bool has_grace = contains(model, "GH200") || contains(model, " GB");
+    return has_grace ? Clear{} : over_hosts(record, distance_on, {gpu_matrix});
+}
+
+}  // namespace
+
+extern const Rule nic_gpu_distance{
+    .id = "nic-gpu-distance",
+    .layer = Layer::setup,
+    .title = "The NIC in use shares no PCIe switch with its GPU.",
+    .signal =
+        "The settings choose only NICs that are PHB, NODE or SYS from the GPUs while nearer ones are active; "
+        "or GPUDirect is forced across the sockets. A host with no near NIC at all is a note.",
+    .quiet =
+        "Most cells of a healthy matrix are SYS: only the pair in use counts. NCCL reaches another GPU's NIC "
+        "over NVLink. Grace loses little.",
+    .fix =
+        "Pair each GPU with its PIX or PXB NIC, as wiregap topo prints. Where there is none, leave "
+        "NCCL_NET_GDR_LEVEL unset.",
+    .of_a_text = nic_gpu_distance_in,
+    .most_loss = 2.5,
+};
+
+}  // namespace wiregap

@@ -1,0 +1,30 @@
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling path_collision_in(const Record& record) {
+    const Report* subject = subject_of(record);
+    if (subject == nullptr || !subject->settings.contains("qps")) return Unknown{};
+    const auto ceiling = subject->best()->ceiling;
+    const bool is_full = record.cluster.link_rate && ceiling && *ceiling / rate_of(*subject) < 1.25;
+    if (!contains(subject->setting("device"), "bond") || subject->number("qps") > 1.0 || is_full)
+        return Clear{};
+    return note(subject->setting("device") + " is a bond, and one queue pair keeps to one of its members.");
+}
+
+}  // namespace
+
+extern const Rule path_collision{
+    .id = "path-collision",
+    .layer = Layer::setup,
+    .title = "Too few flows, so they all hash onto one member of a bond.",
+    .signal = "One queue pair on a device named like mlx5_bond_0.",
+    .quiet = "One queue pair can fill a single port, and a run that reached its ceiling has no collision.",
+    .fix = "Use 4 or more queue pairs: perftest's -q, NCCL_IB_QPS_PER_CONNECTION, UCX_IB_NUM_PATHS.",
+    .of_a_text = path_collision_in,
+    .most_loss = 2,
+};
+
+}  // namespace wiregap

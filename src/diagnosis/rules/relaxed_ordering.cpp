@@ -1,0 +1,35 @@
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling relaxed_ordering_in(const Record& record) {
+    if (record.log.sign(Sign::relaxed_ordering_off) ||
+        record.log.variable("NCCL_IB_PCI_RELAXED_ORDERING") == "0")
+        return note("The library registers memory without relaxed ordering.");
+    const Report* subject = subject_of(record);
+    if (subject == nullptr || !subject->settings.contains("relaxed_ordering")) return Unknown{};
+    return subject->setting("relaxed_ordering") == "OFF"
+               ? Ruling(note("perftest ran without relaxed ordering."))
+               : Clear{};
+}
+
+}  // namespace
+
+extern const Rule relaxed_ordering{
+    .id = "relaxed-ordering",
+    .layer = Layer::usage,
+    .title = "Memory is registered without PCIe relaxed ordering.",
+    .signal =
+        "perftest's bandwidth test says 'PCIe relax order: OFF', NCCL_IB_PCI_RELAXED_ORDERING is 0, or a "
+        "library logs that it is disabled. It has cost 25 to 60% on some CPUs.",
+    .quiet =
+        "It makes no difference on many machines, so it is a note. Latency tests turn it off on purpose.",
+    .fix =
+        "Register bulk data with IBV_ACCESS_RELAXED_ORDERING. wiregap diagnose write --relaxed-ordering off "
+        "measures what it is worth.",
+    .of_a_text = relaxed_ordering_in,
+};
+
+}  // namespace wiregap

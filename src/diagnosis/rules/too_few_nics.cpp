@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/hardware.hpp"
+#include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+
+static bool are_all_known(const Host& host) {
+    return !host.nics.empty() &&
+           std::ranges::all_of(ports_of(host), [](PortRef ref) { return ref.port->state_known; });
+}
+
+// The ports that are down beside a GPU which has no other, and those GPUs.
+static std::pair<std::vector<PortRef>, std::vector<std::string>> missing_ports(
+    const Host& host, const std::vector<PortRef>& fabric) {
+    std::vector<PortRef> down;
+    std::vector<std::string> gpus;
+    for (const Gpu& gpu : host.gpus) {
+        const auto is_near = [&](PortRef ref) {
+            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
+        };
+        if (std::ranges::any_of(fabric, is_near)) continue;
+        for (const PortRef ref : ports_of(host)) {
+            const bool is_alike = ref.port->framing == Framing::rdma ||
+                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
+            if (ref.port->active || !is_near(ref) || !is_alike) continue;
+            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
+            gpus.push_back(gpu.name);
+            break;
+        }
+    }
+    return {down, gpus};
+}
+
+std::optional<Step> nic_shortage(const Record& record, const Host& host) {
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    const std::vector<PortRef> used = ports_in_use(record, host);
+    const std::size_t gpus = std::min<std::size_t>(host.gpus.size(), ranks_a_node(record).value_or(1000));
+    if (!are_all_known(host) || fabric.empty() || used.size() >= gpus) return std::nullopt;
+    Step step{.layer = Layer::accounting,
+              .cause = "too-few-nics",
+              .label = fmt::format("{} for {} GPUs", counted(used.size(), "NIC"), gpus),
+              .evidence = "",
+              .factor = real(gpus) / real(used.size())};
+    const char* layer = is_infiniband(fabric[0].port->framing) ? "InfiniBand "
+                        : is_roce(fabric[0].port->framing)     ? "Ethernet "
+                                                               : "";
+    step.evidence = fmt::format(
+        "{} and {} have {} ({}){}, which costs a factor of {:.3g} at most and cannot explain more.",
+        counted(host.gpus.size(), "GPU"), counted(host.nics.size(), "NIC"),
+        counted(fabric.size(), fmt::format("active {}port", layer)), list_of(fabric),
+        used.size() < fabric.size() ? fmt::format(", of which the settings select {}", used.size()) : "",
+        step.factor);
+    if (used.size() < fabric.size()) step.layer = Layer::setup;
+    for (const PortRef ref : ports_of(host))
+        if (ref.port->active && is_roce(ref.port->framing) && is_infiniband(fabric[0].port->framing))
+            step.evidence +=
+                fmt::format(" {} is active, but Ethernet, and not part of the fabric.", device_name(ref));
+    if (const auto [down, beside] = missing_ports(host, fabric); !down.empty()) {
+        step.layer = Layer::setup;
+        step.evidence += fmt::format(" {} {} down beside {}, which {} no other NIC near: no spare{}.",
+                                     list_of(down), down.size() == 1 ? "is" : "are", fmt::join(beside, ", "),
+                                     beside.size() == 1 ? "has" : "have", down.size() == 1 ? "" : "s");
+        step.remedy = fmt::format(
+            "Bring them up. mlxlink -d {} shows whether a cable is in and the switch's port enabled{}. Then "
+            "check with all-to-all. Meanwhile give each GPU the NIC that is listed for it.",
+            down[0].nic->name,
+            is_infiniband(fabric[0].port->framing) ? ", and sminfo whether a subnet manager runs" : "");
+        const unsigned nodes = std::max(nodes_of(record).value_or(2), 2U);
+        step.fixed_command =
+            fmt::format("mpirun -n {} --map-by ppr:{}:node wiregap diagnose alltoall", nodes * gpus, gpus);
+    }
+    return step;
+}
+
+namespace {
+
+Ruling shortage_on(const Record& record, const Host& host) {
+    if (host.gpus.empty()) return Unknown{host.is_whole() ? "" : gpu_matrix};
+    if (!are_all_known(host)) return Unknown{host.is_whole() ? "" : port_list};
+    const auto step = nic_shortage(record, host);
+    if (!step) return Clear{};
+    Finding finding = problem_if(step->layer == Layer::setup, step->evidence);
+    finding.remedy = step->remedy;
+    finding.command = step->fixed_command;
+    return finding;
+}
+
+Ruling too_few_nics_in(const Record& record) {
+    const Report* subject = subject_of(record);
+    if (!mentions_gpus(record) || nodes_of(record) == 1U ||
+        (subject != nullptr && !is_collective(*subject) && subject->workload != "moe"))
+        return Unknown{};
+    return over_hosts(record, shortage_on, {gpu_matrix});
+}
+
+}  // namespace
+
+extern const Rule too_few_nics{
+    .id = "too-few-nics",
+    .layer = Layer::setup,
+    .title = "A node has fewer NICs in use than GPUs.",
+    .signal =
+        "Fewer active, selected fabric ports than GPUs. It costs their ratio at most, so a larger loss has a "
+        "second cause. It is a problem where a GPU's own port is down, or the settings leave fabric ports "
+        "out.",
+    .quiet =
+        "A second port that is down beside an active one is a spare, and so is one far from every GPU. Many "
+        "nodes have one NIC for two GPUs by design, which is a note. Ports of another link layer or a lower "
+        "rate are not fabric.",
+    .fix =
+        "Select all the fabric's ports, or expect that share of a figure that was published with one NIC for "
+        "each GPU.",
+    .of_a_text = too_few_nics_in,
+    .most_loss = 8,
+};
+
+}  // namespace wiregap

@@ -1,0 +1,32 @@
+#include "diagnosis/evidence.hpp"
+#include "diagnosis/rules/rule.hpp"
+
+namespace wiregap {
+namespace {
+
+Ruling unreachable_paths_in(const Record& record) {
+    for (const Sign sign : {Sign::queue_pair_refused, Sign::retries_exceeded})
+        if (const auto words = record.log.sign(sign))
+            return problem("A queue pair did not reach its peer: " + *words + '.');
+    return subject_of(record) != nullptr ? Ruling(Clear{}) : Unknown{};
+}
+
+}  // namespace
+
+extern const Rule unreachable_paths{
+    .id = "unreachable-paths",
+    .layer = Layer::setup,
+    .title = "Two ports that should talk cannot reach each other.",
+    .signal =
+        "A queue pair could not be connected, or its retries ran out (error 12). Routing, ARP with several "
+        "NICs in one subnet, the GID and a mismatched MTU all end so.",
+    .quiet =
+        "Rails that are apart on purpose raise no error while the library keeps to them. NCCL_SOCKET_IFNAME "
+        "does not choose the RDMA device.",
+    .fix =
+        "Try each pair of ports alone. Give each rail a subnet of its own or set arp_ignore=1 and "
+        "arp_announce=2, and check the GID index and the MTU on both ends.",
+    .of_a_text = unreachable_paths_in,
+};
+
+}  // namespace wiregap

@@ -1,0 +1,81 @@
+#pragma once
+
+// What a host has beside its NICs: GPUs, the PCIe tree, and settings of the system.
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/units.hpp"
+
+namespace wiregap {
+
+struct PcieLink {
+    std::string address;  // of the device at its lower end
+    double gigatransfers = 0;
+    unsigned width = 0;
+    double max_gigatransfers = 0;
+    unsigned max_width = 0;
+
+    bool is_downgraded() const { return gigatransfers < max_gigatransfers || width < max_width; }
+};
+
+// Virtual functions and emulated devices report no width, one that cannot be, or the least that there is.
+inline std::optional<PcieLink> if_believable(const PcieLink& link) {
+    const bool is_least = link.max_gigatransfers == 2.5 && link.max_width == 1;
+    const bool can_be = link.gigatransfers >= 2.5 && link.gigatransfers <= 256 && link.width - 1 < 32;
+    return can_be && !is_least ? std::optional(link) : std::nullopt;
+}
+
+enum class PciKind { bridge, gpu, nic, other };
+constexpr auto names_of(PciKind /*tag*/) { return std::array{"bridge", "gpu", "nic", "other"}; }
+
+struct PciDevice {
+    std::string address;   // "0000:3b:00.0"
+    std::string parent{};  // a bridge's address, or a root complex as in "pci0000:3a"; empty if unknown
+    PciKind kind = PciKind::other;
+    std::string model{};
+    std::optional<PcieLink> link{};  // above it. A root port or a switch's downstream port has none
+    std::optional<unsigned> numa{};
+    std::optional<bool> acs_redirect{};  // it sends peer traffic up to the CPU
+    std::optional<bool> ats{};
+    std::optional<bool> iommu_translates{};
+};
+
+// As nvidia-smi names them, the nearest first.
+enum class Distance { nvlink, one_switch, switches, host_bridge, numa_node, system };
+constexpr auto names_of(Distance /*tag*/) { return std::array{"NV", "PIX", "PXB", "PHB", "NODE", "SYS"}; }
+constexpr bool avoids_cpu(Distance distance) { return distance <= Distance::switches; }
+
+struct Gpu {
+    std::string name;  // "GPU0", in the order of the PCI bus
+    std::string model{};
+    std::string address{};
+    std::string cpus{};
+    std::map<std::string, Distance> distances{};  // to NICs and other GPUs, by name
+    std::optional<unsigned> nvlinks{};            // the most to any one peer; unknown from sysfs
+    std::optional<bool> peer_access{};
+    std::optional<std::string> nic{};  // the port that it should use
+
+    std::optional<Distance> distance_to(const std::string& other) const {
+        const auto found = distances.find(other);
+        return found == distances.end() ? std::nullopt : std::optional(found->second);
+    }
+};
+
+constexpr Bytes unlimited{1ULL << 62U};
+
+struct System {
+    std::optional<bool> virtual_machine{};
+    std::optional<bool> peer_memory{};  // a module lets NICs register GPU memory
+    std::optional<bool> dma_buf{};      // so do the GPU's driver and the kernel, with no module
+    std::optional<bool> verbs_devices{};
+    std::optional<bool> numa_balancing{};
+    std::optional<unsigned> numa_nodes{};
+    std::optional<Bytes> memlock{};
+    std::optional<Bytes> shared_memory{};
+    std::string governor{};  // with its driver: "powersave (acpi-cpufreq)"
+};
+
+}  // namespace wiregap

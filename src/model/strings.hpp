@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wiregap {
+
+inline std::string lower_case(std::string_view words) {
+    std::string lower(words);
+    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return lower;
+}
+
+inline bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+
+// What stands before the colon in each entry of a list such as "mlx5_0:1,mlx5_1" or "a:8,b:8".
+inline std::vector<std::string_view> names_in(std::string_view list) {
+    std::vector<std::string_view> names;
+    for (std::size_t at = 0; at < list.size(); at = std::min(list.find(',', at), list.size()) + 1)
+        if (const std::size_t end = list.find_first_of(":,", at); end != at)
+            names.push_back(list.substr(at, end - at));
+    return names;
+}
+
+// "1 GPU", "8 GPUs"
+inline std::string counted(std::size_t count, std::string_view thing) {
+    return std::to_string(count) + ' ' + std::string(thing) + (count == 1 ? "" : "s");
+}
+
+}  // namespace wiregap

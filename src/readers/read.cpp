@@ -1,0 +1,100 @@
+#include "readers/read.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "probe/lstopo.hpp"
+#include "readers/formats.hpp"
+#include "readers/saved.hpp"
+#include "readers/tidy.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr Bytes largest_document = 64_MiB;  // parsed, JSON and XML take many times their size
+constexpr std::size_t head_size = 4096;
+
+std::vector<std::string> scan_text(std::string_view text, Paste& paste) {
+    using namespace formats;
+    Scanner scan;
+    for (const auto read : {read_commands,     read_environment,   read_signs,         read_perftest,
+                            read_nccl_tests,   read_nccl_log,      read_nccl_topology, read_all_reduce_bench,
+                            read_gloo,         read_deepep,        read_load_test,     read_nixlbench,
+                            read_ucx_perftest, read_osu,           read_iperf3,        read_gdsio,
+                            read_nvbandwidth,  read_p2p_bandwidth, read_nvidia_smi,    read_ibv_devinfo,
+                            read_ibstat,       read_ibdev2netdev,  read_show_gids,     read_lspci,
+                            read_limits}) {
+        scan.next_format();
+        read(scan, paste);
+    }
+    return scan.run(text);
+}
+
+void refuse_unless_text(std::string_view text) {
+    const std::string_view head = text.substr(0, head_size);
+    const auto is_control = [](char c) { return c >= 0 && c < ' ' && (c < '\a' || c > '\r') && c != '\x1b'; };
+    if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) throw UsageError("it is empty");
+    if (head.starts_with("\x1f\x8b") || head.starts_with("PK\x03\x04"))
+        throw UsageError("it is compressed; unpack it first");
+    if (std::ranges::count_if(head, is_control) > std::ssize(head) / 20)
+        throw UsageError("it is binary, not text in UTF-8 or in UTF-16 with a byte order mark");
+}
+
+bool begins_like(std::string_view text, char first, std::string_view word) {
+    const bool does = text[text.find_first_not_of(" \t\r\n")] == first &&
+                      text.substr(0, head_size).find(word) != std::string_view::npos;
+    if (does && text.size() > largest_document.count)
+        throw UsageError("a record or an XML file may have at most " + wiregap::text(largest_document));
+    return does;
+}
+
+}  // namespace
+
+Record read_hwloc(Input input) try {
+    const std::string text = decode(std::move(input.bytes));
+    refuse_unless_text(text);
+    if (!begins_like(text, '<', "<topology"))
+        throw UsageError("it is not hwloc's XML; wiregap explain reads other tools' output");
+    Record record;
+    record.cluster.hosts = {host_from_hwloc(text)};
+    return record;
+} catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", input.name, error.what()));
+}
+
+Record read_inputs(std::vector<Input> inputs) {
+    Record record;
+    Paste paste(record);
+    for (Input& input : inputs) try {
+            std::string text = decode(std::move(input.bytes));
+            refuse_unless_text(text);
+            if (begins_like(text, '{', "\"format\"") || begins_like(text, '{', "\"comparisons\"")) {
+                if (inputs.size() > 1) throw UsageError("it is a saved record, which must be given alone");
+                return open_record(text);
+            }
+            if (begins_like(text, '<', "<topology")) {
+                paste.set_prompt("");
+                paste.recognise("lstopo");
+                paste.add_host(host_from_hwloc(text));
+                continue;
+            }
+            text = tidy(text);
+            paste.set_prompt("");
+            paste.set_origin("");
+            const std::size_t before = paste.things_read();
+            for (std::string& words : scan_text(text, paste)) record.log.unread.push_back(std::move(words));
+            if (paste.things_read() == before)
+                record.notes.push_back("Nothing was recognised in " + input.name + '.');
+        } catch (const UsageError& error) {
+            throw UsageError(fmt::format("{}: {}", input.name, error.what()));
+        }
+    if (record.log.recognised.empty())
+        throw UsageError(
+            fmt::format("{}: no tool's output was recognised; wiregap explain --help lists the tools",
+                        inputs.size() == 1 ? inputs[0].name : "in all these files"));
+    paste.finish();
+    return record;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,131 @@
+#include "readers/saved.hpp"
+
+#include <algorithm>
+
+#include "model/collectives.hpp"
+
+namespace wiregap {
+namespace {
+
+void require(bool holds, const char* fault) {
+    if (!holds) throw UsageError(fault);
+}
+
+bool is_within(double value, double least, double most) { return value >= least && value <= most; }
+bool is_rate(std::optional<ByteRate> rate, double least = 1e-3) {
+    return !rate || is_within(rate->bytes_per_s, least, 1e25);
+}
+bool is_rate(std::optional<BitRate> rate) { return !rate || is_rate(in_bytes(*rate)); }
+
+// hwloc makes a bitmap as wide as the highest number.
+bool cpus_can_be(std::string_view list) {
+    std::size_t digits = 0;
+    return std::ranges::all_of(list, [&](char c) {
+        return c == ',' || c == '-' ? (digits = 0) == 0 : c >= '0' && c <= '9' && ++digits < 5;
+    });
+}
+
+void check_host(const Host& host, bool has_ranks) {
+    require(host.nics.size() <= 1024 && host.gpus.size() <= 128 && host.pci.size() <= 2048,
+            "a host has too many devices");
+    for (const PciDevice& device : host.pci)
+        require(!device.link || if_believable(*device.link), "a PCIe link cannot be");
+    for (const Nic& nic : host.nics) {
+        require(cpus_can_be(nic.cpus), "a NIC has CPUs that cannot be");
+        for (const PcieLink& link : nic.pcie)
+            require(if_believable(link).has_value(), "a PCIe link cannot be");
+        for (const Port& port : nic.ports) {
+            const bool needs_mtu = has_ranks && port.active && port.framing != Framing::none;
+            require(is_rate(port.rate) && (!needs_mtu || std::min(port.mtu, port.best_mtu) >= 68) &&
+                        port.members > 0,
+                    "a port has a rate or an MTU that cannot be");
+        }
+    }
+}
+
+void check_plan(const Plan& plan, const Cluster& cluster) {
+    const unsigned ranks = plan.ranks();
+    const Settings& settings = plan.settings;
+    require(ranks > 0 && ranks == cluster.ranks.size() && plan.root < ranks,
+            "a plan has other ranks than the job");
+    for (unsigned rank = 0; rank < ranks; ++rank)
+        require(std::ranges::any_of(
+                    ports_of(cluster.host_of(rank)),
+                    [&](PortRef ref) { return device_name(ref) == plan.devices[rank] && ref.port->active; }),
+                "a plan names a device that its host lacks");
+    for (const Edge pair : plan.pairs)
+        require(std::max(pair.from, pair.to) < ranks, "a pair names a rank that the job lacks");
+    require(is_point_to_point(plan.workload) != plan.pairs.empty() && plan.pairs.size() <= ranks,
+            "a plan has the wrong pairs");
+    require(is_within(real(plan.size.count), 1, 0x1p41) && settings.depth > 0 && settings.qps > 0 &&
+                settings.threads > 0 && plan.blocks > 0 && settings.mtu.value_or(256) >= 256 &&
+                settings.qp_timeout < 32 && (!plan.load || is_within(plan.load->vary, 0, 1)),
+            "a plan has a setting that cannot be");
+    require(plan.nodes.empty() || plan.nodes == cluster.nodes(), "a plan has other nodes than the job");
+    if (!is_collective(plan.workload)) return;
+    require(plan.chunk.count >= width_of(plan.element) && plan.size / plan.chunk <= 0x1p17 &&
+                plan.chunk <= plan.size &&
+                (plan.workload == Workload::barrier ||
+                 plan.size == fitted_size(plan.workload, plan.element, ranks, plan.size)) &&
+                (plan.algorithm == Algorithm::automatic ||
+                 std::ranges::count(algorithms_of(plan.workload), plan.algorithm) != 0),
+            "a collective has a size or an algorithm that cannot be");
+}
+
+void check_measurement(const Measurement& m, const Cluster& cluster) {
+    check_plan(m.plan, cluster);
+    for (const Sample& sample : m.samples)
+        require(sample.operations > 0 && sample.bytes.count > 0 && is_within(sample.wall.count(), 1e-10, 1e9),
+                "a sample is empty");
+    require(is_rate(m.ceiling) && (m.rank_times.empty() || m.rank_times.size() == m.plan.ranks()) &&
+                (m.pair_times.empty() || m.pair_times.size() == m.plan.pairs.size()),
+            "a measurement does not fit its plan");
+    for (const PortCounters& counters : m.counters)
+        require(counters.rank < m.plan.ranks(), "counters name a rank that the job lacks");
+}
+
+void check_row(const Row& row) {
+    require(is_rate(row.rate, 0) && is_rate(row.bus, 0) && row.bytes.value_or(Bytes{}).count <= 1ULL << 60U,
+            "a row has a figure that cannot be");
+}
+
+void check_record(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    require(is_rate(cluster.link_rate) && cluster.stated_nodes != 0U, "its link rate or its nodes cannot be");
+    for (const Host& host : cluster.hosts) check_host(host, !cluster.ranks.empty());
+    unsigned nodes = 0;
+    for (const Rank& rank : cluster.ranks) {
+        require(rank.host < cluster.hosts.size() && rank.node <= nodes,
+                "a rank is on a host that the record lacks");
+        nodes = std::max(nodes, rank.node + 1);
+    }
+    for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
+        const Rank& own = cluster.ranks[rank];
+        require(cluster.port(rank, own.device).port->active, "a rank's port is down");
+        require(cpus_can_be(own.cpus) && cpus_can_be(own.permitted_cpus), "a rank has CPUs that cannot be");
+    }
+    for (const Measurement& measurement : record.measurements) check_measurement(measurement, cluster);
+    for (const Report& report : record.reports) {
+        std::ranges::for_each(report.rows, check_row);
+        if (report.summary) check_row(*report.summary);
+    }
+    if (!record.diagnosis) return;
+    const Diagnosis& diagnosis = *record.diagnosis;
+    if (diagnosis.plan) check_plan(*diagnosis.plan, cluster);
+    require(is_rate(diagnosis.reference) && is_rate(diagnosis.achieved) && is_rate(diagnosis.possible),
+            "its ladder has a rate that cannot be");
+    for (const Step& step : diagnosis.steps)
+        require(is_rate(step.rate) && step.factor > 0, "its ladder has a step that cannot be");
+}
+
+}  // namespace
+
+Record open_record(std::string_view json) try {
+    Record record = from_json_text(json);
+    check_record(record);
+    return record;
+} catch (const std::runtime_error& error) {
+    throw UsageError(std::string("it is not a whole record: ") + error.what());
+}
+
+}  // namespace wiregap

@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include "diagnosis/evidence.hpp"
+#include "render/terminal.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr std::size_t most_figures = 24;
+constexpr std::size_t most_hosts_shown = 2;
+
+std::vector<std::string> figure_line(const Report& report, const Row& row) {
+    const auto giga = [](std::optional<ByteRate> rate, double times = 1) {
+        return rate ? significant(rate->bytes_per_s * times / 1e9) : "";
+    };
+    const bool was_another_unit = row.rate && !report.unit.empty() && report.unit_bytes > 0 &&
+                                  report.unit_bytes != 1e9 && report.unit_bytes != 1e9 / 8;
+    const auto time = row.rate ? std::nullopt : row.p50 ? row.p50 : row.mean;
+    std::string what = report.workload;
+    if (report.workload == "moe" || report.workload == "copy") what += ", " + row.label;
+    if (report.settings.contains("bidirectional")) what += ", both ways";
+    if (report.setting("memory") == "gpu") what += ", GPU memory";
+    // A size that was worked out from rounded figures is not worth its digits.
+    const Bytes size = row.bytes.value_or(Bytes{});
+    return {report.source,
+            what,
+            report.ranks ? std::to_string(*report.ranks) : "",
+            !row.bytes                               ? ""
+            : size.count % 1024 != 0 && size > 1_MiB ? significant(real(size.count) / 1e6) + " MB"
+                                                     : text(size),
+            was_another_unit
+                ? fmt::format("{:.6g} {}", row.rate->bytes_per_s / report.unit_bytes, report.unit)
+                : "",
+            giga(row.rate),
+            giga(row.rate, 8),
+            giga(row.bus),
+            giga(row.wire),
+            time ? text(*time) : "",
+            report.rows.size() > 1 ? std::to_string(report.rows.size()) : ""};
+}
+
+std::string figures(const Record& record, Style style) {
+    std::vector<std::vector<std::string>> rows{{"tool", "workload", "ranks", "size", "printed", "GB/s",
+                                                "Gb/s", "busbw GB/s", "wire GB/s", "time", "best of"}};
+    std::string wrong;
+    for (const Report& report : record.reports) {
+        const std::size_t before = rows.size();
+        for (const Row& row : report.rows) {
+            if (report.source == "deepep" && row.label != "tuning" && !row.from)
+                rows.emplace_back(figure_line(report, row)).back().clear();
+            if (row.verified == false)
+                wrong = paragraph(
+                    "Wrong:", report.source + " found wrong data, so its figures are of a broken run.",
+                    style);
+        }
+        if (rows.size() == before && report.best() != nullptr)
+            rows.push_back(figure_line(report, *report.best()));
+    }
+    const std::size_t hidden = rows.size() - std::min(rows.size(), most_figures + 1);
+    rows.resize(rows.size() - hidden);
+    return rows.size() == 1
+               ? ""
+               : columns(rows, style) +
+                     (hidden > 0 ? fmt::format("  and {} more, which --json has\n", hidden) : "") + wrong +
+                     '\n';
+}
+
+std::string own_figures(const Record& record, Style style) {
+    std::string lines;
+    for (const Measurement& measurement : record.measurements) {
+        if (measurement.samples.empty()) continue;
+        if (lines.empty()) lines = render_table_head(record, measurement, style);
+        lines += render_table_row(measurement);
+    }
+    return lines.empty() ? "" : lines + '\n';
+}
+
+std::string what_was_read(const Record& record, Style style) {
+    std::string lines = paragraph("Read:", fmt::format("{}", fmt::join(record.log.recognised, ", ")), style);
+    if (!record.started.empty())
+        lines += paragraph(
+            "Read:", fmt::format("a record of {}, by wiregap {}", record.started, record.version), style);
+    for (const std::string& words : record.log.unread)
+        lines += paragraph("Skipped:", '"' + words + "...\"", style);
+    if (record.error) lines += paragraph("Ended:", *record.error, style);
+    if (const auto& nccl = record.log.nccl; nccl && (nccl->net || nccl->gdr))
+        lines += paragraph(
+            "NCCL:",
+            fmt::format("network {}{}; channels in the log: {} by that, {} peer to peer, {} by shared memory",
+                        nccl->net.value_or("not named"),
+                        nccl->via_net == 0  ? ""
+                        : nccl->gdr == true ? " with GPUDirect"
+                                            : " without GPUDirect",
+                        nccl->via_net, nccl->via_p2p, nccl->via_shm),
+            style);
+    return lines + '\n';
+}
+
+}  // namespace
+
+std::string render_explanation(const Record& record, Style style) {
+    const Diagnosis& diagnosis = record.diagnosis.value();
+    std::string lines = what_was_read(record, style);
+    if (diagnosis.plan)
+        return lines + render_diagnosis(record, diagnosis, style) + render_findings(record, style);
+    lines += figures(record, style) + own_figures(record, style);
+    const std::vector<Host>& hosts = record.cluster.hosts;
+    for (std::size_t i = 0; record.cluster.ranks.empty() && i < std::min(hosts.size(), most_hosts_shown); ++i)
+        lines += render_host(record.cluster, hosts[i], style);
+    if (const Report* subject = subject_of(record); subject != nullptr && diagnosis.reference)
+        lines += style.bold(printable(fmt::format("{} by {}", subject->workload, subject->source))) + "\n\n";
+    lines +=
+        render_ladder(diagnosis, style) + render_verdict(diagnosis, style) + render_findings(record, style);
+    const std::string end = render_remarks(record, style) + command_line("Next:", diagnosis.command, style);
+    return end.empty() ? lines : lines + '\n' + end;
+}
+
+}  // namespace wiregap
