@@ -271,6 +271,10 @@ private:
 
     void refuse_strangers() const {
         if (app_.remaining().empty()) return;
+        if (app_.remaining().front() == "-g")
+            throw UsageError("nccl-tests' -g is --ranks here: each rank is a process");
+        if (app_.remaining().front() == "-c")
+            throw UsageError("leave out -c: the data is always checked, outside the timed part");
         std::vector<std::string> valid;
         for (const CLI::Option* option : app_.get_options())
             if (!option->get_group().empty() && !option->get_positional())
@@ -283,6 +287,7 @@ private:
         const bool bench = request_.command == Command::bench;
         if (!workload_ && bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
         if (workload_ == "sum" && !bench) throw UsageError("sum has no path to diagnose; give allreduce");
+        if (workload_) std::erase(*workload_, '_');  // nccl-tests has all_reduce
         request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
         if (!short_d_) return;
         if (!is_point_to_point(request_.workload)) {
@@ -322,6 +327,11 @@ private:
         job_.follows_launcher = !job_.launches.empty() && !rank_ && !world_ &&
                                 (own_mpirun_ || (!local_ranks_ && job_.launches[0].world > 1));
         if (job_.follows_launcher) return follow(job_.launches[0]);
+        if (request_.library == "mpi" && !rank_ &&
+            std::ranges::count(job_.launches, "mpirun", &Launch::launcher) != 0)
+            throw UsageError(
+                "--library mpi under mpirun needs mpirun to start its ranks: give it -n 2 or more, and leave "
+                "out --ranks");
         if (!rank_ && !world_ && !rendezvous_) return;
         if (!rank_ || !world_ || !rendezvous_)
             throw UsageError("joining a job takes all of --rank R --world N --rendezvous HOST:PORT");

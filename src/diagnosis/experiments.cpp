@@ -78,6 +78,13 @@ std::vector<Change> changes_from(Request so_far, Plan above, const Request& requ
         if (below != above) changes.push_back({below, choice.describe(above, below)});
         above = below;
     }
+    for (Change& change : changes) {
+        if (request.library != "gloo" || cluster.transport != "tcp" ||
+            change.step.cause != "event-driven-completion")
+            continue;
+        change.step.layer = Layer::library;
+        change.step.remedy = "Gloo cannot poll over tcp. Leave a core free for each rank's Gloo thread.";
+    }
     return changes;
 }
 

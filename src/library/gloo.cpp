@@ -37,7 +37,8 @@ void check_gloo(const Request& request, std::string_view transport) {
         "Gloo has no such setting");
     if (!is_stream(workload)) refuse_options(request, {"--depth"}, "its algorithms fix what is in flight");
     if (workload != allreduce) refuse_options(request, {"--algo"}, "it has a choice only for allreduce");
-    if (on_tcp && workload != broadcast) refuse_options(request, {"--in-place"}, "leave it out");
+    if (on_tcp && workload != broadcast)
+        refuse_options(request, {"--in-place"}, fmt::format("its {} is always out of place", name(workload)));
     if (request.algorithm == Algorithm::recursive_doubling || request.algorithm == Algorithm::two_level)
         throw UsageError("--algo: Gloo has ring, naive-ring and halving-doubling");
     if (request.element == Element::bf16 && reduces(workload))

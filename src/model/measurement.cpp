@@ -70,6 +70,11 @@ Seconds Measurement::mean_waiting() const {
     return per_iteration(sum) / plan.ranks();
 }
 
+std::optional<double> Measurement::running_share(const RankTime& time) const {
+    const Seconds wall = total().wall;
+    return wall < real(samples.size()) * Seconds{1e-3} ? std::nullopt : std::optional(time.running / wall);
+}
+
 double Measurement::messages_per_s() const {
     const Sample all = total();
     return rate().bytes_per_s / real(plan.size.count) * (logical_bytes(plan) * all.operations / all.bytes);

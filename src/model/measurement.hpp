@@ -102,6 +102,8 @@ struct Measurement {
     double messages_per_s() const;
     // The mean over the ranks and the singly timed iterations.
     Seconds mean_waiting() const;
+    // Unknown for repeats shorter than the clock of a thread's time is good for.
+    std::optional<double> running_share(const RankTime& time) const;
     Seconds per_iteration(Seconds sum) const { return sum / real(timings.seconds.count); }
     Seconds operation_time(double share) const { return Seconds{timings.seconds.quantile(share)}; }
 };

@@ -63,7 +63,7 @@ Json rank_times_of(const Measurement& m) {
                          {"waiting_seconds", split(time.waiting)},
                          {"transfer_seconds", split(time.inside - time.waiting)},
                          {"caused_waiting_seconds", split(time.caused)},
-                         {"running_share", time.running / m.total().wall}});
+                         {"running_share", m.running_share(time)}});
     }
     return ranks;
 }
@@ -117,8 +117,9 @@ void from_json(const Json& json, Measurement& m) {
             return rank.at(key).get<std::optional<Seconds>>().value_or(Seconds{}) *
                    real(m.timings.seconds.count);
         };
-        m.rank_times.push_back({sum("seconds"), sum("waiting_seconds"), sum("caused_waiting_seconds"),
-                                m.total().wall * rank.at("running_share").get<double>()});
+        m.rank_times.push_back(
+            {sum("seconds"), sum("waiting_seconds"), sum("caused_waiting_seconds"),
+             m.total().wall * rank.at("running_share").get<std::optional<double>>().value_or(0)});
     }
 }
 

@@ -72,7 +72,8 @@ std::string render_ranks(const Measurement& m, Style style) {
             cells.push_back({"transfer", 11, text(m.per_iteration(time.inside - time.waiting))});
             cells.push_back({"waiting", 11, text(m.per_iteration(time.waiting))});
         }
-        cells.push_back({"on a core", 11, fmt::format("{:.0f}%", 100 * (time.running / m.total().wall))});
+        if (const auto share = m.running_share(time))
+            cells.push_back({"on a core", 11, fmt::format("{:.0f}%", 100 * *share)});
         if (rank == ranks.front()) lines += style.bold(line_of(cells, &Cell::head));
         lines += line_of(cells, &Cell::figure);
     }

@@ -32,7 +32,9 @@ inline std::string join_parts(std::initializer_list<std::string_view> parts) {
     return address;
 }
 
+// A rank that has no part in a connection gives no address.
 inline std::string part_of(const std::string& address, std::size_t index) {
+    if (address.empty()) return {};
     std::size_t start = 0;
     for (std::size_t i = 0;; ++i) {
         const std::size_t colon = address.find(':', start);

@@ -81,6 +81,15 @@ def test_64_ranks(program: Program, line: str) -> None:
     assert len(measure(program, f"{line} --ranks 64 --size 1M")["rank_times"]) == 64
 
 
+@pytest.mark.parametrize("workload", ["allreduce", "alltoall", "broadcast"])
+def test_a_rank_may_be_alone_on_its_node(program: Program, workload: str) -> None:
+    assert measure(program, f"{workload} --ranks 3 --nodes 2 --transport tcp")["verified"] is True
+
+
+def test_a_run_too_short_to_tell_has_no_share_of_a_core(program: Program) -> None:
+    assert measure(program, "all_reduce --ranks 1 --size 8")["rank_times"][0]["running_share"] is None
+
+
 def test_one_rank_sends_nothing(program: Program) -> None:
     assert measure(program, "allreduce --ranks 1")["bus_bytes_per_s"] == 0
 

@@ -17,7 +17,8 @@ static Ruling check_above_ceiling(const Record& record) {
                 "{} of {} ran at {}, above its ceiling of {}: {}.", name(measurement.plan.workload),
                 text(measurement.plan.size), text(measurement.rate()), text(*measurement.ceiling),
                 record.cluster.link_rate
-                    ? "the link is faster than --link-rate says, or a shaper lets bursts through"
+                    ? "the link is faster than --link-rate says, or a shaper lets bursts through or limits "
+                      "only what a port sends"
                     : "a port or PCIe link is faster than it reports, as in a bond or a VM"),
             .remedy = "Give the link's true rate with --link-rate.",
             .command = measurement.command};

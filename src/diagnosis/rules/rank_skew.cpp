@@ -40,7 +40,7 @@ std::optional<Finding> enters_late(const Measurement& m) {
 
 std::optional<Finding> is_kept_waiting(const Measurement& m) {
     std::vector<double> shares;
-    for (const RankTime& time : m.rank_times) shares.push_back(time.running / m.total().wall);
+    for (const RankTime& time : m.rank_times) shares.push_back(m.running_share(time).value_or(1));
     std::ranges::sort(shares);
     if (m.plan.settings.completion != Completion::poll || shares[0] > 0.7 || shares[shares.size() / 2] < 0.9)
         return std::nullopt;
