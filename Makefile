@@ -3,7 +3,7 @@ PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
 SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp')
 
-.PHONY: build demo test sanitize lint format speed build-tests
+.PHONY: build demo test sanitize fuzz lint format speed build-tests
 
 build:
 	scripts/install-packages build
@@ -28,6 +28,16 @@ sanitize:
 	cmake --build --preset sanitize --target unit_tests thread_tests
 	ctest --preset sanitize
 	setarch --addr-no-randomize build/sanitize/bin/thread_tests --gtest_filter='SharedQueue.*'
+
+FUZZ_SECONDS ?= 600
+fuzz: build
+	scripts/install-packages test fuzz
+	cmake --preset fuzz $(CMAKE_FLAGS)
+	cmake --build --preset fuzz
+	mkdir -p build/fuzz/corpus
+	build/release/bin/wiregap bench allreduce --transport tcp -s 1K -n 4 --json build/fuzz/corpus/bench
+	build/release/bin/wiregap explain tests/readers/samples/gloo.txt --json build/fuzz/corpus/explain
+	cd build/fuzz && bin/explain_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 corpus ../../tests/readers/samples
 
 lint:
 	scripts/install-packages build test lint

@@ -20,7 +20,8 @@ foreach(module ucx nixl)
     string(APPEND modules "\"${module}\",")
   endif()
 endforeach()
-target_compile_definitions(unit_tests PRIVATE "WIREGAP_LIBRARY_MODULES=${modules}")
+target_compile_definitions(unit_tests PRIVATE "WIREGAP_LIBRARY_MODULES=${modules}"
+  WIREGAP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/readers/samples")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 # ThreadSanitizer cannot share a program with the other sanitizers, and the ledger needs little else.
@@ -32,6 +33,11 @@ target_include_directories(thread_tests PRIVATE . ${core})
 target_compile_options(thread_tests PRIVATE -fno-sanitize=all -fsanitize=thread -O1)
 target_link_options(thread_tests PRIVATE -fno-sanitize=all -fsanitize=thread)
 target_link_libraries(thread_tests PRIVATE fmt::fmt GTest::gmock_main rapidcheck)
+
+add_executable(explain_fuzzer EXCLUDE_FROM_ALL fuzz/explain_fuzzer.cpp)
+target_include_directories(explain_fuzzer PRIVATE .)
+target_link_options(explain_fuzzer PRIVATE -fsanitize=fuzzer)
+target_link_libraries(explain_fuzzer PRIVATE wiregap_core)
 
 if(TARGET mpi)
   add_library(broken_mpi MODULE cli/broken_mpi.cpp)

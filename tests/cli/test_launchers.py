@@ -59,3 +59,8 @@ def test_other_launchers_variables_place_the_ranks(program: Program, variables: 
 def test_mpi_without_its_launcher_is_not_one_job(program: Program) -> None:
     for rank in [program.join(f"{QUICK} --library mpi", rank, 2) for rank in (0, 1)]:
         assert "not-one-job" in rank.communicate(timeout=60)[1] and rank.returncode == 3
+
+
+def test_mpi_cannot_start_ranks_of_its_own_under_mpirun(program: Program) -> None:
+    result = mpirun(program, 1, f"{QUICK} --library mpi")
+    assert result.returncode == 2 and "give it -n 2 or more" in result.stderr

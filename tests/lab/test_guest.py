@@ -1,5 +1,9 @@
 """The scenarios mean something only if the guest does what they ask."""
 
+import json
+import shlex
+from pathlib import Path
+
 from lab.guest import Guest
 from lab.link import Link
 from lab.shell import Result
@@ -16,3 +20,12 @@ def test_nothing_is_left_of_earlier_links(guest: Guest) -> None:
     states = guest.shell.run("cat /sys/class/infiniband/*/ports/1/state").output()
     assert states.splitlines() == ["1: DOWN", "4: ACTIVE"]
     assert "netem" not in guest.shell.run("tc qdisc show dev e1").output()
+
+
+def test_topo_lists_soft_roce_ports_as_their_drivers_do(wiregap: Path, guest: Guest) -> None:
+    guest.connect([Link(), Link(up=False)])
+    record = json.loads(guest.shell.run(f"{shlex.quote(str(wiregap))} topo --json -").output())
+    up, down = (nic["ports"][0] for nic in record["hosts"][0]["nics"])
+    assert (up["active"], up["link_layer"], up["mtu"], up["interface"]) == (True, "Ethernet", 4096, "e0")
+    assert down["active"] is False and any(gid["v2"] for gid in up["gids"])
+    assert record["findings"] == []

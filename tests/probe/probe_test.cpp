@@ -1,42 +1,19 @@
 #include "probe/probe.hpp"
 
-#include <unistd.h>
-
-#include <fstream>
-
 #include "support/expect.hpp"
+#include "support/sysfs.hpp"
 
 namespace wiregap {
 namespace {
 
-namespace fs = std::filesystem;
-
-class Sysfs : public testing::Test {
+class Sysfs : public FakeRoot {
 protected:
-    ~Sysfs() override { fs::remove_all(root); }
-
-    void put(const std::string& file, const std::string& line) const {
-        fs::create_directories((root / file).parent_path());
-        std::ofstream(root / file) << line << '\n';
-    }
-    void link(const std::string& from, const std::string& to) const {
-        fs::create_directories((root / from).parent_path());
-        fs::create_directories(root / to);
-        fs::create_directory_symlink(root / to, root / from);
-    }
-    void put_link(const std::string& device, const std::string& speed, unsigned width) const {
-        put(device + "/current_link_speed", speed);
-        put(device + "/current_link_width", std::to_string(width));
-        put(device + "/max_link_speed", "16.0 GT/s PCIe");
-        put(device + "/max_link_width", "16");
-    }
     Nic completed(const std::string& name, Framing framing, bool active = true) const {
         Nic nic{name, {{.active = active, .framing = framing, .interface = is_tcp(framing) ? name : ""}}};
         Probe(root).complete(nic);
         return nic;
     }
 
-    fs::path root = fs::path(testing::TempDir()) / ("wiregap-sysfs-" + std::to_string(getpid()));
     std::string port = "sys/class/infiniband/hca/ports/1/";
 };
 

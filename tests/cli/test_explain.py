@@ -1,0 +1,84 @@
+"""explain, topo and rules, as a user runs them."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from cli.conftest import Program
+
+SAMPLES = Path(__file__).parents[1] / "readers/samples"
+
+
+def without_rounding(value: Any) -> Any:
+    return json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.9g}"))
+
+
+def test_it_ends_with_what_is_unknown_and_one_command(program: Program) -> None:
+    out, _ = program.run(f"explain {SAMPLES}/gloo.txt {SAMPLES}/perftest.txt")
+    assert out.startswith("Read:    gloo, perftest")
+    assert "\nUnknown: " in out and out.splitlines()[-1].startswith("Next:    wiregap diagnose allreduce")
+    program.run(f"explain {SAMPLES}/gloo.txt --fail-on problem", code=1)
+
+
+def test_it_reads_standard_input_and_prints_no_control_character(program: Program) -> None:
+    process = program.start("explain -", stdin=subprocess.PIPE)
+    out, err = process.communicate(
+        "\x1b]0;title\x07 \x9b2J" + "x " * 200 + "NCCL_PROTO=\x1b[2JLL\x08", timeout=30
+    )
+    assert "NCCL_PROTO=LL" in out and all(c.isprintable() or c == "\n" for c in out + err)
+
+
+@pytest.mark.parametrize(
+    "line, reason",
+    [
+        ("explain", "give the files"),
+        ("explain missing.txt", "No such file"),
+        ("explain .", "Is a directory"),
+        ("explain /dev/null", "it is empty"),
+        ("explain /bin/sh", "binary"),
+        ("explain large", "more than 512 MiB"),
+        ("explain large --json ./large", "would overwrite"),
+        (f"topo --from {SAMPLES}/ibstat.txt", "not hwloc's XML"),
+        ("rules nonsense", "no rule 'nonsense'"),
+    ],
+)
+def test_bad_input_is_refused_with_the_reason(program: Program, line: str, reason: str) -> None:
+    with (program.folder / "large").open("wb") as large:
+        large.truncate(513 << 20)
+    assert reason in program.run(line, code=2)[1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "bench allreduce --ranks 3 -b 1K -e 2K -n 300 --link-rate 100Gb/s",
+        "bench write --concurrency 4 -s 64K -n 200 --bidirectional",
+        "bench pingpong -n 2000",
+        "bench barrier -n 20",
+        "diagnose write --budget 1s",
+    ],
+)
+def test_a_saved_record_opens_whole(program: Program, line: str) -> None:
+    program.run(f"{line} --transport tcp --json saved.json")
+    saved = json.loads((program.folder / "saved.json").read_text())
+    opened = json.loads(program.run("explain saved.json --json -")[0])
+    if saved["diagnosis"] is None:
+        saved["diagnosis"] = opened["diagnosis"]
+    assert without_rounding(opened) == without_rounding(saved)
+    assert "Verdict:" in program.run("explain saved.json")[0]
+
+
+def test_topo_describes_this_host(program: Program) -> None:
+    (host,) = json.loads(program.run("topo --json -")[0])["hosts"]
+    assert host["system"]["numa_nodes"] >= 1 and f"{host['name']}: " in program.run("topo")[0]
+
+
+def test_every_rule_has_a_page(program: Program) -> None:
+    ids = [line.split()[0] for line in program.run("rules")[0].split("\n\n")[0].splitlines()[1:]]
+    assert len(ids) >= 30
+    for rule in ids:
+        page, _ = program.run(f"rules {rule}")
+        assert page.startswith(rule) and all(f"\n{part}:" in page for part in ("Signal", "Quiet", "Fix"))

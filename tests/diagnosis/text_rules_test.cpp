@@ -1,0 +1,350 @@
+#include "diagnosis/rules/rule.hpp"
+#include "support/expect.hpp"
+#include "support/texts.hpp"
+
+namespace wiregap {
+namespace {
+
+struct Case {
+    std::string ruling;  // problem, note, clear or unknown
+    std::string text;
+    std::optional<double> gigabits{};
+    std::optional<unsigned> nodes{};
+};
+
+std::string word_for(const Ruling& ruling) {
+    if (const auto* finding = std::get_if<Finding>(&ruling)) return std::string(name(finding->severity));
+    return std::holds_alternative<Clear>(ruling) ? "clear" : "unknown";
+}
+
+// Also that a text with no bearing on the rule leaves it unknown.
+void expect_rulings(const char* id, std::vector<Case> cases) {
+    cases.push_back({"unknown", "export UCX_LOG_LEVEL=warn"});
+    for (const Case& one : cases)
+        EXPECT_EQ(word_for(ruling_of(*find_rule(id), explained(one.text, one.gigabits, one.nodes))),
+                  one.ruling)
+            << id << " on\n"
+            << one.text;
+}
+
+class TextRules : public testing::Test {
+protected:
+    static std::string logged(const std::string& words) { return "gpu7:41:52 [0] NCCL INFO " + words + '\n'; }
+    std::string perftest_of(const std::string& row) const {
+        return with(perftest, "1048576    5000             23100.00            23000.00", row);
+    }
+
+    const std::string perftest = sample("perftest"), table = sample("nccl-tests"), log = sample("nccl-log"),
+                      matrix = sample("nvidia-smi"), ports = sample("ibstat"), lspci = sample("lspci"),
+                      deepep = sample("deepep"), gloo = sample("gloo");
+    const std::string staged = with(log, "/GDRDMA", "");
+    const std::string far_matrix = with(with(matrix, "PIX\t", "SYS\t"), "PXB\t", "SYS\t");
+    const std::string one_node = logged("comm 0x1 rank 0 nRanks 2 nNodes 1 localRanks 2");
+    const std::string by_memory = logged("Channel 00 : 0[0] -> 1[1] via SHM/direct/direct");
+    const std::string two_nodes = with(with(with(table, "gpu8", "gpu7"), "gpu9", "gpu8"), "gpu10", "gpu8");
+    const std::string slow_deepep =
+        "Best combine: SMs 24, NVL chunk 4, RDMA chunk 8: 5.00 GB/s (RDMA), 16.35 GB/s (NVL)\n";
+    const std::string flat = "GPU0 X PHB PHB PHB GPU1 PHB X PHB PHB GPU2 PHB PHB X PHB GPU3 PHB PHB PHB X\n";
+};
+
+TEST_F(TextRules, HealthyTextsHaveNoProblem) {
+    for (const std::string& tool : sampled_tools())
+        for (const Finding& finding : explained(sample(tool)).findings)
+            EXPECT_TRUE(finding.severity == Severity::note || tool == "gloo")
+                << tool << ": " << finding.evidence;
+    EXPECT_EQ(explained(matrix + ports + log + perftest + table).diagnosis.value().verdict, Verdict::healthy);
+}
+
+TEST_F(TextRules, OfAccounting) {
+    expect_rulings(
+        "logical-vs-wire-bandwidth",
+        {{"note", deepep}, {"note", two_nodes}, {"clear", "NCCL_ALGO=Ring\n" + two_nodes}, {"clear", table}});
+    expect_rulings("unit-or-ceiling-confusion",
+                   {{"note", gloo},
+                    {"note", perftest},
+                    {"note", sample("all_reduce_bench")},
+                    {"note", table},
+                    {"note", with(with(perftest, "MB/", "MiB/"), "BW Test", "Bidirectional BW Test")},
+                    {"clear", with(perftest, "MB/", "MiB/")}});
+    const std::string alone =
+        "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)\n# Rank 0 Pid 7 on gpu7 device 0 [0x1b] "
+        "A40\n8000 2000 float sum -1 10.0 0.80 0.00 0\n";
+    expect_rulings("not-one-job", {{"problem", with(table, "Rank  1", "Rank  0")},
+                                   {"problem", "mpirun -np 2 all_reduce_perf -n 1\n" + alone},
+                                   {"clear", "mpirun -np 4 all_reduce_perf\n" + table},
+                                   {"unknown", alone + with(alone, "Pid 7", "Pid 8")}});
+    expect_rulings("no-warmup", {{"note", sample("all_reduce_bench")},
+                                 {"note", with(table, "warmup iters: 5", "warmup iters: 0")},
+                                 {"clear", table}});
+    const std::string load = sample("load-test");
+    expect_rulings("timing-artefact", {{"note", with(load, "45.00", "9000.00")},
+                                       {"note", with(with(load, "10.000", "2.000"), "95.00", "419.43")},
+                                       {"clear", load}});
+    const auto halves = [](const char* rank, const char* figures) {
+        return std::string("[rank ") + rank + "] Dispatch bandwidth: " + figures + '\n';
+    };
+    const std::string even = "20.00 GB/s, avg_t=400.00 us | Combine bandwidth: 20.00 GB/s, avg_t=800.00 us";
+    expect_rulings(
+        "rank-skew",
+        {{"note",
+          halves("0", even.c_str()) +
+              halves("1", "200.00 GB/s, avg_t=40.00 us | Combine bandwidth: 13.79 GB/s, avg_t=1160.00 us")},
+         {"clear", halves("0", even.c_str()) + halves("1", even.c_str())}});
+    expect_rulings("unlike-baseline", {{"note", deepep, {}, 4},
+                                       {"note", with(perftest, "LID 0x12", "LID 0x11")},
+                                       {"note", perftest + table},
+                                       {"clear", perftest + gloo},
+                                       {"unknown", deepep, {}, 2}});
+}
+
+TEST_F(TextRules, OfNcclsPath) {
+    const std::string sockets = logged("NET/IB : No device found.") + logged("Using network Socket");
+    expect_rulings("socket-fallback", {{"problem", with(staged, "NET/IB/", "NET/Socket/")},
+                                       {"problem", sockets, {}, 2},
+                                       {"note", sockets},
+                                       {"clear", sockets + one_node + by_memory},
+                                       {"clear", log},
+                                       {"unknown", table}});
+    expect_rulings("gdr-off", {{"problem", staged},
+                               {"problem", logged("NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'")},
+                               {"problem", "initializing CUDA\nCouldn't allocate MR"},
+                               {"clear", log},
+                               {"clear", far_matrix + staged},
+                               {"unknown", "GPU 0: NVIDIA GB10 (UUID: GPU-0)\n" + staged},
+                               {"unknown", one_node + by_memory}});
+    expect_rulings("vm-or-wrong-topology",
+                   {{"note", flat},
+                    {"problem", flat + log},
+                    {"note", logged("Topology detection : could not read /sys/x/max_link_speed, ignoring")},
+                    {"clear", flat + log + "NCCL_TOPO_FILE=/etc/topo.xml"},
+                    {"clear", matrix}});
+    expect_rulings("gpu-p2p-unavailable",
+                   {{"problem", matrix + by_memory},
+                    {"note", with(sample("p2pBandwidthLatencyTest"), "CAN ", "CANNOT ")},
+                    {"clear", flat + by_memory},
+                    {"clear", log},
+                    {"unknown", by_memory}});
+    const std::string direct = logged("Channel 00/0 : 0[0] -> 1[1] via P2P/IPC");
+    expect_rulings(
+        "p2p-through-cpu",
+        {{"note", flat + direct}, {"clear", with(flat, "PHB", "PIX") + direct}, {"clear", matrix + direct}});
+    expect_rulings("version-regression",
+                   {{"note", "NCCL version 2.18.3+cuda12.1 NCCL version 2.21.5+cuda12.4"},
+                    {"clear", "NCCL version 2.21.5+cuda12.4"}});
+    expect_rulings("stale-env-overrides",
+                   {{"note", "NCCL_PROTO=LL"},
+                    {"clear", log + "NCCL_TOPO_FILE=/t.xml NCCL_MAX_NCHANNELS=4 NCCL_IB_DISABLE=0"}});
+}
+
+TEST_F(TextRules, OfTheChoiceOfNics) {
+    const auto down = [&](const char* guid) {
+        return with(ports, std::string(guid) + "\n\tPort 1:\n\t\tState: Active",
+                    std::string(guid) + "\n\tPort 1:\n\t\tState: Down");
+    };
+    const std::string fast_spare =
+        with(with(with(ports, "Down", "Active"), "Rate: 40", "Rate: 200"), "Ethernet", "InfiniBand");
+    expect_rulings("too-few-nics", {{"problem", matrix + down("a001")},
+                                    {"problem", matrix + ports + "NCCL_IB_HCA==mlx5_0"},
+                                    {"note", with(matrix, "PXB\t", "NODE\t") + down("a001")},
+                                    {"clear", matrix + ports},
+                                    {"unknown", matrix}});
+    expect_rulings("nic-gpu-distance",
+                   {{"problem", matrix + fast_spare + "NCCL_IB_HCA=mlx5_2"},
+                    {"problem", matrix + ports + with(perftest, "-s 1048576", "--use_cuda=1")},
+                    {"problem", with(far_matrix, "NODE\t", "SYS\t") + log},
+                    {"note", far_matrix},
+                    {"clear", matrix + fast_spare},
+                    {"clear", "GPU 0: NVIDIA GH200 480GB (UUID: GPU-0)\n" + far_matrix},
+                    {"unknown", far_matrix + perftest}});
+    const std::string mixed = with(log, "mlx5_1:1/IB", "mlx5_1:1/RoCE");
+    const std::string with_storage = with(ports, "Down", "Active");
+    expect_rulings("mixed-or-mismatched-nics",
+                   {{"problem", mixed},
+                    {"problem", with_storage + "NCCL_IB_HCA=mlx5"},
+                    {"problem", log + "gpu9:1:1 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/IB"},
+                    {"clear", with(mixed, "IB/1/", "IB/0/")},
+                    {"clear", with_storage + "NCCL_IB_HCA=^mlx5_2"},
+                    {"unknown", with_storage}});
+    const std::string list = "NVSHMEM_ENABLE_NIC_PE_MAPPING=1 NVSHMEM_HCA_LIST=mlx5_0:1,mlx5_1:1\n";
+    expect_rulings("ranks-share-one-nic", {{"problem", list + slow_deepep},
+                                           {"problem", list + "python test_internode.py"},
+                                           {"note", with(log, "IB/1/", "IB/0/")},
+                                           {"clear", list + deepep},
+                                           {"clear", with(list, ",mlx5_1:1", "") + slow_deepep},
+                                           {"clear", log},
+                                           {"unknown", slow_deepep}});
+    const std::string bond = with(perftest, "mlx5_0", "mlx5_bond_0");
+    expect_rulings("path-collision", {{"note", bond, 400},
+                                      {"clear", bond, 200},
+                                      {"clear", with(bond, "qps   : 1", "qps   : 4")},
+                                      {"clear", perftest}});
+}
+
+TEST_F(TextRules, OfLinks) {
+    const auto narrowed = [&](const char* device) {
+        const std::size_t at = lspci.find(device);
+        std::string text = lspci;
+        return text.replace(text.find("Width x16 (ok)", at), 14, "Width x4 (downgraded)");
+    };
+    const std::string one_port = ports.substr(0, ports.find("CA 'mlx5_1'"));
+    expect_rulings("pcie-link-limit",
+                   {{"problem", narrowed("14:00.0")},
+                    {"problem", narrowed("11:00.0") + one_port},
+                    {"note", narrowed("13:00.0")},
+                    {"clear", narrowed("14:00.0") + with(one_port, "Rate: 200", "Rate: 50")},
+                    {"clear", lspci + one_port},
+                    {"clear", narrowed("14:00.0") + one_port + perftest},
+                    {"unknown", ports}});
+    const std::string redirecting = with(lspci, "ReqRedir-", "ReqRedir+");
+    const std::string filtered = "ACSCtl: SrcValid+ TransBlk- ReqRedir+ CmpltRedir+ UpstreamFwd+\n";
+    const std::string error =
+        "NCCL WARN NET/IB : Got completion from peer a<1> with error 4, opcode 0, len 0, vendor err 81 "
+        "(Recv)";
+    expect_rulings("acs-redirect", {{"problem", redirecting},
+                                    {"problem", filtered + error},
+                                    {"note", filtered},
+                                    {"note", error},
+                                    {"clear", lspci},
+                                    {"clear", with(redirecting, "Example Corp.", "VMware")},
+                                    {"unknown", with(lspci, "ACSCtl", "<access denied>")}});
+    const std::string slow_port =
+        with(ports, "a001\n\tPort 1:\n\t\tState: Active\n\t\tPhysical state: LinkUp\n\t\tRate: 200",
+             "a001 Port 1: State: Active Rate: 100");
+    expect_rulings("link-rate-low", {{"problem", ports, 400},
+                                     {"problem", matrix + slow_port},
+                                     {"note", slow_port},
+                                     {"clear", ports, 200},
+                                     {"clear", with(ports, "Down", "Active")}});
+    const std::string roce = with(perftest, "Link type       : IB", "Link type : Ethernet");
+    expect_rulings("mtu", {{"note", with(roce, "4096[B]", "1024[B]")},
+                           {"problem", with(roce, "4096[B]", "256[B]")},
+                           {"clear", roce},
+                           {"clear", sample("ibv_devinfo")}});
+    const std::string gids = sample("show_gids");
+    const std::string timeout =
+        "NCCL WARN NET/IB : Got completion with error 12, opcode 0, len 0, vendor err 129\n";
+    expect_rulings("roce-gid-wrong", {{"problem", gids + "NCCL_IB_GID_INDEX=3"},
+                                      {"note", gids + "NCCL_IB_GID_INDEX=1"},
+                                      {"problem", gids + timeout + "NCCL_IB_GID_INDEX=1"},
+                                      {"clear", gids + "NCCL_IB_GID_INDEX=5"},
+                                      {"clear", ports + "NCCL_IB_GID_INDEX=3"},
+                                      {"unknown", "NCCL_IB_GID_INDEX=3"}});
+    expect_rulings("unreachable-paths", {{"problem", timeout},
+                                         {"problem", "Failed to modify QP 12 to RTR"},
+                                         {"clear", "NCCL_SOCKET_IFNAME=eth0\n" + table}});
+    expect_rulings("slow-node-or-link", {{"note", with(sample("nvbandwidth"), "270.00", "100.00")},
+                                         {"clear", sample("nvbandwidth")}});
+}
+
+TEST_F(TextRules, OfUsage) {
+    const std::string small = perftest_of("512 5000 2001.00 2000.00");
+    expect_rulings("small-messages",
+                   {{"note", small, 200},
+                    {"note", perftest_of("256 5000 1001.00 1000.00 4.1 512 5000 2001.00 2000.00")},
+                    {"clear", perftest_of("16384 5000 23001.00 23000.00"), 200},
+                    {"clear", table}});
+    const auto at_depth_1 = [](const std::string& text) {
+        return with(text, "TX depth        : 128", "TX depth : 1");
+    };
+    expect_rulings("shallow-queue",
+                   {{"note", at_depth_1(small)}, {"clear", at_depth_1(perftest)}, {"clear", small}});
+    expect_rulings("event-driven-completion",
+                   {{"note", with(small, "BW Test", "BW Test\n Test with events.")},
+                    {"clear", "--busy-poll true\n" + gloo},
+                    {"unknown", gloo}});
+    expect_rulings("relaxed-ordering", {{"note", with(perftest, "order: ON", "order: OFF")},
+                                        {"note", "NCCL_IB_PCI_RELAXED_ORDERING=0"},
+                                        {"clear", perftest}});
+    expect_rulings("registration-in-loop",
+                   {{"note", "UCX_RCACHE_ENABLE=n"}, {"clear", "UCX_RCACHE_ENABLE=y"}});
+    expect_rulings("ucx-software-emulation",
+                   {{"problem", "| 0..inf | software emulation | tcp/eth0 |"},
+                    {"note", "| 0..64 | software emulation | rc_mlx5/mlx5_0:1 |"},
+                    {"unknown", "UCX_TLS=rc ep_cfg[1]: rma(rc_mlx5/mlx5_0:1) ka(tcp/eth0)"}});
+    expect_rulings("algorithm-extra-bytes", {{"problem", gloo},
+                                             {"clear", with(gloo, "processes=8", "processes=2")},
+                                             {"clear", with(gloo, "_ring", "_ring_chunked")},
+                                             {"clear", with(gloo, "1048576     262144", "1024 256")}});
+    expect_rulings("chunk-size", {{"note", with(with(deepep, "38.00", "19.00"), "124.26", "62.13")},
+                                  {"clear", deepep},
+                                  {"unknown", slow_deepep}});
+}
+
+TEST_F(TextRules, OfTheSystem) {
+    const std::string refused =
+        "NCCL WARN Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory\n";
+    expect_rulings("memlock-limit", {{"problem", refused + "$ ulimit -l\n64"},
+                                     {"note", refused},
+                                     {"clear", refused + "max locked memory (kbytes, -l) unlimited"}});
+    const std::string small = "shm 64M 0 64M 0% /dev/shm\n";
+    expect_rulings("shm-too-small",
+                   {{"problem", "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-x"},
+                    {"note", small},
+                    {"clear", small + "NCCL version 2.27.5"},
+                    {"clear", with(small, "64M", "16G")}});
+    expect_rulings("gds-compat-mode",
+                   {{"problem", "NOTICE cufio-drv:727 running in compatible mode"},
+                    {"unknown", "allow_compat_mode: true NVMeOF : Unsupported\n" + sample("gdsio")}});
+    const std::string no_ibgda = "init failed for transport: IBGDA\n";
+    expect_rulings("ibgda-not-enabled", {{"problem", no_ibgda + slow_deepep},
+                                         {"clear", no_ibgda, {}, 1},
+                                         {"clear", "NIC handler will be GPU"}});
+    expect_rulings("iommu-translation",
+                   {{"note", "NCCL WARN Missing \"iommu=pt\" from kernel command line"}});
+    expect_rulings("numa-balancing",
+                   {{"note", "NCCL WARN NUMA auto balancing enabled which can lead to variability"}});
+    expect_rulings("cpu-governor", {{"clear", perftest}});
+}
+
+std::vector<std::pair<std::string, double>> steps_of(const Record& record) {
+    std::vector<std::pair<std::string, double>> steps;
+    const Diagnosis& diagnosis = record.diagnosis.value();
+    double rate = diagnosis.reference.value().bytes_per_s;
+    for (const Step& step : diagnosis.steps) {
+        steps.emplace_back(step.cause, std::round(step.factor * 100) / 100);
+        rate /= step.factor;
+    }
+    EXPECT_NEAR(rate / diagnosis.achieved.value().bytes_per_s, 1, 1e-9);
+    return steps;
+}
+
+TEST_F(TextRules, TheLadderHasTheRungsThatTheTextSupplies) {
+    using testing::Pair;
+    const Record beside_perftest = explained(gloo + perftest);
+    EXPECT_THAT(steps_of(beside_perftest),
+                ElementsAre(Pair("logical-vs-wire-bandwidth", 1.75), Pair("algorithm-extra-bytes", 4),
+                            Pair("unexplained", 6.42)));
+    EXPECT_EQ(beside_perftest.diagnosis.value().verdict, Verdict::inconclusive);
+    EXPECT_EQ(
+        beside_perftest.diagnosis.value().command,
+        "wiregap diagnose allreduce --ranks 8 --library gloo --algo naive-ring --size 1M --transport verbs");
+
+    const Record funnelled =
+        explained("NVSHMEM_ENABLE_NIC_PE_MAPPING=1 NVSHMEM_HCA_LIST=a:1,b:1\n" + slow_deepep);
+    EXPECT_THAT(steps_of(funnelled), ElementsAre(Pair("ranks-share-one-nic", 8), Pair("unexplained", 1.08)));
+    EXPECT_EQ(funnelled.diagnosis.value().cause, "ranks-share-one-nic");
+
+    EXPECT_THAT(
+        steps_of(explained(ports + perftest, 400)),
+        ElementsAre(Pair("packet-headers", 1.01), Pair("link-rate-low", 2), Pair("unexplained", 1.03)));
+    EXPECT_THAT(explained(sample("all_reduce_bench") + lspci, {}, 1).diagnosis.value().summary,
+                HasSubstr("32% of one direction"));
+}
+
+TEST_F(TextRules, AVerdictNeedsACeilingThatCanBeBelieved) {
+    const auto verdict = [](const Record& record) { return record.diagnosis.value().verdict; };
+    EXPECT_EQ(verdict(explained(perftest)), Verdict::inconclusive);
+    EXPECT_EQ(verdict(explained(perftest, 200)), Verdict::healthy);
+    EXPECT_EQ(verdict(explained(perftest, 100)), Verdict::inconclusive);
+    EXPECT_EQ(verdict(explained(two_nodes, 200)), Verdict::inconclusive);  // its NICs are not counted
+    EXPECT_EQ(verdict(explained(with(staged, "NET/IB/", "NET/Socket/") + table, 800)), Verdict::setup);
+
+    std::string eight = "8000000000 2000000000 float sum -1 29167 274.28 480.00 0\n";
+    for (int rank = 7; rank >= 0; --rank)
+        eight.insert(0,
+                     "Rank " + std::to_string(rank) + " Pid 1 on a device 0 [0x1] NVIDIA H100 80GB HBM3\n");
+    EXPECT_EQ(verdict(explained(eight)), Verdict::healthy);
+}
+
+}  // namespace
+}  // namespace wiregap
