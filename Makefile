@@ -56,4 +56,5 @@ format:
 speed: build-tests
 	scripts/install-packages peers
 	build/release/bin/loop_cost
+	$(PYTHON) benchmarks/explain.py
 	$(PYTHON) benchmarks/peers.py

@@ -89,7 +89,7 @@ ExitCode inspect(const Inspection& inspection) {
         record.cluster.link_rate = inspection.link_rate;
         apply_rules(record);
     } else {
-        explain(record, inspection.link_rate, inspection.nodes);
+        explain(record, {inspection.link_rate, inspection.nodes, inspection.nics});
     }
     for (const std::string& note : record.notes) complain(note);
     if (inspection.json) save_record(*inspection.json, record);

@@ -62,6 +62,7 @@ CLI::App* add_explain(CLI::App& app, Inspection& inspection) {
     explain->add_option("file", inspection.files, "Text of up to 512 MiB in all; - is standard input")
         ->type_name("");
     add_value(explain, "--nodes", "N", "On how many nodes it ran", inspection.nodes, count(1, most_ranks));
+    add_value(explain, "--nics", "N", "How many NICs each node used", inspection.nics, count(1, 128));
     explain->footer(
         "It reads perftest, nccl-tests, NCCL's log and topology XML, all_reduce_bench.py, Gloo's benchmark, "
         "DeepEP,\n"
@@ -321,8 +322,8 @@ private:
     void read_membership() {
         job_.ranks = world_.value_or(local_ranks_.value_or(2));
         if (own_mpirun_)
-            std::ranges::stable_partition(job_.launches,
-                                          [](const Launch& launch) { return launch.launcher == "mpirun"; });
+            std::stable_partition(job_.launches.begin(), job_.launches.end(),
+                                  [](const Launch& launch) { return launch.launcher == "mpirun"; });
         // A launcher's single process, such as a shell under srun, starts ranks of its own.
         job_.follows_launcher = !job_.launches.empty() && !rank_ && !world_ &&
                                 (own_mpirun_ || (!local_ranks_ && job_.launches[0].world > 1));

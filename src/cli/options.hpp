@@ -28,7 +28,7 @@ struct Inspection {
     bool is_topo = false;
     std::vector<std::string> files;
     std::optional<BitRate> link_rate;
-    std::optional<unsigned> nodes;
+    std::optional<unsigned> nodes, nics;
     std::optional<std::string> json;
     bool fail_on_problem = false;
 };

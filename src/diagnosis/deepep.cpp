@@ -46,7 +46,10 @@ std::optional<unsigned> nodes_that_fit(const Report& report) {
     return std::nullopt;
 }
 
-ByteRate published_rate(unsigned nodes) { return {nodes <= 2 ? 43e9 : nodes <= 4 ? 44e9 : 45e9}; }
+ByteRate published_rate(unsigned nodes, bool since_april_2025) {
+    if (nodes <= 2) return {43e9};
+    return {since_april_2025 ? (nodes <= 4 ? 57e9 : 50e9) : (nodes <= 4 ? 44e9 : 45e9)};
+}
 
 void complete_deepep(Record& record) {
     const auto stated = record.cluster.stated_nodes;

@@ -15,8 +15,8 @@ double nvl_over_rdma(const Report& report);
 double expected_nvl_over_rdma(unsigned nodes);
 // By that ratio, which is the same for all counts from 5 on.
 std::optional<unsigned> nodes_that_fit(const Report& report);
-// The lower of the "RDMA" figures published for H800s with a NIC each.
-ByteRate published_rate(unsigned nodes);
+// The lower of dispatch and combine, as published for H800s with a NIC each.
+ByteRate published_rate(unsigned nodes, bool since_april_2025 = false);
 
 // Gives each of its reports its nodes, and its rows the bytes that really crossed a NIC.
 void complete_deepep(Record& record);

@@ -11,7 +11,7 @@ namespace wiregap {
 namespace {
 
 int standing_of(const Report& report) {
-    if (report.workload == "moe") return 4;
+    if (report.workload == "moe") return report.setting("mode") == "normal" ? 5 : 4;
     if (is_collective(report)) return 3;
     if (report.workload == "copy" || report.workload.starts_with("disk")) return 0;
     return report.source == "perftest" || report.source == "iperf3" ? 1 : 2;
@@ -28,12 +28,26 @@ bool selects(std::string_view list, PortRef ref, bool by_prefix) {
            });
 }
 
+// Each library has its own. With no run to tell which, UCX's is taken to be for MPI beside NCCL.
+std::vector<std::string_view> variables_for(const Record& record, const Report* subject) {
+    std::vector<std::string_view> variables;
+    if ((subject == nullptr || subject->workload == "moe") &&
+        record.log.variable("NVSHMEM_ENABLE_NIC_PE_MAPPING") == "1")
+        variables = {"NVSHMEM_HCA_LIST", "NVSHMEM_HCA_PE_MAPPING"};
+    if (subject == nullptr || (is_collective(*subject) && uses_gpus(*subject)))
+        variables.emplace_back("NCCL_IB_HCA");
+    if (subject != nullptr &&
+        (subject->source == "ucx_perftest" || subject->source == "nixlbench" || subject->source == "osu"))
+        variables = {"UCX_NET_DEVICES"};
+    return variables;
+}
+
 // Empty where nothing selects.
 std::pair<std::string, bool> selection(const Record& record, const Host& host) {
     const Report* subject = subject_of(record);
     if (subject != nullptr && subject->settings.contains("device") && !is_collective(*subject))
         return {subject->setting("device"), false};
-    if (const auto& nccl = record.log.nccl) {
+    if (const auto& nccl = record.log.nccl; nccl && (subject == nullptr || subject->workload != "moe")) {
         auto own = nccl->hosts.find(host.name);
         if (own == nccl->hosts.end()) own = nccl->hosts.begin();
         if (own != nccl->hosts.end() && !own->second.devices.empty()) {
@@ -42,11 +56,10 @@ std::pair<std::string, bool> selection(const Record& record, const Host& host) {
             return {list, false};
         }
     }
-    for (const char* variable :
-         {"NVSHMEM_HCA_LIST", "NVSHMEM_HCA_PE_MAPPING", "NCCL_IB_HCA", "UCX_NET_DEVICES"})
-        if (const auto list = record.log.variable(variable);
-            list && list != "all" && !record.log.varied.contains(variable))
-            return {*list, variable == std::string_view("NCCL_IB_HCA")};
+    for (const std::string_view variable : variables_for(record, subject))
+        if (const auto list = record.log.variable(std::string(variable));
+            list && list != "all" && !record.log.varied.contains(std::string(variable)))
+            return {*list, variable == "NCCL_IB_HCA"};
     return {};
 }
 
@@ -118,6 +131,7 @@ std::optional<Nvlinks> nvlinks_of(const std::string& model) {
                                                  {"H800", 8, 25},
                                                  {"H20", 18, 25},
                                                  {"A100-SXM", 12, 25},
+                                                 {"A100 SXM", 12, 25},
                                                  {"A800-SXM", 8, 25},
                                                  {"V100-SXM", 6, 25},
                                                  {"P100-SXM", 4, 20}})
@@ -129,6 +143,32 @@ bool has_nvlinks(const Record& record) {
     for (const Host& host : record.cluster.hosts)
         if (host.gpus.size() > 1 && host.gpus[0].nvlinks) return host.gpus[0].nvlinks > 0U;
     return nvlinks_of(gpu_model(record)).has_value();
+}
+
+std::optional<Nvlinks> nvlinks_among(const Record& record, unsigned gpus) {
+    const std::string model = gpu_model(record);
+    std::optional<Nvlinks> links = nvlinks_of(model);
+    const Host* host = main_host(record);
+    if (host == nullptr || host->gpus.size() < 2 || !host->gpus[0].nvlinks) return links;
+    const Gpu& gpu = host->gpus[0];
+    const unsigned to_one = *gpu.nvlinks;
+    const auto peers = static_cast<unsigned>(
+        std::ranges::count(gpu.distances, Distance::nvlink, [](const auto& entry) { return entry.second; }));
+    // GPUs that are bridged in pairs reach the others through PCIe.
+    if (to_one == 0 || (peers == 1 && gpus > 2)) return std::nullopt;
+    const bool is_ga102 = std::ranges::any_of(std::array{"3090", "A40", "A5000", "A6000"},
+                                              [&](const char* name) { return contains(model, name); });
+    if (!links) links = Nvlinks{18, {is_ga102 ? 14.0625e9 : 25e9}};
+    // Behind a switch, each peer shows all of a GPU's links.
+    links->count =
+        std::min(links->count, to_one >= 8 ? to_one : to_one * std::clamp(gpus - 1, 1U, std::max(peers, 1U)));
+    return links;
+}
+
+bool is_known_ring(const Record& record) {
+    const auto& nccl = record.log.nccl;
+    return lower_case(record.log.variable("NCCL_ALGO").value_or("")) == "ring" ||
+           (nccl && nccl->algorithms == std::set<std::string>{"ring"});
 }
 
 std::optional<unsigned> nodes_of(const Record& record) {
@@ -184,8 +224,12 @@ std::optional<PcieLink> narrowest_link(const Host& host, const std::string& addr
     for (const PciDevice* device : way_up(host, address)) {
         if (!device->link) continue;
         PcieLink link = *device->link;
-        if (device->kind == PciKind::gpu && link.gigatransfers <= 5)
+        if (device->kind == PciKind::gpu && link.gigatransfers <= 5) {
+            const PciDevice* slot = find_pci(host, device->parent);
+            link.max_gigatransfers = std::min(link.max_gigatransfers,
+                                              slot != nullptr ? slot->slot_gigatransfers.value_or(256) : 256);
             link.gigatransfers = std::max(link.gigatransfers, link.max_gigatransfers);
+        }
         if (!narrowest || pcie_data_rate(link) < pcie_data_rate(*narrowest)) narrowest = link;
     }
     return narrowest;

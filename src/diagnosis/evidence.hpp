@@ -31,6 +31,11 @@ struct Nvlinks {
 };
 std::optional<Nvlinks> nvlinks_of(const std::string& model);
 bool has_nvlinks(const Record& record);
+// Those that each of so many GPUs can use to reach the others, by the matrix where there is one.
+std::optional<Nvlinks> nvlinks_among(const Record& record, unsigned gpus);
+
+// NCCL's algorithm, by its setting or its log.
+bool is_known_ring(const Record& record);
 
 std::optional<unsigned> nodes_of(const Record& record);
 std::optional<unsigned> ranks_a_node(const Record& record);

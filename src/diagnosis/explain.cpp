@@ -34,6 +34,8 @@ std::string experiment_for(const Record& record, const Report& report) {
         size.count > 0 && !is_moe && (report.source == "gloo" || !is_collective(report)))
         line += " --size " + argument(std::min(size, 1024_MiB));
     if (report.settings.contains("transport")) line += " --transport " + report.setting("transport");
+    if (report.settings.contains("device") && !is_collective(report))
+        line += " --device " + report.setting("device");
     if (report.settings.contains("bidirectional")) line += " --bidirectional";
     if (record.cluster.link_rate) line += " --link-rate " + argument(*record.cluster.link_rate);
     return report.source == "gloo" ? line
@@ -116,6 +118,20 @@ const Finding* deciding_problem(const Record& record, const Diagnosis& diagnosis
     return deciding;
 }
 
+// A run on GPUs that reached its ceiling was not held back by its path, whatever else the text mentions.
+void acquit(Record& record, const Report& subject) {
+    for (Finding& finding : record.findings) {
+        const auto is_among = [&](std::initializer_list<std::string_view> ids) {
+            return std::ranges::count(ids, finding.rule) != 0;
+        };
+        if (is_among({"nic-gpu-distance"}) ||
+            (is_collective(subject) &&
+             is_among({"gpu-p2p-unavailable", "gdr-off", "socket-fallback", "acs-redirect",
+                       "vm-or-wrong-topology", "mixed-or-mismatched-nics"})))
+            finding.severity = Severity::note;
+    }
+}
+
 void reach_verdict(Record& record, const TextLadder& ladder, const std::string& experiment) {
     Diagnosis& diagnosis = record.diagnosis.value();
     const bool has_rungs = diagnosis.reference.has_value();
@@ -128,7 +144,7 @@ void reach_verdict(Record& record, const TextLadder& ladder, const std::string& 
         diagnosis.cause = problem->rule;
         diagnosis.summary = problem->evidence;
         diagnosis.remedy = problem->remedy;
-        diagnosis.command = problem->command;
+        diagnosis.command = problem->command.empty() ? experiment : problem->command;
     } else if (!is_sure) {
         diagnosis.verdict = Verdict::inconclusive;
         diagnosis.cause.reset();
@@ -139,6 +155,8 @@ void reach_verdict(Record& record, const TextLadder& ladder, const std::string& 
     } else if (diagnosis.verdict == Verdict::inconclusive && diagnosis.cause) {
         diagnosis.summary = fmt::format("A factor of {} is unexplained. {}",
                                         significant(unexplained_factor(diagnosis)), diagnosis.summary);
+        if (std::ranges::count(record.findings, Severity::problem, &Finding::severity) != 0)
+            diagnosis.summary += " The problems below are not known to cost that much.";
     }
     if (!ladder.share.empty()) diagnosis.summary += ' ' + ladder.share;
     if (diagnosis.verdict == Verdict::healthy) return diagnosis.command.clear();
@@ -148,18 +166,20 @@ void reach_verdict(Record& record, const TextLadder& ladder, const std::string& 
 
 }  // namespace
 
-void explain(Record& record, std::optional<BitRate> link_rate, std::optional<unsigned> nodes) {
+void explain(Record& record, const Stated& stated) {
+    const auto& [link_rate, nodes, nics] = stated;
     record.ruled_out.clear();
     record.unknown.clear();
     if (record.diagnosis && record.diagnosis->plan) {
-        if (link_rate || nodes)
+        if (link_rate || nodes || nics)
             record.notes.emplace_back(
-                "This ladder was measured, so --link-rate and --nodes change nothing in it.");
+                "This ladder was measured, so what is stated now changes nothing in it.");
         return apply_rules(record);
     }
     if (link_rate) record.cluster.link_rate = link_rate;
     if (link_rate) restate_ceilings(record);
     if (nodes) record.cluster.stated_nodes = nodes;
+    if (nics) record.cluster.stated_nics = nics;
     complete_reports(record);
 
     const Report* subject = subject_of(record);
@@ -181,6 +201,10 @@ void explain(Record& record, std::optional<BitRate> link_rate, std::optional<uns
                                                 : "mpirun -n 2 --map-by node wiregap diagnose write";
     if (subject == nullptr && !record.findings.empty() && !record.findings[0].command.empty())
         experiment = record.findings[0].command;
+    if (subject == nullptr && nodes_of(record) == 1U) experiment = "sudo wiregap topo";
+    if (subject != nullptr && uses_gpus(*subject) && ladder.doubt.empty() &&
+        ladder.diagnosis.verdict == Verdict::healthy)
+        acquit(record, *subject);
     reach_verdict(record, ladder, experiment);
 }
 

@@ -14,8 +14,6 @@
 namespace wiregap {
 namespace {
 
-constexpr const char* find_link = "ibstat; nvidia-smi topo -m";
-
 class Rungs {
 public:
     Rungs(const Record& record, const Report& subject)
@@ -45,6 +43,12 @@ private:
         ladder_.check = std::move(check);
         return false;
     }
+    std::string find_link() const {
+        return slowest_ ? ""
+               : uses_gpus(subject_) && (host_ == nullptr || host_->gpus.empty())
+                   ? "ibstat; nvidia-smi topo -m"
+                   : "ibstat";
+    }
     void account(std::string cause, std::string label, std::string evidence, double factor) {
         descent_.derive({Layer::accounting, std::move(cause), std::move(label), std::move(evidence)},
                         descent_.rate() / factor);
@@ -68,7 +72,10 @@ private:
         const auto stated = record_.cluster.link_rate;
         BitRate reported{subject_.number("megabits").value_or(0) * 1e6};
         if (slowest_) reported = slowest_->port->rate.value_or(reported);
-        const BitRate rating = stated.value_or(reported);
+        BitRate rating = reported;
+        for (const PortRef ref : ports_)
+            rating = std::max(rating, slowest_ ? ref.port->rate.value_or(rating) : rating);
+        rating = stated.value_or(rating);
         if (rating.bits_per_s < 1) return false;
         start_at_link(text(rating) + (stated ? " link, as stated" : " port"), in_bytes(rating));
 
@@ -90,12 +97,16 @@ private:
         const double best = packet_efficiency(path.framing, path.best_mtu);
         account("packet-headers", "headers", "Each packet carries headers.", 1 / best);
         if (reported < rating && per_port() <= in_bytes(reported))
-            descent_.derive(slow_port(reported, rating, true, "the text"),
+            descent_.derive(slow_port(reported, rating, true, "the ports in use"),
                             descent_.rate() * (in_bytes(reported) / in_bytes(rating)));
         if (path.mtu < path.best_mtu)
             descent_.derive(small_mtu(path),
                             descent_.rate() * (packet_efficiency(path.framing, path.mtu) / best));
-        const auto pcie = slowest_ ? narrowest_link(*host_, slowest_->nic->address) : std::nullopt;
+        std::optional<PcieLink> pcie;
+        for (const PortRef ref : ports_)
+            if (const auto own = narrowest_link(*host_, ref.nic->address);
+                own && (!pcie || pcie_data_rate(*own) < pcie_data_rate(*pcie)))
+                pcie = own;
         if (pcie && pcie_payload_rate(*pcie) < descent_.rate() && per_port() <= pcie_payload_rate(*pcie))
             descent_.derive(narrow_pcie(*pcie), pcie_payload_rate(*pcie));
         return true;
@@ -119,35 +130,32 @@ private:
         }
         return rated || baseline != nullptr ||
                lacks("The text does not say what the link is rated for: paste that, or give --link-rate.",
-                     find_link);
+                     find_link());
     }
 
     // Between GPUs of one node, or a GPU and its host.
     bool from_gpu_link(bool among_gpus) {
-        if (const auto stated = record_.cluster.link_rate) {
+        const auto stated = record_.cluster.link_rate;
+        const auto links =
+            among_gpus ? nvlinks_among(record_, is_collective(subject_) ? subject_.ranks.value_or(8) : 2)
+                       : std::nullopt;
+        // A stated link that NVLink has beaten is the network's.
+        if (stated && !(links && achieved_ > in_bytes(*stated))) {
             start_at_link(text(*stated) + " link, as stated", in_bytes(*stated));
             return true;
         }
-        const Gpu* gpu = host_ != nullptr && !host_->gpus.empty() ? host_->gpus.data() : nullptr;
-        if (among_gpus && has_nvlinks(record_)) {
-            const auto model = nvlinks_of(gpu_model(record_));
-            const unsigned to_one = gpu != nullptr ? gpu->nvlinks.value_or(0) : 0;
-            // Behind a switch, each peer shows all of a GPU's links.
-            unsigned count = model ? model->count : to_one;
-            if (model && to_one > 0)
-                count = std::min(
-                    count,
-                    to_one * (is_collective(subject_) ? std::max(subject_.ranks.value_or(2), 2U) - 1 : 1));
-            start_at_link(counted(count, "NVLink"),
-                          (model ? model->each : ByteRate{25e9}) * std::max(count, 1U));
+        if (links) {
+            start_at_link(counted(links->count, "NVLink"), links->each * links->count);
             account("packet-headers", "NVLink's protocol",
                     "Copies and rings reach about 80% of NVLink's rate.", 1.25);
             return true;
         }
+        const Gpu* gpu = host_ != nullptr && !host_->gpus.empty() ? host_->gpus.data() : nullptr;
         const auto pcie = gpu != nullptr ? narrowest_link(*host_, gpu->address) : std::nullopt;
         if (!pcie)
-            return lacks("The text does not say what joins the GPUs: paste that, or give --link-rate.",
-                         "nvidia-smi topo -m; sudo lspci -vvv -d 10de:");
+            return lacks(
+                "The text does not say what joins the GPUs: paste that, or give --link-rate.",
+                gpu != nullptr && gpu->nvlinks ? "sudo lspci -vvv" : "nvidia-smi topo -m; sudo lspci -vvv");
         start_at_link(fmt::format("PCIe {:g} GT/s x{}", pcie->gigatransfers, pcie->width),
                       pcie_data_rate(*pcie));
         account("packet-headers", "PCIe's packets", "Copies reach about 85% of a PCIe link's rate.",
@@ -176,16 +184,21 @@ private:
     }
 
     void over_ports(unsigned ranks) {
-        const bool are_known =
-            !ports_.empty() && std::ranges::all_of(ports_, [](PortRef ref) { return ref.port->state_known; });
-        const auto used = static_cast<unsigned>(std::clamp<std::size_t>(ports_.size(), 1, ranks));
+        const auto stated = record_.cluster.stated_nics;
+        const bool are_known = stated || (!ports_.empty() && std::ranges::all_of(ports_, [](PortRef ref) {
+                                   return ref.port->state_known;
+                               }));
+        const auto used =
+            static_cast<unsigned>(std::clamp<std::size_t>(stated ? *stated : ports_.size(), 1, ranks));
+        if (used > 1) carrier_ = "what a node's NICs carry";
         account("parallel-pairs", counted(used, "NIC") + " a node",
                 "A node's ranks use its NICs side by side.", 1 / real(used));
         link_ = link_ * used;
         if (ranks > 1 && !are_known)
-            lacks("The text does not say how many NICs a node has in use, so the ladder stands on " +
-                      std::to_string(used) + '.',
-                  find_link);
+            lacks(fmt::format("The text does not say how many NICs a node has in use, so the ladder stands "
+                              "on {}: paste that, or give --nics.",
+                              used),
+                  find_link());
     }
 
     bool from_collective() {
@@ -193,16 +206,21 @@ private:
         const unsigned ranks = subject_.ranks.value_or(0);
         const bool on_gpus = uses_gpus(subject_);
         // No NIC is as fast as NVLink.
+        const auto& nccl = record_.log.nccl;
         const bool is_inside =
             on_gpus &&
-            (nodes ? nodes == 1U : ranks <= 8 && has_nvlinks(record_) && achieved_ > ByteRate{100e9});
+            ((nccl && nccl->nvlink_spans_nodes && nccl->via_net == 0) ||
+             (nodes ? nodes == 1U : ranks <= 8 && has_nvlinks(record_) && achieved_ > ByteRate{100e9}));
         if (!(is_inside ? from_gpu_link(true) : from_network())) return false;
         const unsigned local = on_gpus && !is_inside ? ranks_a_node(record_).value_or(ranks == 2 ? 1 : 8) : 1;
         if (subject_.workload != "sendrecv") over_ports(std::max(local, 1U));
-        if (subject_.workload == "alltoall" && local > 1 && ranks > local)
+        if (subject_.workload == "alltoall" && local > 1 && ranks > local) {
+            const double sharing = real(local) * (ranks - local) / (ranks - 1);
             account("logical-vs-wire-bandwidth", "a rank's share",
-                    "Each rank has a share of its node's NICs, and its peers there need none.",
-                    real(local) * (ranks - local) / (ranks - 1));
+                    "Each rank has a share of its node's NICs, and its peers there need none.", sharing);
+            link_ = link_ / sharing;
+            carrier_ = "what a rank's share of the NICs allows";
+        }
 
         double buffers = row_.bus ? *row_.bus / achieved_ : 0;
         if (subject_.workload == "allreduce" && ranks > 1) buffers = 2 - 2 / real(ranks);
@@ -220,16 +238,23 @@ private:
                             subject_.workload, buffers),
                 buffers);
         if (const auto step = naive_ring(subject_)) charge(*step, ranks / 2.0);
-        if (subject_.workload == "allreduce" && on_gpus && achieved_ / descent_.rate() > ceiling_tolerance &&
-            achieved_ / descent_.rate() < 2 && ladder_.doubt.empty() && (is_inside || local > 1)) {
-            account("logical-vs-wire-bandwidth", "fewer bytes than a ring",
-                    "A tree, NVLS or SHARP sends fewer bytes than busbw counts.",
-                    descent_.rate() / achieved_);
-            if (!is_inside)
-                lacks("busbw is above what a ring could reach, so it does not tell how full the links were.",
-                      "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2");
-        }
+        if (subject_.workload == "allreduce" && on_gpus && ladder_.doubt.empty() && (is_inside || local > 1))
+            allow_for_trees(is_inside);
         return true;
+    }
+
+    void allow_for_trees(bool is_inside) {
+        const double share = achieved_ / descent_.rate();
+        const bool beats_a_ring = share > ceiling_tolerance && share < 2;
+        if (beats_a_ring)
+            account("logical-vs-wire-bandwidth", "fewer bytes than a ring",
+                    "A tree, NVLS or SHARP sends fewer bytes than busbw counts.", 1 / share);
+        if (!is_inside && (beats_a_ring || (share * counting_factor > 1 && nodes_of(record_) == 2U &&
+                                            !is_known_ring(record_))))
+            lacks(
+                "A tree sends fewer bytes than busbw counts, and could show this figure on links at half "
+                "their rate. Only a ring tells.",
+                "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2");
     }
 
     bool from_published() {
@@ -242,10 +267,10 @@ private:
         const auto link = record_.cluster.link_rate ? record_.cluster.link_rate
                           : slowest_                ? slowest_->port->rate
                                                     : std::nullopt;
-        if (link && link->bits_per_s >= 1)
-            charge({Layer::accounting, "unlike-baseline", text(*link) + " NICs",
-                    "The published figure is of 400 Gb/s NICs."},
-                   deepep_published_link.bits_per_s / link->bits_per_s);
+        // The published figure does not fill its NICs, so a slower one costs only what it cannot carry.
+        if (const double nodes = *subject_.nodes; link && link->bits_per_s >= 1 && nodes > 1)
+            account("unlike-baseline", text(*link) + " NICs", "The published figure is of 400 Gb/s NICs.",
+                    std::max(published / (in_bytes(*link) * 0.9 * nodes / (nodes - 1)), 1.0));
         const auto shortage = host_ != nullptr ? nic_shortage(record_, *host_) : std::nullopt;
         const double sharers = shortage ? std::min<double>(shortage->factor, deepep_ranks_a_node) : 1;
         if (shortage) charge(*shortage, sharers);
@@ -255,6 +280,12 @@ private:
                 ? fmt::format("{} is {:.1f} times under the published {}.", text(achieved_),
                               published / achieved_, text(published))
                 : fmt::format("{} is no less than the published {}.", text(achieved_), text(published));
+        if (const ByteRate newer = published_rate(*subject_.nodes, true); newer > published) {
+            ladder_.share += fmt::format(" For versions since April 2025 that is {}.", text(newer));
+            if (achieved_ * counting_factor > descent_.rate() &&
+                achieved_ * counting_factor < descent_.rate() * (newer / published))
+                lacks("That is healthy only for a version from before April 2025.", "");
+        }
         if (!link && published > achieved_ * counting_factor)
             ladder_.share += " That is of 400 Gb/s NICs, and the text has no rate for these.";
         return true;
@@ -262,21 +293,22 @@ private:
 
     void to_the_figure() {
         const ByteRate shown = row_.bus.value_or(achieved_);
-        if (link_ > ByteRate{})
+        const ByteRate link = link_ * directions();
+        if (link > ByteRate{})
             ladder_.share =
                 fmt::format("{}{} is {:.0f}% of {} ({}).", row_.bus ? "A busbw of " : "", text(shown),
-                            100 * (shown / link_) / directions(),
-                            directions() > 1 ? "both directions of the link" : "one direction of the link",
-                            text(link_ * directions()));
+                            100 * (shown / link), directions() > 1 ? "both directions of the link" : carrier_,
+                            text(link));
+        if (achieved_ / descent_.rate() <= ceiling_tolerance)
+            return to_printed({Layer::unexplained, "unexplained", "the rest",
+                               "The text has no experiment that accounts for the rest"},
+                              achieved_);
         to_printed(
-            {Layer::unexplained, "unexplained", "the rest", "Nothing in the text accounts for the rest"},
+            {Layer::accounting, "above-ceiling", "above that", "The figure is higher than the rung above"},
             achieved_);
-        const bool is_above =
-            link_ > ByteRate{} && shown / link_ / directions() > ceiling_tolerance &&
-            (ladder_.diagnosis.steps.empty() || ladder_.diagnosis.steps.back().layer != Layer::accounting);
-        if (is_above && ladder_.doubt.empty())
+        if (link > ByteRate{} && shown / link > ceiling_tolerance && ladder_.doubt.empty())
             lacks("That is more than the link can carry, so the figure is of another path, or of several.",
-                  find_link);
+                  find_link());
     }
 
     const Record& record_;
@@ -287,6 +319,7 @@ private:
     std::vector<PortRef> ports_;
     std::optional<PortRef> slowest_;
     ByteRate link_{};  // one direction of what the figure may use
+    const char* carrier_ = "one direction of the link";
     TextLadder ladder_;
     Descent descent_{ladder_.diagnosis};
 };

@@ -58,9 +58,10 @@ struct Port {
     std::string interface {};
     std::string address{};
     std::optional<Bytes> max_message{};
-    unsigned members = 1;     // of a bond
-    unsigned gid_index = 0;   // of `address`
-    bool state_known = true;  // a paste may name a port and say no more
+    unsigned members = 1;         // of a bond
+    unsigned gid_index = 0;       // of `address`
+    bool state_known = true;      // a paste may name a port and say no more
+    bool awaits_manager = false;  // its link is up, and no subnet manager has made it active
     std::vector<GidEntry> gids{};
 };
 
@@ -119,7 +120,8 @@ struct Cluster {
     bool library_strays = false;           // it takes another path than theirs
 
     std::map<std::string, std::string> versions{};  // of the libraries in use
-    std::optional<unsigned> stated_nodes{};         // that a pasted run had, by the user's word
+    // That a pasted run had, and on each of them, by the user's word.
+    std::optional<unsigned> stated_nodes{}, stated_nics{};
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;

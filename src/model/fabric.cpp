@@ -89,6 +89,13 @@ std::vector<PortRef> fabric_ports(const Host& host) {
     std::erase_if(ports, [&](PortRef ref) { return !is_near_a_gpu(host, *ref.nic); });
     std::vector<PortRef> near = best_of(ports);
     if (near.empty()) return best;
+    // A GPU's own port stays its own when it has lost speed.
+    const PortRef usual = near[0];
+    std::erase_if(ports, [&](PortRef ref) {
+        return usual.nic->model.empty() || ref.nic->model != usual.nic->model ||
+               ref.port->framing != usual.port->framing;
+    });
+    if (ports.size() > near.size()) near = ports;
 
     const auto is_served = [&](const Gpu& gpu) {
         return std::ranges::any_of(near, [&](PortRef ref) {
@@ -96,8 +103,8 @@ std::vector<PortRef> fabric_ports(const Host& host) {
         });
     };
     const auto rate = [](PortRef ref) { return ref.port->rate.value_or(BitRate{}).bits_per_s; };
-    const bool is_alike = merit_of(near[0]) == merit_of(best[0]) ||
-                          (near.size() > best.size() && 2 * rate(near[0]) >= rate(best[0]));
+    const bool is_alike = merit_of(usual) == merit_of(best[0]) ||
+                          (near.size() > best.size() && 2 * rate(usual) >= rate(best[0]));
     const auto served = static_cast<std::size_t>(std::ranges::count_if(host.gpus, is_served));
     return is_alike && 2 * served > host.gpus.size() ? near : best;
 }

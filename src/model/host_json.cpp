@@ -15,7 +15,8 @@ WIREGAP_JSON(GidEntry, index, gid, v2)
 
 static void port_keys(auto& value, auto key) {
     key("bits_per_s", value.rate);
-    WIREGAP_MEMBERS(number, framing, mtu, best_mtu, address, interface, max_message, members, gid_index, gids)
+    WIREGAP_MEMBERS(number, framing, mtu, best_mtu, address, interface, max_message, members, gid_index,
+                    awaits_manager, gids)
 }
 
 void to_json(Json& json, const Port& port) {
@@ -36,7 +37,8 @@ void from_json(const Json& saved, Port& port) {
 }
 
 static void pci_keys(auto& value, auto key) {
-    WIREGAP_MEMBERS(address, parent, kind, model, link, numa, acs_redirect, ats, iommu_translates)
+    WIREGAP_MEMBERS(address, parent, kind, model, link, numa, acs_redirect, ats, iommu_translates,
+                    slot_gigatransfers)
 }
 
 void to_json(Json& json, const PciDevice& device) {

@@ -41,6 +41,7 @@ struct PciDevice {
     std::optional<bool> acs_redirect{};  // it sends peer traffic up to the CPU
     std::optional<bool> ats{};
     std::optional<bool> iommu_translates{};
+    std::optional<double> slot_gigatransfers{};  // the most that such a port gives the device below
 };
 
 // As nvidia-smi names them, the nearest first.

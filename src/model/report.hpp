@@ -98,6 +98,7 @@ constexpr auto names_of(Sign /*tag*/) {
 struct NcclHost {
     std::vector<std::string> devices{};  // that NCCL may use, by its index: "mlx5_0:1/IB"
     std::set<unsigned> used{};           // by a channel
+    bool gdr = false;
 };
 
 struct NcclLog {
@@ -106,6 +107,7 @@ struct NcclLog {
     std::optional<unsigned> ranks{}, nodes{}, local_ranks{};
     unsigned via_net = 0, via_p2p = 0, via_shm = 0;  // lines that connect a channel
     bool connected = false;                          // the log reaches the end of that
+    bool nvlink_spans_nodes = false;
     std::set<std::string> versions{}, algorithms{};
     std::map<std::string, NcclHost> hosts{};
 };

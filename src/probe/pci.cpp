@@ -48,7 +48,7 @@ void read_capabilities(const fs::path& folder, PciDevice& device) {
         if (words.at(at) == PCI_EXT_CAP_ID_ACS)
             device.acs_redirect = (control & (PCI_ACS_RR | PCI_ACS_CR)) != 0;
         if (words.at(at) == PCI_EXT_CAP_ID_ATS) device.ats = (control & PCI_ATS_CTRL_ENABLE) != 0;
-        at = words.at(at + 1) >> 6U << 1U;
+        at = unsigned{words.at(at + 1)} >> 6U << 1U;  // the next one's offset is in the header's top 12 bits
     }
 }
 
@@ -100,14 +100,16 @@ void read_pci(const fs::path& root, Host& host) {
     const auto add = [&](fs::path folder, PciKind kind, std::string model) {
         for (bool lower_end = true; is_pci_function(folder) && seen.insert(folder.filename()).second;
              folder = folder.parent_path(), lower_end = !lower_end, kind = PciKind::bridge) {
-            PciDevice& device =
-                host.pci.emplace_back(PciDevice{.address = folder.filename(),
-                                                .parent = folder.parent_path().filename(),
-                                                .kind = kind,
-                                                .model = std::exchange(model, ""),
-                                                .link = lower_end ? link_of(folder) : std::nullopt,
-                                                .numa = leading_number<unsigned>(folder / "numa_node"),
-                                                .iommu_translates = iommu_translates(folder)});
+            PciDevice& device = host.pci.emplace_back(
+                PciDevice{.address = folder.filename(),
+                          .parent = folder.parent_path().filename(),
+                          .kind = kind,
+                          .model = std::exchange(model, ""),
+                          .link = lower_end ? link_of(folder) : std::nullopt,
+                          .numa = leading_number<unsigned>(folder / "numa_node"),
+                          .iommu_translates = iommu_translates(folder),
+                          .slot_gigatransfers =
+                              lower_end ? std::nullopt : leading_number<double>(folder / "max_link_speed")});
             read_capabilities(folder, device);
         }
     };

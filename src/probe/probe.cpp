@@ -62,10 +62,11 @@ std::vector<Nic> Probe::rdma_nics() const {
         Nic& nic = nics.emplace_back(
             Nic{.name = home.filename(), .ports = {}, .firmware = first_line(home / "fw_ver")});
         for (const fs::path& folder : entries_of(home / "ports")) {
-            Port& port =
-                nic.ports.emplace_back(Port{.number = number_in(folder),
-                                            .active = first_line(folder / "state").starts_with("4:"),
-                                            .framing = framing_named(first_line(folder / "link_layer"))});
+            Port& port = nic.ports.emplace_back(
+                Port{.number = number_in(folder),
+                     .active = first_line(folder / "state").starts_with("4:"),
+                     .framing = framing_named(first_line(folder / "link_layer")),
+                     .awaits_manager = first_line(folder / "state").starts_with("2:")});
             for (const fs::path& entry : entries_of(folder / "gids")) {
                 const std::string gid = first_line(entry);
                 if (gid.empty() || gid.ends_with("0000:0000:0000:0000")) continue;

@@ -92,6 +92,12 @@ bool Paste::knows_nics() const {
     return std::ranges::any_of(record_.cluster.hosts, [](const Host& host) { return !host.nics.empty(); });
 }
 
+void Paste::next_host() {
+    if (!has_room(record_.cluster.hosts.size(), most_hosts, "hosts")) return;
+    hosts_[origin_.empty() ? prompt_ : origin_] = record_.cluster.hosts.size();
+    record_.cluster.hosts.emplace_back();
+}
+
 void Paste::add_host(Host host) {
     hosts_[host.name] = host_ = record_.cluster.hosts.size();
     record_.cluster.hosts.push_back(std::move(host));
@@ -134,11 +140,9 @@ void Paste::identify_nic(std::string_view guid) {
     std::string digits;
     std::ranges::copy_if(guid.substr(guid.starts_with("0x") ? 2 : 0), std::back_inserter(digits),
                          [](char c) { return c != ':'; });
-    if (!nic().guid.empty() && nic().guid != digits &&
-        has_room(record_.cluster.hosts.size(), most_hosts, "hosts")) {
+    if (!nic().guid.empty() && nic().guid != digits) {
         const std::string name = nic().name;
-        hosts_[origin_.empty() ? prompt_ : origin_] = record_.cluster.hosts.size();
-        record_.cluster.hosts.emplace_back();
+        next_host();
         nic(name);
     }
     nic().guid = digits;

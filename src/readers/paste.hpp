@@ -32,6 +32,8 @@ public:
     bool knows_hosts() const { return !record_.cluster.hosts.empty(); }
     bool knows_nics() const;
     void add_host(Host host);
+    // For output that repeats what the host has, and has no prompt between.
+    void next_host();
     // The last NIC or port that was named.
     Nic& nic();
     Port& port();

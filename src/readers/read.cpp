@@ -58,6 +58,8 @@ Record read_hwloc(Input input) try {
         throw UsageError("it is not hwloc's XML; wiregap explain reads other tools' output");
     Record record;
     record.cluster.hosts = {host_from_hwloc(text)};
+    record.notes.emplace_back(
+        "hwloc keeps only a PCIe link's rate, so each is shown as the widest link of that rate.");
     return record;
 } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", input.name, error.what()));

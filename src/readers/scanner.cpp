@@ -132,11 +132,13 @@ struct Scanner::State {
         return found;
     }
 
-    bool try_pattern(Pattern& pattern) {
+    bool try_pattern(Pattern& pattern, bool is_literal = false) {
         if (!pattern.block.empty() && pattern.block != block) return false;
         if (pattern.is_option && !text.substr(0, at).ends_with(" -") && !text.substr(0, at).ends_with(" --"))
             return false;
-        const std::optional<Match> found = match(pattern, at);
+        const std::optional<Match> found =
+            is_literal ? Match{{text.substr(at, pattern.source.size())}, text.substr(0, at)}
+                       : match(pattern, at);
         if (!found) return false;
         // Within one tool's output, much is of no interest.
         if (std::exchange(last_format, pattern.format) != pattern.format && pattern.block.empty())
@@ -170,9 +172,11 @@ struct Scanner::State {
 
     void step() {
         const std::string_view rest = text.substr(at);
-        if ((at == 0 || text[at - 1] == ' ') && std::isxdigit(static_cast<unsigned char>(rest[0])) != 0) {
+        if ((at == 0 || text[at - 1] == ' ') &&
+            (is_digit(rest[0]) || (is_letter(rest[0]) && (rest[0] | 0x20) <= 'f'))) {
             if (is_digit(rest[0]) && try_numbers()) return;
-            if (is_address(rest.substr(0, rest.substr(0, 20).find(' '))) &&
+            if (rest.size() > 7 && (rest[2] == ':' || rest[4] == ':' || rest.starts_with("0000")) &&
+                is_address(rest.substr(0, rest.substr(0, 20).find(' '))) &&
                 std::ranges::any_of(for_addresses, [&](Pattern* pattern) { return try_pattern(*pattern); }))
                 return;
         }
@@ -180,8 +184,11 @@ struct Scanner::State {
         if (!letters.empty() && sketches[sketch(letters)])
             if (const auto found = by_letters.find(letters); found != by_letters.end())
                 for (const Candidate& candidate : found->second)
-                    if (rest.starts_with(candidate.beginning) && try_pattern(*candidate.pattern)) return;
+                    if (rest.starts_with(candidate.beginning) &&
+                        try_pattern(*candidate.pattern, candidate.beginning == candidate.pattern->source))
+                        return;
         at += std::max<std::size_t>(letters.size(), 1);
+        while (at < text.size() && text[at - 1] != ' ' && text[at] < '@' && text[at] != origin_mark) ++at;
     }
 
     std::deque<Pattern> patterns;

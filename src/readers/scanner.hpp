@@ -19,7 +19,7 @@ inline unsigned count_in(std::string_view word) {
 
 // Group 0 is the whole. A group that took no part is empty.
 struct Match {
-    std::array<std::string_view, 12> groups{};
+    std::array<std::string_view, 8> groups{};
     std::string_view before{};  // the text up to it
 
     std::string_view operator[](std::size_t group) const { return groups.at(group); }

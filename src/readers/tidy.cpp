@@ -37,15 +37,29 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 18> replacem
 
 // The length of the "[1;32m" or "[K" that the text begins with.
 std::size_t colour_code(std::string_view text) {
-    const std::size_t end = text.substr(0, longest_code).find_first_not_of("0123456789;", 1);
-    if (end == std::string_view::npos || (text[end] != 'm' && text[end] != 'K')) return 0;
+    std::size_t end = 1;
+    while (end < std::min(text.size(), longest_code) &&
+           ((text[end] >= '0' && text[end] <= '9') || text[end] == ';'))
+        ++end;
+    if (end == text.size() || (text[end] != 'm' && text[end] != 'K')) return 0;
     const bool is_a_word =
         end == 1 && text.size() > 2 && std::isalpha(static_cast<unsigned char>(text[2])) != 0;
     return is_a_word ? 0 : end + 1;
 }
 
+constexpr auto is_ordinary = [] {
+    std::array<bool, 256> table{};
+    for (unsigned char c = ' '; c < 0x7f; ++c)
+        table.at(c) = std::string_view("[&<^\\*`|").find(static_cast<char>(c)) == std::string_view::npos;
+    return table;
+}();
+
 void append_plain(std::string& out, std::string_view line) {
     for (std::size_t at = 0; at < line.size();) {
+        const std::size_t start = at;
+        while (at < line.size() && is_ordinary[static_cast<unsigned char>(line[at])]) ++at;
+        out += line.substr(start, at - start);
+        if (at == line.size()) return;
         const char c = line[at];
         const std::string_view rest = line.substr(at);
         if (c == '\x1b' && rest.starts_with("\x1b[")) {
@@ -67,21 +81,35 @@ void append_plain(std::string& out, std::string_view line) {
 
 // A comment's or a quotation's mark, or a table's rule.
 bool is_decoration(std::string_view word) {
-    if (std::isalnum(static_cast<unsigned char>(word[0])) != 0) return false;
-    return word.find_first_not_of("#>") == std::string_view::npos ||
-           (word.size() > 2 && word.find_first_not_of("-=+_:~") == std::string_view::npos);
+    const auto is_mark = [](char c) { return c == '#' || c == '>'; };
+    const auto is_rule = [](char c) {
+        return c == '-' || c == '=' || c == '+' || c == '_' || c == ':' || c == '~';
+    };
+    return std::ranges::all_of(word, is_mark) || (word.size() > 2 && std::ranges::all_of(word, is_rule));
 }
 
+// Of mpirun's tag, where that no longer begins a line.
+std::size_t tag_length(std::string_view word) {
+    const std::size_t tag =
+        word.size() > 12 && word[0] == '[' ? word.substr(0, 24).find("]<std") : std::string_view::npos;
+    return tag == std::string_view::npos ? 0 : std::min(word.size(), tag + sizeof "]<stdout>:" - 1);
+}
+
+// Words that need no change are copied together.
 void append_words(std::string& out, std::string_view line) {
-    for (std::size_t at = 0; (at = line.find_first_not_of(' ', at)) != std::string_view::npos;) {
-        std::string_view word = line.substr(at, line.find(' ', at) - at);
-        at += word.size();
-        // mpirun's tag, where it no longer begins a line.
-        if (const std::size_t tag = word[0] == '[' ? word.find("]<std") : std::string_view::npos;
-            tag < longest_code)
-            word.remove_prefix(std::min(word.size(), tag + sizeof "]<stdout>:" - 1));
-        if (!word.empty() && !is_decoration(word)) out.append(word) += ' ';
+    std::size_t copied = 0;
+    for (std::size_t at = 0, end = 0; at < line.size(); at = end + 1) {
+        for (end = at; end < line.size() && line[end] != ' ';) ++end;
+        const std::string_view word = line.substr(at, end - at);
+        if (!word.empty() && !is_decoration(word) && tag_length(word) == 0) continue;
+        out += line.substr(copied, at - copied);
+        copied = end + 1;
+        if (const std::string_view rest = word.substr(tag_length(word));
+            !rest.empty() && !is_decoration(rest))
+            out.append(rest) += ' ';
     }
+    if (copied < line.size()) out += line.substr(copied);
+    if (copied < line.size() && line.back() != ' ') out += ' ';
 }
 
 class Tidier {
@@ -178,12 +206,14 @@ std::string decode(std::string bytes) {
 std::string tidy(std::string_view text) {
     constexpr std::size_t longest_line = 1U << 20U;
     Tidier tidier(text.size());
-    for (std::size_t at = 0, start = 0; at <= text.size(); ++at) {
-        if (at < text.size() && text[at] != '\n' && text[at] != '\r' &&
-            (at - start < longest_line || text[at] != ' '))
-            continue;
-        if (at > start) tidier.add(text.substr(start, at - start));
-        start = at + 1;
+    while (!text.empty()) {
+        std::string_view line = text.substr(0, text.substr(0, longest_line).find('\n'));
+        if (line.size() > longest_line) line = line.substr(0, line.find(' ', longest_line));
+        text.remove_prefix(std::min(line.size() + 1, text.size()));
+        for (std::size_t end = 0; (end = line.find('\r')) != std::string_view::npos;
+             line.remove_prefix(end + 1))
+            tidier.add(line.substr(0, end));
+        if (!line.empty()) tidier.add(line);
     }
     return tidier.finish();
 }

@@ -86,12 +86,10 @@ std::string what_was_read(const Record& record, Style style) {
     if (const auto& nccl = record.log.nccl; nccl && (nccl->net || nccl->gdr))
         lines += paragraph(
             "NCCL:",
-            fmt::format("network {}{}; channels in the log: {} by that, {} peer to peer, {} by shared memory",
-                        nccl->net.value_or("not named"),
-                        nccl->via_net == 0  ? ""
-                        : nccl->gdr == true ? " with GPUDirect"
-                                            : " without GPUDirect",
-                        nccl->via_net, nccl->via_p2p, nccl->via_shm),
+            fmt::format("Its network is {}. The log connects {} over the network ({} GPUDirect), {} peer to "
+                        "peer and {} through shared memory.",
+                        nccl->net.value_or("not named"), counted(nccl->via_net, "channel"),
+                        nccl->gdr == true ? "some or all with" : "none with", nccl->via_p2p, nccl->via_shm),
             style);
     return lines + '\n';
 }

@@ -43,9 +43,10 @@ std::string port_table(const Host& host, Style style) {
         const auto link = narrowest_link(host, ref.nic->address);
         rows.push_back(
             {device_name(ref),
-             !port.state_known ? "unknown"
-             : port.active     ? "active"
-                               : "down",
+             !port.state_known     ? "unknown"
+             : port.active         ? "active"
+             : port.awaits_manager ? "no subnet manager"
+                                   : "down",
              is_infiniband(port.framing) ? "InfiniBand"
              : is_roce(port.framing)     ? "Ethernet"
                                          : "",
@@ -161,11 +162,14 @@ std::string pairing(const Host& host, Style style) {
         for (const PortRef ref : fabric)
             if (is_plain(ref.nic->name)) distinct.push_back(by_gpu.emplace_back(port_name(ref)));
     if (by_gpu.empty() || by_gpu.size() < host.gpus.size()) return lines;
-    lines += style.dim(fabric[0].port->state_known
-                           ? "  # For each process, by its rank on the node:\n"
-                           : "  # If those ports are active. For each process, by its rank on the node:\n");
     lines +=
-        fmt::format("  nics=({}); nic=${{nics[LOCAL_RANK % {}]}}\n", fmt::join(by_gpu, " "), by_gpu.size());
+        style.dim(fmt::format("  # {}For each rank's own process. A program that spawns its ranks must set "
+                              "the last two lines in each.\n",
+                              fabric[0].port->state_known ? "" : "If those ports are active.\n  # "));
+    lines += fmt::format("  nics=({})\n", fmt::join(by_gpu, " "));
+    lines += fmt::format(
+        "  nic=${{nics[${{LOCAL_RANK:-${{OMPI_COMM_WORLD_LOCAL_RANK:-${{SLURM_LOCALID:?}}}}}} % {}]}}\n",
+        by_gpu.size());
     lines += fmt::format("  export CUDA_DEVICE_ORDER=PCI_BUS_ID NCCL_IB_HCA=={}\n", fmt::join(distinct, ","));
     return lines +
            "  export UCX_NET_DEVICES=$nic\n  export NVSHMEM_ENABLE_NIC_PE_MAPPING=1 "

@@ -331,12 +331,56 @@ TEST_F(TextRules, TheLadderHasTheRungsThatTheTextSupplies) {
                 HasSubstr("32% of one direction"));
 }
 
+TEST_F(TextRules, WhatIsNotInForceOrNotTheRunsOwnAccusesNobody) {
+    const auto problems = [](const std::string& text) {
+        const Record record = explained(text);
+        return std::ranges::count(record.findings, Severity::problem, &Finding::severity);
+    };
+    const std::string on_gpu = with(with(perftest, "-s 1048576", "--use_cuda=0"), "mlx5_0", "mlx5_1");
+    for (const std::string& text :
+         {matrix + "#export NCCL_P2P_DISABLE=1",
+          matrix + "export NCCL_P2P_DISABLE=1\nunset NCCL_IB_TC NCCL_P2P_DISABLE\n",
+          matrix + log + "I tried NCCL_P2P_DISABLE=1", with(log, "NET/IB/", "NET/NCCL RDMA Plugin v9/"),
+          matrix + ports + "UCX_NET_DEVICES=mlx5_0:1\n" + two_nodes,
+          matrix + "CUDA_VISIBLE_DEVICES=1\n" + on_gpu, matrix + ports + on_gpu,
+          matrix + ports + logged("NET/IB : Using [0]={[0] mlx5_0:1/IB, [1] mlx5_1:1/IB} [RO]")})
+        EXPECT_EQ(problems(text), 0) << text;
+}
+
+TEST_F(TextRules, OneNodeOrPortAmongHealthyOnesIsFound) {
+    expect_rulings("gdr-off", {{"problem", log + with(with(staged, "gpu7", "gpu9"), "gpu8", "gpu9")}});
+    expect_rulings("acs-redirect", {{"problem", matrix + ports + with(lspci, "ReqRedir-", "ReqRedir+")}});
+    expect_rulings("unreachable-paths", {{"problem", with(ports, "Active", "Initializing")},
+                                         {"note", with(ports, "Down", "Initializing")}});
+    expect_rulings(
+        "too-few-nics",
+        {{"clear",
+          matrix + with(ports,
+                        "a001\n\tPort 1:\n\t\tState: Active\n\t\tPhysical state: LinkUp\n\t\tRate: 200",
+                        "a001 Port 1: State: Active Rate: 100")}});
+}
+
+TEST_F(TextRules, NvlinksCountOnlyAsFarAsTheyJoinTheGpus) {
+    const auto top = [](const std::string& gpus) {
+        return explained(gpus + "8000000000 2000000000 float sum -1 400000 20.00 30.00 0\n", {}, 1)
+            .diagnosis.value()
+            .reference_label;
+    };
+    EXPECT_EQ(top(with(flat, "PHB", "NV18")), "18 NVLinks");
+    EXPECT_EQ(top(with(flat, "PHB", "NV6")), "18 NVLinks");
+    EXPECT_EQ(top("GPU0 X NV12 SYS SYS GPU1 NV12 X SYS SYS GPU2 SYS SYS X NV12 GPU3 SYS SYS NV12 X\n"), "");
+    EXPECT_EQ(top("13:00.0 3D controller: NVIDIA Corporation GH100 [H800] (rev a1)\n"), "8 NVLinks");
+}
+
 TEST_F(TextRules, AVerdictNeedsACeilingThatCanBeBelieved) {
     const auto verdict = [](const Record& record) { return record.diagnosis.value().verdict; };
     EXPECT_EQ(verdict(explained(perftest)), Verdict::inconclusive);
     EXPECT_EQ(verdict(explained(perftest, 200)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(perftest, 100)), Verdict::inconclusive);
     EXPECT_EQ(verdict(explained(two_nodes, 200)), Verdict::inconclusive);  // its NICs are not counted
+    const std::string one_nic = ports.substr(0, ports.find("CA 'mlx5_1'"));
+    EXPECT_EQ(verdict(explained(one_nic + two_nodes)), Verdict::inconclusive);  // a tree may hide half
+    EXPECT_EQ(verdict(explained(one_nic + "NCCL_ALGO=Ring\n" + two_nodes)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(with(staged, "NET/IB/", "NET/Socket/") + table, 800)), Verdict::setup);
 
     std::string eight = "8000000000 2000000000 float sum -1 29167 274.28 480.00 0\n";

@@ -34,7 +34,7 @@ inline std::string with(std::string text, const std::string& old, const std::str
 inline Record explained(const std::string& text, std::optional<double> gigabits = {},
                         std::optional<unsigned> nodes = {}) {
     Record record = read_inputs({{"text", text}});
-    explain(record, gigabits ? std::optional(BitRate{*gigabits * 1e9}) : std::nullopt, nodes);
+    explain(record, {gigabits ? std::optional(BitRate{*gigabits * 1e9}) : std::nullopt, nodes});
     return record;
 }
 

@@ -20,8 +20,10 @@ std::vector<const PciDevice*> bridges_on_gpu_paths(const Record& record, const H
              std::ranges::none_of(used, [&](PortRef ref) { return is_this(*ref.nic); })))
             continue;
         const PciDevice* top = way_up(host, nic.address).back();
-        for (const Gpu& gpu : host.gpus)
-            if (const auto way = way_up(host, gpu.address); way.size() > 1 && way.back() == top)
+        for (const PciDevice& gpu : host.pci)
+            if (const auto way =
+                    gpu.kind == PciKind::gpu ? way_up(host, gpu.address) : std::vector<const PciDevice*>();
+                way.size() > 1 && way.back() == top)
                 std::ranges::copy(bridges_between(host, gpu.address, nic.address),
                                   std::inserter(bridges, bridges.end()));
     }
@@ -87,7 +89,7 @@ extern const Rule acs_redirect{
         "On bare metal, clear it on those bridges after each boot: setpci -s ADDRESS ECAP_ACS+0x6.w=0000. "
         "The BIOS switch often covers only some ports.",
     .of_a_text = acs_redirect_in,
-    .most_loss = 2.5,
+    .most_loss = 10,
 };
 
 }  // namespace wiregap

@@ -23,7 +23,12 @@ Ruling gdr_off_in(const Record& record) {
     if (const auto words = log.sign(Sign::gpu_registration_failed))
         return problem("perftest cannot register GPU memory with the NIC: " + *words + '.');
     if (!mentions_gpus(record) || nodes_of(record) == 1U || contains(model, "GB10")) return Unknown{};
-    if (log.nccl && log.nccl->gdr == true) return Clear{};
+    if (log.nccl && log.nccl->gdr == true) {
+        for (const auto& [name, host] : log.nccl->hosts)
+            if (!host.used.empty() && !host.gdr && !name.empty())
+                return problem("None of the channels of " + name + " has GDRDMA, where other nodes' have.");
+        return Clear{};
+    }
     const std::optional<bool> near = any_nic_is_near(record);
     const bool is_forbidden =
         log.variable("NCCL_NET_GDR_LEVEL") == "0" || log.variable("NCCL_NET_GDR_LEVEL") == "LOC";

@@ -8,6 +8,7 @@ Ruling gpu_p2p_unavailable_in(const Record& record) {
     const Log& log = record.log;
     const bool linked = has_nvlinks(record);
     if (const auto words = log.sign(Sign::nvlink_unused)) return problem(*words + '.');
+    if (log.nccl && log.nccl->via_p2p > 0) return Clear{};
     if (log.variable("NCCL_P2P_DISABLE") == "1" && ranks_a_node(record) != 1U)
         return problem_if(linked,
                           "NCCL_P2P_DISABLE=1 keeps the GPUs of a node from copying to each other directly.");
@@ -19,7 +20,6 @@ Ruling gpu_p2p_unavailable_in(const Record& record) {
                                     "The GPUs have no peer access, so the figures under \"P2P=Enabled\" are "
                                     "of copies through host memory too.");
     if (!log.nccl) return Unknown{};
-    if (log.nccl->via_p2p > 0) return Clear{};
     if (log.nccl->via_net > 0 && log.nccl->nodes == 1U)
         return problem("NCCL joins the GPUs of one node through the network.");
     if (log.nccl->via_shm == 0) return Unknown{};

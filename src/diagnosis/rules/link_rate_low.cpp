@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
@@ -42,16 +44,18 @@ Ruling rate_on(const Record& record, const Host& host) {
                                        text(*ref.port->rate), text(*stated)));
     }
     const std::vector<PortRef> fabric = fabric_ports(host);
+    if (fabric.empty()) return ruling;
+    const PortRef fastest = std::ranges::max(fabric, {}, [](PortRef ref) { return ref.port->rate; });
     for (const PortRef ref : ports_of(host)) {
-        if (fabric.empty() || !ref.port->active || !ref.port->rate || ref.nic->model.empty()) continue;
+        if (!ref.port->active || !ref.port->rate || ref.nic->model.empty()) continue;
         const bool is_alike =
-            ref.nic->model == fabric[0].nic->model && ref.port->framing == fabric[0].port->framing;
+            ref.nic->model == fastest.nic->model && ref.port->framing == fastest.port->framing;
         const bool is_near = is_near_a_gpu(host, *ref.nic);
-        if (is_alike && ref.port->rate < fabric[0].port->rate && (is_near || host.gpus.empty()))
+        if (is_alike && ref.port->rate < fastest.port->rate && (is_near || host.gpus.empty()))
             return problem_if(
                 is_near, fmt::format("{} runs at {}, and {}, of the same model, at {}.", device_name(ref),
-                                     text(*ref.port->rate), device_name(fabric[0]),
-                                     text(fabric[0].port->rate.value_or(BitRate{}))));
+                                     text(*ref.port->rate), device_name(fastest),
+                                     text(fastest.port->rate.value_or(BitRate{}))));
     }
     return ruling;
 }

@@ -26,11 +26,9 @@ Ruling logical_vs_wire_bandwidth_in(const Record& record) {
     if (subject == nullptr || subject->workload != "allreduce" || !uses_gpus(*subject)) return Unknown{};
     const auto nodes = nodes_of(record);
     if (!nodes) return Unknown{"--nodes"};
-    const auto& nccl = record.log.nccl;
-    const bool is_ring = lower_case(record.log.variable("NCCL_ALGO").value_or("")) == "ring" ||
-                         (nccl && nccl->algorithms == std::set<std::string>{"ring"});
     const bool in_the_switch = record.log.variable("NCCL_COLLNET_ENABLE") == "1";
-    if (is_ring || nodes == 1U || (!in_the_switch && (nodes > 2U || ranks_a_node(record) == 1U)))
+    if (is_known_ring(record) || nodes == 1U ||
+        (!in_the_switch && (nodes > 2U || ranks_a_node(record) == 1U)))
         return Clear{};
     const double ranks = std::max(subject->ranks.value_or(2), 2U);
     const ByteRate least = rate_of(*subject) * (in_the_switch ? 1 : 2 - 2 / real(*nodes));

@@ -7,13 +7,23 @@
 namespace wiregap {
 namespace {
 
+// CUDA numbers only the GPUs that are visible. Empty if the text does not tell which ran.
+std::string gpu_of_perftest(const Record& record) {
+    const Report* subject = subject_of(record);
+    if (subject == nullptr || !subject->number("gpu_index")) return "";
+    const auto visible = record.log.variable("CUDA_VISIBLE_DEVICES");
+    if (!visible) return "GPU" + subject->setting("gpu_index");
+    const std::vector<std::string_view> numbers = names_in(*visible);
+    const auto index = static_cast<std::size_t>(subject->number("gpu_index").value_or(0));
+    return index < numbers.size() && !record.log.varied.contains("CUDA_VISIBLE_DEVICES")
+               ? "GPU" + std::string(numbers[index])
+               : "";
+}
+
 Ruling distance_on(const Record& record, const Host& host) {
     const std::vector<PortRef> named = named_ports(record, host);
     const std::vector<PortRef> fabric = fabric_ports(host);
-    const Report* subject = subject_of(record);
-    const std::string own_gpu = subject != nullptr && subject->settings.contains("gpu_index")
-                                    ? "GPU" + subject->setting("gpu_index")
-                                    : "";
+    const std::string own_gpu = gpu_of_perftest(record);
     const auto nearest = [&](const std::vector<PortRef>& ports) {
         std::optional<std::pair<Distance, std::string>> best;
         for (const Gpu& gpu : host.gpus)
@@ -62,7 +72,7 @@ extern const Rule nic_gpu_distance{
         "Pair each GPU with its PIX or PXB NIC, as wiregap topo prints. Where there is none, leave "
         "NCCL_NET_GDR_LEVEL unset.",
     .of_a_text = nic_gpu_distance_in,
-    .most_loss = 2.5,
+    .most_loss = 10,
 };
 
 }  // namespace wiregap

@@ -85,6 +85,13 @@ Ruling nic_link(const Record& record, const Host& host, const PciDevice& device,
         const double cost = in_bytes(*rate) * packet_efficiency(Framing::roce_v2_ipv4, 4096) / limit;
         return cost > 1 ? Ruling(problem_if(cost > counting_factor, narrow_pcie(link).evidence)) : Clear{};
     }
+    for (const PortRef ref : used)
+        if (const auto other = narrowest_link(host, ref.nic->address);
+            other && own != used.end() && ref.nic->model == own->nic->model &&
+            pcie_payload_rate(*other) > limit * 1.5)
+            return problem(
+                fmt::format("The {} carries half or less of what that of {} does, for the same model of NIC.",
+                            describe(link), device_name(ref)));
     if (!link.is_downgraded()) return Clear{};
     return problem_if(link.width < link.max_width || 2 * link.gigatransfers < link.max_gigatransfers,
                       fmt::format("The {} carries at most {}. That limits a port which is faster.",

@@ -27,7 +27,7 @@ static std::pair<std::vector<PortRef>, std::vector<std::string>> missing_ports(
         for (const PortRef ref : ports_of(host)) {
             const bool is_alike = ref.port->framing == Framing::rdma ||
                                   is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
-            if (ref.port->active || !is_near(ref) || !is_alike) continue;
+            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
             if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
             gpus.push_back(gpu.name);
             break;
@@ -41,6 +41,11 @@ std::optional<Step> nic_shortage(const Record& record, const Host& host) {
     const std::vector<PortRef> used = ports_in_use(record, host);
     const std::size_t gpus = std::min<std::size_t>(host.gpus.size(), ranks_a_node(record).value_or(1000));
     if (!are_all_known(host) || fabric.empty() || used.size() >= gpus) return std::nullopt;
+    // More than twice what the selected ports carry was not sent through them alone.
+    if (const Report* subject = subject_of(record);
+        subject != nullptr && used.size() < fabric.size() && used[0].port->rate &&
+        rate_of(*subject) > in_bytes(used[0].port->rate.value_or(BitRate{})) * 2 * real(used.size()))
+        return std::nullopt;
     Step step{.layer = Layer::accounting,
               .cause = "too-few-nics",
               .label = fmt::format("{} for {} GPUs", counted(used.size(), "NIC"), gpus),
@@ -50,12 +55,17 @@ std::optional<Step> nic_shortage(const Record& record, const Host& host) {
                         : is_roce(fabric[0].port->framing)     ? "Ethernet "
                                                                : "";
     step.evidence = fmt::format(
-        "{} and {} have {} ({}){}, which costs a factor of {:.3g} at most and cannot explain more.",
+        "There are {} and {}, and the fabric is {} ({}){}. That costs a factor of {:.3g} at most, and cannot "
+        "explain more.",
         counted(host.gpus.size(), "GPU"), counted(host.nics.size(), "NIC"),
         counted(fabric.size(), fmt::format("active {}port", layer)), list_of(fabric),
         used.size() < fabric.size() ? fmt::format(", of which the settings select {}", used.size()) : "",
         step.factor);
-    if (used.size() < fabric.size()) step.layer = Layer::setup;
+    step.remedy = "Expect that share of a figure that was published with one NIC for each GPU.";
+    if (used.size() < fabric.size()) {
+        step.layer = Layer::setup;
+        step.remedy = "Select all the fabric's ports, as wiregap topo prints.";
+    }
     for (const PortRef ref : ports_of(host))
         if (ref.port->active && is_roce(ref.port->framing) && is_infiniband(fabric[0].port->framing))
             step.evidence +=

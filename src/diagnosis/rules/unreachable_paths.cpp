@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "model/fabric.hpp"
 
 namespace wiregap {
 namespace {
@@ -8,6 +11,20 @@ Ruling unreachable_paths_in(const Record& record) {
     for (const Sign sign : {Sign::queue_pair_refused, Sign::retries_exceeded})
         if (const auto words = record.log.sign(sign))
             return problem("A queue pair did not reach its peer: " + *words + '.');
+    for (const Host& host : record.cluster.hosts) {
+        std::vector<PortRef> waiting = ports_of(host);
+        std::erase_if(waiting, [](PortRef ref) { return !ref.port->awaits_manager; });
+        if (waiting.empty()) continue;
+        const auto is_needed = [&](PortRef ref) {
+            return fabric_ports(host).empty() || is_near_a_gpu(host, *ref.nic);
+        };
+        Finding finding = problem_if(
+            std::ranges::any_of(waiting, is_needed),
+            "The link is up, but no subnet manager has made the port active: " + list_of(waiting) + '.');
+        finding.remedy = "Start a subnet manager on that fabric: on a switch, or opensm on one host.";
+        finding.command = "sminfo";
+        return finding;
+    }
     return subject_of(record) != nullptr ? Ruling(Clear{}) : Unknown{};
 }
 
@@ -18,6 +35,7 @@ extern const Rule unreachable_paths{
     .layer = Layer::setup,
     .title = "Two ports that should talk cannot reach each other.",
     .signal =
+        "An InfiniBand port waits for a subnet manager. "
         "A queue pair could not be connected, or its retries ran out (error 12). Routing, ARP with several "
         "NICs in one subnet, the GID and a mismatched MTU all end so.",
     .quiet =
@@ -27,6 +45,7 @@ extern const Rule unreachable_paths{
         "Try each pair of ports alone. Give each rail a subnet of its own or set arp_ignore=1 and "
         "arp_announce=2, and check the GID index and the MTU on both ends.",
     .of_a_text = unreachable_paths_in,
+    .most_loss = 1000,
 };
 
 }  // namespace wiregap

@@ -50,13 +50,22 @@ void read_all_reduce_bench(Scanner& scan, Paste& paste) {
             report.ranks = m.count(m.has(2) ? 2 : 3);
             if (m.has(1)) report.settings["gigabytes"] = m.text(1);
         });
+    scan.on(
+        R"(The ([\d.]+)GiB payload bandwidth of all_reduce over (\d+) ranks[^:]{0,60}: busbw algbw ([\d.]+) ?GBps ([\d.]+) ?GBps)",
+        [&, begin](const Match& m) {
+            begin().ranks = m.count(2);
+            add_trial(paste, {.bytes = bytes_of(m.number(1) * 0x1p30),
+                              .rate = gigabytes_per_s(m.number(4)),
+                              .bus = gigabytes_per_s(m.number(3))});
+        });
     scan.on("payload busbw algbw", [&, begin](const Match&) {
         begin();
-        while (const auto m = scan.take(R"( ([\d.]+) ?([KMG]?)i?B ([\d.]+) ?GBps ([\d.]+) ?GBps)")) {
+        while (const auto m = scan.take(R"( ([\d.]+) ?([KMG]?)(i?)B ([\d.]+) ?GBps ([\d.]+) ?GBps)")) {
             const double power = m->has(2) ? real(std::string_view("KMG").find((*m)[2])) + 1 : 0;
+            const double unit = m->has(3) ? 1e9 : 0x1p30;  // versions that wrote KB for KiB meant GiB too
             add_trial(paste, {.bytes = bytes_of(m->number(1) * std::pow(1024, power)),
-                              .rate = gigabytes_per_s(m->number(4)),
-                              .bus = gigabytes_per_s(m->number(3))});
+                              .rate = ByteRate{m->number(5) * unit},
+                              .bus = ByteRate{m->number(4) * unit}});
         }
     });
     scan.on(R"(algbw: ([\d.]+) (GBps|Gbps)(?: \(\S+ Gbps\))? busbw: ([\d.]+) G[Bb]ps)",

@@ -15,8 +15,10 @@ void read_environment(Scanner& scan, Paste& paste) {
         // "NCCL_IB_DISABLE: set this if..." is a sentence, and no setting.
         const bool is_prose = contains(m[0], ": ") && !contains(m[0], "value: ") &&
                               value.find_first_of("0123456789") == std::string::npos && !contains(m[0], "\"");
-        if (m.word_before(0).ends_with('_') || value.empty() || value.find('$') != std::string::npos ||
-            is_prose || !paste.has_room(environment.size(), 500, "variables"))
+        const bool is_commented_out = m.word_before(0).starts_with('#') || m.word_before(1) == "#export";
+        if (m.word_before(0).ends_with('_') || is_commented_out || value.empty() ||
+            value.find('$') != std::string::npos || is_prose ||
+            !paste.has_room(environment.size(), 500, "variables"))
             return;
         paste.recognise("environment");
         // One that differs from rank to rank was set for each.
@@ -26,8 +28,12 @@ void read_environment(Scanner& scan, Paste& paste) {
             paste.log().varied.insert(name);
         }
     };
+    scan.on("unset", [&](const Match&) {
+        while (const auto name = scan.take(R"( ([A-Z][A-Z\d_]+)\b)"))
+            paste.log().environment.erase(name->text(1));
+    });
     scan.on(
-        R"((NCCL|RCCL|UCX|NVSHMEM|CUFILE|FI|MC)(_[A-Z\d_]{1,60})(?:=| set by environment to |["']?\]? = |"?: |"? value: )["']?([^ "']*))",
+        R"((NCCL|RCCL|UCX|NVSHMEM|CUFILE|CUDA_VISIBLE|FI|MC)(_[A-Z\d_]{1,60})(?:=| set (?:by environment )?to |["']?\]? = |"?: |"? value: )["']?([^ "']*))",
         set);
 }
 

@@ -14,7 +14,8 @@ void name_workload(Report& report) {
     const std::string algorithm = report.setting("algorithm");
     const auto has = [&](const char* part) { return contains(algorithm, part); };
     report.workload = "collective";
-    for (const char* workload : {"allreduce", "allgather", "broadcast", "barrier"})
+    for (const char* workload :
+         {"reduce", "scatter", "allreduce", "allgather", "alltoall", "broadcast", "sendrecv", "barrier"})
         if (has(workload)) report.workload = workload;
     if (has("reduce_scatter")) report.workload = "reducescatter";
     if (has("halving_doubling")) report.settings["algo"] = "halving-doubling";
@@ -52,7 +53,7 @@ void read_gloo(Scanner& scan, Paste& paste) {
         scan.enter(gloo);
     };
     scan.on(
-        R"((?:allreduce|new_allreduce|cuda_allreduce|allgather|reduce_scatter|broadcast|cuda_broadcast|barrier|pairwise|ALLREDUCE|NEW_ALLREDUCE|CUDA_ALLREDUCE|ALLGATHER|REDUCE_SCATTER|BROADCAST|CUDA_BROADCAST|BARRIER|PAIRWISE)\w* (?:Devices?:|Options:))",
+        R"((?:allreduce|new_allreduce|cuda_allreduce|allgather|reduce_scatter|broadcast|cuda_broadcast|barrier|pairwise|alltoall|reduce|scatter|sendrecv|ALLTOALL|REDUCE|SCATTER|SENDRECV|ALLREDUCE|NEW_ALLREDUCE|CUDA_ALLREDUCE|ALLGATHER|REDUCE_SCATTER|BROADCAST|CUDA_BROADCAST|BARRIER|PAIRWISE)\w* (?:Devices?:|Options:))",
         [set](const Match& m) { set("algorithm", lower_case(m[0].substr(0, m[0].find(' ')))); });
     scan.on(R"(allreduce_(?:ring_chunked|ring|halving_doubling|bcube)\b)", [&](const Match& m) {
         paste.command["algorithm"] = m.word_before(0) == "new_" ? "new_" + m.text(0) : m.text(0);

@@ -13,8 +13,9 @@ void read_ibstat(Scanner& scan, Paste& paste) {
         paste.nic(m.text(1));
         scan.enter(ibstat);
     };
-    const auto set_state = [&](bool active) {
-        paste.port().active = active;
+    const auto set_state = [&](std::string_view state) {
+        paste.port().active = lower_case(state) == "active";
+        paste.port().awaits_manager = lower_case(state).starts_with("init");
         paste.port().state_known = true;
     };
     // The rate is printed before the link layer, which says whether it includes line coding.
@@ -42,8 +43,7 @@ void read_ibstat(Scanner& scan, Paste& paste) {
         rate->clear();
     });
     scan.in(ibstat, R"((?:Physical state|phys state): (?:\d: )?\w+)", [](const Match&) {});
-    scan.in(ibstat, R"((?:State:|state: \d:) (\w+))",
-            [set_state](const Match& m) { set_state(lower_case(m[1]) == "active"); });
+    scan.in(ibstat, R"((?:State:|state: \d:) (\w+))", [set_state](const Match& m) { set_state(m[1]); });
     scan.in(
         ibstat, R"((?:Rate: ([\d.]+)( \(FDR10\))?|rate: ([\d.]+ Gb/sec \([\w ]+\))))",
         [rate, set_rate](const Match& m) {
@@ -65,7 +65,7 @@ void read_ibstat(Scanner& scan, Paste& paste) {
                 paste.recognise("sysfs");
                 paste.nic(std::string(name));
                 paste.port().framing = framing_named(m[3]);
-                set_state(m[1] == "ACTIVE");
+                set_state(m[1]);
                 *rate = m.text(2);
                 set_rate();
             });

@@ -25,6 +25,7 @@ void read_ibv_devinfo(Scanner& scan, Paste& paste) {
     scan.in(devinfo, R"(port: (\d+))", [&](const Match& m) { paste.port(m.count(1)); });
     scan.in(devinfo, R"(state: PORT_(\w+))", [&](const Match& m) {
         paste.port().active = m[1] == "ACTIVE";
+        paste.port().awaits_manager = m[1] == "INIT";
         paste.port().state_known = true;
     });
     scan.in(devinfo, R"((max|active)_mtu: (256|512|1024|2048|4096))",

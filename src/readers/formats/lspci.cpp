@@ -41,6 +41,11 @@ public:
             colon != std::string_view::npos && model.find('[', model.rfind(' ', colon)) > colon)
             model = model.substr(0, model.rfind(' ', colon));
         device_ = {.address = address, .kind = kind_of(device_class, model), .model = std::string(model)};
+        // "NVIDIA Corporation GH100 [H800]": the chip's name is that of other products too.
+        if (const std::size_t name = model.find('[');
+            device_.kind == PciKind::gpu && model.starts_with("NVIDIA") && name != std::string_view::npos &&
+            !contains(model.substr(name, 6), "10de"))
+            device_.model = "NVIDIA " + std::string(model.substr(name + 1, model.find(']', name) - name - 1));
         is_open_ = true;
         host_ = paste_.host_index();
         if (device_.kind != PciKind::other || device_class.ends_with("controller")) paste_.recognise(lspci);
@@ -81,6 +86,8 @@ public:
     void close() {
         link_.address = device_.address;
         if (!looks_down_) device_.link = if_believable(link_);
+        if (looks_down_ && link_.max_gigatransfers >= 2.5)
+            device_.slot_gigatransfers = link_.max_gigatransfers;
         if (is_open_ && (device_.kind != PciKind::other || (device_.address.empty() && device_.link))) {
             PciDevice& known = paste_.pci(host_, device_.address);
             // A second listing of a device may be filtered for other lines.

@@ -18,8 +18,14 @@ std::string printer_of(const Match& m) {
 }
 
 std::string network_named(std::string_view name) {
-    if (name.starts_with("IB") || name == "NCCL") return "IB";
+    if (name.starts_with("IB") || name.starts_with("NCCL")) return "IB";
     return name.ends_with("Libfabric") || name.starts_with("OFI") ? "OFI" : std::string(name.substr(0, 40));
+}
+
+std::optional<unsigned> device_index(std::string_view way) {
+    const std::size_t slash = way.find('/', sizeof "NET/");
+    const unsigned index = slash == std::string_view::npos ? 64 : count_in(way.substr(slash + 1));
+    return index < 64 ? std::optional(index) : std::nullopt;
 }
 
 // "0[0] -> 1[0] [send] via NET/AWS Libfabric/0/GDRDMA". Most of a long log is such lines, so this uses no
@@ -31,20 +37,28 @@ std::optional<std::string_view> take_way(std::string_view& text) {
     text.remove_prefix(via + sizeof " via " - 1);
     const std::string_view start = text;
     std::size_t length = take_word(text).size();
-    if (start.starts_with("NET/AWS ") || start.starts_with("direct shared"))
+    // A plugin's name may have several words, and the device's index ends it.
+    for (int left = 4; left > 0 && start.starts_with("NET/") && !device_index(start.substr(0, length));
+         --left)
         length += take_word(text).size() + 1;
+    if (start.starts_with("direct shared")) length += take_word(text).size() + 1;
     return start.substr(0, length);
 }
 
-std::optional<unsigned> device_index(std::string_view way) {
-    const std::size_t slash = way.find('/', sizeof "NET/");
-    const unsigned index = slash == std::string_view::npos ? 64 : count_in(way.substr(slash + 1));
-    return index < 64 ? std::optional(index) : std::nullopt;
+// From "[1] mlx5_1:1/IB, [2] mlx5_2:1/IB".
+std::string merged_device(std::string_view members) {
+    std::string names;
+    std::string_view last;
+    while (!members.empty())
+        if (const std::string_view word = take_word(members); contains(word, ":"))
+            names.append(names.empty() ? "" : "+").append((last = word).substr(0, word.find(':')));
+    return names + std::string(last.substr(std::min(last.find(':'), last.size())));
 }
 
 void note_channel(NcclLog& log, std::string_view way) {
     log.gdr = log.gdr == true || contains(way, "/GDRDMA");
     if (way.starts_with("P2P")) ++log.via_p2p;
+    log.nvlink_spans_nodes |= way.starts_with("P2P/MNNVL");
     if (way.starts_with("SHM") || way.starts_with("direct shared")) ++log.via_shm;
     if (!way.starts_with("NET/")) return;
     way.remove_prefix(sizeof "NET/" - 1);
@@ -60,10 +74,14 @@ void adopt_devices(Paste& paste) {
         paste.set_origin("");
         paste.set_prompt(paste.knows_hosts() ? "" : name);
         for (const std::string& device : host.devices) {
-            paste.nic(device.substr(0, device.find(':')));
-            Port& port = paste.port(count_in(device.substr(device.find(':') + 1)));
-            port.active = port.state_known = true;
-            port.framing = framing_named(device.substr(device.rfind('/') + 1));
+            std::string names = device;
+            std::ranges::replace(names, '+', ',');
+            for (const std::string_view nic : names_in(names)) {
+                paste.nic(std::string(nic));
+                Port& port = paste.port(count_in(device.substr(device.find(':') + 1)));
+                port.active = port.state_known = true;
+                port.framing = framing_named(device.substr(device.rfind('/') + 1));
+            }
         }
         return;
     }
@@ -81,7 +99,7 @@ void read_nccl_log(Scanner& scan, Paste& paste) {
         NcclLog& log = nccl();
         return log.hosts[paste.has_room(log.hosts.size(), 4096, "hosts in NCCL's log") ? printer_of(m) : ""];
     };
-    scan.on("NCCL (?:INFO|WARN) ", [nccl](const Match&) { nccl(); });
+    for (const char* level : {"NCCL INFO ", "NCCL WARN "}) scan.on(level, [nccl](const Match&) { nccl(); });
     scan.on(R"((?:NCCL|RCCL) version ?:? (\d+\.\d+\.\d+))", [nccl](const Match& m) {
         if (nccl().versions.size() < 16) nccl().versions.insert(m.text(1));
     });
@@ -99,8 +117,11 @@ void read_nccl_log(Scanner& scan, Paste& paste) {
     });
     scan.on("NET/IB ?: Using", [&, host](const Match& m) {
         std::vector<std::string> devices;
-        while (const auto device = scan.take(R"( \[\d+\]([\w.+-]+:\d+/(?:IB|RoCE))\S*)"))
-            if (devices.size() < 64) devices.push_back(device->text(1));
+        // Ports that NCCL has merged into one device stand in braces, or are joined by a plus.
+        while (const auto entry =
+                   scan.take(R"( \[\d+\](?:=\{([^}]{1,300})\}|([\w.+-]+:\d+/(?:IB|RoCE))\S*))"))
+            if (devices.size() < 64)
+                devices.push_back(entry->has(2) ? entry->text(2) : merged_device((*entry)[1]));
         host(m).devices = devices;
     });
     scan.on(R"(NET/OFI Selected [Pp]rovider is (\w+)(?:, fabric is \S+)? \(found (\d+) nics\))",
@@ -114,8 +135,11 @@ void read_nccl_log(Scanner& scan, Paste& paste) {
         std::string_view rest = scan.rest();
         if (const auto way = take_way(rest)) {
             note_channel(nccl(), *way);
-            const auto index = way->starts_with("NET/") ? device_index(*way) : std::nullopt;
-            if (index) host(m).used.insert(*index);
+            if (const auto index = way->starts_with("NET/") ? device_index(*way) : std::nullopt) {
+                NcclHost& own = host(m);
+                own.used.insert(*index);
+                own.gdr = own.gdr || contains(*way, "/GDRDMA");
+            }
             return scan.skip(scan.rest().size() - rest.size());
         }
         if (!paste.log().nccl) return;

@@ -163,7 +163,9 @@ private:
             return "allgather or alltoall";
         if (has_blocks)
             return seen_.reduces ? "reducescatter" : seen_.checks_one_placement ? "alltoall" : "allgather";
-        return seen_.reduces && !seen_.checks_one_placement ? "allreduce" : "sendrecv";
+        const bool has_no_factor =
+            seen_.ranks / seen_.groups > 2 && seen_.best.algbw > 0.1 && seen_.best.busbw == seen_.best.algbw;
+        return seen_.reduces && !seen_.checks_one_placement && !has_no_factor ? "allreduce" : "sendrecv";
     }
 
     std::optional<unsigned> ranks(const std::string& workload) const {

@@ -1,5 +1,7 @@
 // nixlbench. Its columns vary with the version and the number of ranks, so they are taken from the heading.
 
+#include <algorithm>
+
 #include "readers/formats.hpp"
 
 namespace wiregap::formats {
@@ -46,7 +48,9 @@ void read_nixlbench(Scanner& scan, Paste& paste) {
             (is_storage ? "disk-" : "") + std::string(report.setting("op_type") == "READ" ? "read" : "write");
         if (report.setting("initiator_seg_type") == "VRAM" || report.setting("target_seg_type") == "VRAM")
             report.settings["memory"] = "gpu";
-        if (report.settings.contains("num_initiator_dev"))
+        // Beside an aggregate, the rate is one process's.
+        if (report.settings.contains("num_initiator_dev") &&
+            std::ranges::count(columns, "Aggregate B/W (GB/Sec)") == 0)
             report.settings["pairs"] = report.setting("num_initiator_dev");
         scan.enter(nixlbench, [&, columns](std::span<const Number> run) {
             for (; run.size() >= columns.size() && run[0].whole && run[1].whole;

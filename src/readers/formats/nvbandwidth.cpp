@@ -15,7 +15,8 @@ void read_nvbandwidth(Scanner& scan, Paste& paste) {
         paste.recognise(nvbandwidth);
         scan.enter(nvbandwidth);
     });
-    scan.in(nvbandwidth, R"(Device (\d+): ((?:NVIDIA|Tesla|GeForce)(?: [A-Z\d][\w-]*[A-Z\d]){1,4}))",
+    scan.in(nvbandwidth,
+            R"(Device (\d+): ((?:NVIDIA|Tesla|GeForce)(?: (?:PCIe|GeForce|[A-Z\d][\w-]*[A-Z\d])\b){1,4}))",
             [&](const Match& m) { paste.gpu(m.count(1)).model = m.text(2); });
     scan.on(R"(Running (\w+_(?:ce|sm|copy))\.)", [&](const Match& m) {
         paste.command["test"] = m.text(1);

@@ -71,6 +71,9 @@ std::vector<std::string> heading_before(const Match& m, std::size_t columns) {
 
 void add_matrix(Paste& paste, const std::vector<std::string>& columns, const std::vector<MatrixRow>& rows,
                 bool shows_nvlinks) {
+    if (const Host& host = paste.host(); host.name.empty() && shows_nvlinks && !host.gpus.empty() &&
+                                         host.gpus[0].nvlinks && !host.gpus[0].distances.empty())
+        paste.next_host();
     for (const std::string& column : columns) {
         if (column.starts_with("GPU")) {
             paste.gpu(count_in(column.substr(3)));

@@ -23,6 +23,7 @@ constexpr auto messages = std::to_array<std::pair<Sign, const char*>>({
      "(?:transport retry counter exceeded|Transport retry count exceeded|Failed status 12)"},
     {Sign::queue_pair_refused, R"((?:ibv_modify_qp failed|Failed to modify QP \d+ to RTR))"},
     {Sign::incompatible_nics, R"(Remote \w+ device is incompatible with the local \S+)"},
+    {Sign::incompatible_nics, "Attempted to (?:connect|merge) incompatible devices"},
     {Sign::shared_memory_full,
      R"((?:Error while creating shared memory segment|failed to extend /dev/shm/nccl-))"},
     {Sign::shared_memory_full, R"(posix_fallocate failed : No space left on device)"},
