@@ -1,4 +1,4 @@
-"""Times `wiregap explain` on large logs made of the tests' samples, beside `grep -c` on the same file."""
+"""Times `wiregap explain` on large logs made of the tests' samples, beside `grep -ci` on the same file."""
 
 import os
 import subprocess

@@ -1,9 +1,10 @@
 #!/usr/bin/python3
-"""Sets wiregap beside perftest (in the Soft-RoCE guest), and on this host beside iperf3, ucx_perftest, Open MPI
-and Gloo, tuned alike.
+"""Sets wiregap beside perftest (in the Soft-RoCE guest), and on this host beside iperf3, ucx_perftest,
+Open MPI and Gloo, tuned alike.
 
 Prints the median ratio of speeds over interleaved pairs, with its 95% interval. A target is met when the
-interval reaches 0.97 of it, or on a shaped link when the median is within 2% of it. Exits with 1 if one is not.
+interval reaches 0.97 of it, or on a shaped link when the median is within 2% of it. Exits with 1 if one
+is not.
 """
 
 import argparse

@@ -96,7 +96,7 @@ private:
                 .sender = {}, .receiver = {}, .framing = Framing::tcp_ipv4, .mtu = 9000, .best_mtu = 9000};
         const double best = packet_efficiency(path.framing, path.best_mtu);
         account("packet-headers", "headers", "Each packet carries headers.", 1 / best);
-        if (reported < rating && per_port() <= in_bytes(reported))
+        if (reported > BitRate{} && reported < rating && per_port() <= in_bytes(reported))
             descent_.derive(slow_port(reported, rating, true, "the ports in use"),
                             descent_.rate() * (in_bytes(reported) / in_bytes(rating)));
         if (path.mtu < path.best_mtu)

@@ -39,7 +39,8 @@ def test_ranks_of_their_own_under_mpirun_are_not_one_job(program: Program) -> No
     "variables",
     [
         "SLURM_PROCID={rank} SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=here SLURM_JOB_ID={job}",
-        "RANK={rank} LOCAL_RANK={rank} WORLD_SIZE=2 LOCAL_WORLD_SIZE=2 MASTER_ADDR=localhost MASTER_PORT={job}",
+        "RANK={rank} LOCAL_RANK={rank} WORLD_SIZE=2 LOCAL_WORLD_SIZE=2 "
+        "MASTER_ADDR=localhost MASTER_PORT={job}",
         "PMI_RANK={rank} PMI_SIZE=2 MPI_LOCALNRANKS=2",
     ],
     ids=["srun", "torchrun", "mpiexec"],
