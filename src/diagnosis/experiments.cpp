@@ -48,6 +48,16 @@ Bytes within_retry_time(Bytes size, const Request& request, const Cluster& clust
     return size;
 }
 
+Plan sums_of(const Plan& tuned, const Cluster& cluster, const Request& raw) {
+    Request sums;
+    sums.workload = Workload::sum;
+    sums.element = tuned.element;
+    sums.reduction = tuned.reduction;
+    sums.pin = raw.pin;
+    sums.depth = tuned.settings.depth;
+    return plan_for(sums, cluster, tuned.devices, tuned.size);
+}
+
 // Each rank sends to the next of its node.
 std::optional<Plan> copies_of(const Experiments& experiments, const Cluster& cluster, const Request& raw) {
     const Plan& tuned = experiments.tuned;
@@ -145,15 +155,7 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
                             .changes = {}};
     experiments.work = work_of(experiments.tuned);
     if (!in_times) experiments.copies = copies_of(experiments, cluster, raw);
-    if (reduces(request.workload)) {
-        Request sums;
-        sums.element = request.element;
-        sums.reduction = request.reduction;
-        sums.pin = raw.pin;
-        sums.workload = Workload::sum;
-        sums.depth = experiments.tuned.settings.depth;
-        experiments.sums = plan_for(sums, cluster, given, best_size);
-    }
+    if (reduces(request.workload)) experiments.sums = sums_of(experiments.tuned, cluster, raw);
 
     experiments.changes = changes_from(best, experiments.tuned, request, cluster, size, tuning, notes);
     for (Change& change : experiments.changes) {

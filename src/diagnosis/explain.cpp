@@ -155,7 +155,10 @@ void reach_verdict(Record& record, const TextLadder& ladder, const std::string& 
     } else if (diagnosis.verdict == Verdict::inconclusive && diagnosis.cause) {
         diagnosis.summary = fmt::format("A factor of {} is unexplained. {}",
                                         significant(unexplained_factor(diagnosis)), diagnosis.summary);
-        if (std::ranges::count(record.findings, Severity::problem, &Finding::severity) != 0)
+        if (std::ranges::any_of(record.findings, [&](const Finding& finding) {
+                return finding.severity == Severity::problem &&
+                       std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) == 0;
+            }))
             diagnosis.summary += " The problems below are not known to cost that much.";
     }
     if (!ladder.share.empty()) diagnosis.summary += ' ' + ladder.share;

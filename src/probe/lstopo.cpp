@@ -143,6 +143,8 @@ private:
 
 }  // namespace
 
-Host host_from_hwloc(const std::string& xml) { return Export(xml).host(); }
+Host host_from_hwloc(const std::string& xml) {
+    return Export(xml.substr(std::min(xml.find('<'), xml.size()))).host();
+}
 
 }  // namespace wiregap

@@ -60,6 +60,12 @@ bool is_address(std::string_view word) {
            word[word.size() - 5] == ':';
 }
 
+// Compiling takes longer than reading most texts, so it is done once for all of them.
+const RE2& compile(const std::string& pattern) {
+    thread_local std::unordered_map<std::string, RE2> compiled;
+    return compiled.try_emplace(pattern, pattern, RE2::Latin1).first->second;
+}
+
 std::size_t sketch(std::string_view letters) {
     return (std::size_t(letters.front()) * 127 + std::size_t(letters.back())) * 31 % 4093 * 16 +
            letters.size() % 16;
@@ -81,7 +87,7 @@ std::string_view take_word(std::string_view& text) {
 
 std::string_view Match::word_before(unsigned back) const {
     std::string_view text =
-        before.substr(before.size() - std::min<std::size_t>(before.size(), 100 * (back + 1)));
+        before.substr(before.size() - std::min<std::size_t>(before.size(), 100UL * (back + 1)));
     for (; back > 0; --back)
         text = text.substr(0, text.find(' ') == std::string_view::npos ? 0 : text.rfind(' '));
     return text.substr(text.rfind(' ') + 1);
@@ -108,7 +114,7 @@ struct Scanner::State {
         Handler handler;
         unsigned format = 0;
         bool is_option = false;
-        std::unique_ptr<RE2> compiled{};  // when it is first needed
+        const RE2* compiled = nullptr;  // when it is first needed
     };
     struct Candidate {
         std::string_view beginning;
@@ -116,7 +122,7 @@ struct Scanner::State {
     };
 
     std::optional<Match> match(Pattern& pattern, std::size_t start) const {
-        if (!pattern.compiled) pattern.compiled = std::make_unique<RE2>(pattern.source, RE2::Latin1);
+        if (!pattern.compiled) pattern.compiled = &compile(pattern.source);
         const RE2& expression = *pattern.compiled;
         std::array<re2::StringPiece, std::tuple_size_v<decltype(Match::groups)>> pieces;
         const int count = expression.NumberOfCapturingGroups() + 1;

@@ -75,6 +75,7 @@ TEST(Formats, ARowOfNcclTestsTellsItsCollectiveAndRanks) {
     EXPECT_EQ(named("8000000 500000 float none -1 100.0 80.00 60.00 N/A 100.0 80.00 60.00 N/A"),
               "allgather or alltoall 4");
     EXPECT_EQ(named("8000000 2000000 float 3 100.0 80.00 80.00 0 100.0 80.00 80.00 0"), "broadcast 0");
+    EXPECT_EQ(named("8000000 2000000 float sum -1 100.0 80.00 80.00 0 100.0 80.00 80.00 ..."), "allreduce 2");
     EXPECT_EQ(named("8000000 8000000 char sum 0.100 80.00 120.00 0e+00"), "allreduce 4");
 }
 

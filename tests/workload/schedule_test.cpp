@@ -85,7 +85,7 @@ std::uint64_t formula(const Plan& plan) {
                 return core * (std::bit_width(n) - 1) + 2 * (n - core);
             return (n - 1) * (plan.algorithm == Algorithm::naive_ring ? n : 2);
         case Workload::broadcast:
-        case Workload::reduce: return n - 1;
+        case Workload::reduce:
         case Workload::gather:
         case Workload::scatter: return n - 1;
         case Workload::sendrecv: return n == 1 ? 0 : n;

@@ -35,7 +35,7 @@ std::optional<Row> gloo_row(std::span<const Number> cells, std::size_t sizes, do
         (has_rate && cells.back().whole))
         return std::nullopt;
     const auto time = [&](std::size_t column) { return Seconds{times[column].value * unit}; };
-    const Bytes size = bytes_of(cells[0].value * (sizes == 1 ? sizeof(float) : 1));
+    const Bytes size = bytes_of(cells[0].value * real(sizes == 1 ? sizeof(float) : 1));
     return Row{
         .bytes = size,
         .rate = has_rate && cells.back().value > 0 ? ByteRate{cells.back().value * 0x1p30} : size / time(1),

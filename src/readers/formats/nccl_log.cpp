@@ -66,6 +66,15 @@ void note_channel(NcclLog& log, std::string_view way) {
     if (log.via_net++ == 0 || log.net != "Socket") log.net = network_named(way.substr(0, way.find('/')));
 }
 
+// A ring lists its ranks, but only the first 20.
+void count_ring(NcclLog& log, std::string_view text) {
+    unsigned highest = 0;
+    for (std::string_view word;
+         !(word = take_word(text)).empty() && word.find_first_not_of("0123456789") == std::string_view::npos;)
+        highest = std::max(highest, count_in(word) + 1);
+    if (highest > log.ranks.value_or(0) && highest < 20) log.ranks = highest;
+}
+
 // NCCL lists the active ports that it may use. They stand for a host's, if nothing else tells of those.
 void adopt_devices(Paste& paste) {
     if (!paste.log().nccl || paste.knows_nics()) return;
@@ -142,14 +151,7 @@ void read_nccl_log(Scanner& scan, Paste& paste) {
             }
             return scan.skip(scan.rest().size() - rest.size());
         }
-        if (!paste.log().nccl) return;
-        // A ring, which lists its ranks. A long one is cut.
-        unsigned highest = 0;
-        rest = scan.rest();
-        for (std::string_view word; !(word = take_word(rest)).empty() &&
-                                    word.find_first_not_of("0123456789") == std::string_view::npos;)
-            highest = std::max(highest, count_in(word) + 1);
-        if (highest > nccl().ranks.value_or(0) && highest < 20) nccl().ranks = highest;
+        if (paste.log().nccl) count_ring(nccl(), scan.rest());
     });
     scan.on("Connected all rings", [nccl](const Match&) { nccl().connected = true; });
     scan.on(R"(Bytes -> Algo ([A-Za-z_]{1,20}|\d))", [nccl](const Match& m) {

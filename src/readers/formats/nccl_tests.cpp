@@ -16,6 +16,7 @@ struct Placement {
     Seconds time;
     double algbw, busbw;
     std::optional<bool> right;
+    bool unchecked;  // it says N/A, which a row that was cut does not
 };
 
 std::optional<double> figure_in(std::string_view word) {
@@ -51,9 +52,10 @@ std::optional<Placement> take_placement(std::string_view& text, double size, boo
             const bool is_root = word.find('.') == std::string_view::npos && time < 10000;
             if (is_root || (must_fit && std::abs(rate - *algbw) > slack)) continue;
             text = rest;
+            const bool unchecked = rest.starts_with("N/A");
             const auto wrong = figure_in(take_word(rest));
             return Placement{Seconds{time * unit}, *algbw, number_in(third),
-                             wrong ? std::optional(*wrong < 1) : std::nullopt};
+                             wrong ? std::optional(*wrong < 1) : std::nullopt, unchecked};
         }
     }
     return std::nullopt;
@@ -127,7 +129,7 @@ public:
         seen_.blocks = *size / *count / width_of(m[1]);
         seen_.reduces = m.has(2);
         seen_.rooted = has_root && !m[3].starts_with('-');
-        seen_.checks_one_placement = apart->right && in_place && !in_place->right;
+        seen_.checks_one_placement = apart->right && in_place && in_place->unchecked;
     }
 
     void close() {
