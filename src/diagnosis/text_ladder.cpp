@@ -151,7 +151,11 @@ private:
             return true;
         }
         const Gpu* gpu = host_ != nullptr && !host_->gpus.empty() ? host_->gpus.data() : nullptr;
-        const auto pcie = gpu != nullptr ? narrowest_link(*host_, gpu->address) : std::nullopt;
+        auto pcie = gpu != nullptr ? narrowest_link(*host_, gpu->address) : std::nullopt;
+        // Lines that were filtered out of lspci's, and pasted beside a run on GPUs, are a GPU's.
+        if (!pcie && host_ != nullptr && !host_->pci.empty() && host_->pci[0].address.empty() &&
+            host_->pci[0].link && !host_->pci[0].link->is_downgraded())
+            pcie = host_->pci[0].link;
         if (!pcie)
             return lacks(
                 "The text does not say what joins the GPUs: paste that, or give --link-rate.",

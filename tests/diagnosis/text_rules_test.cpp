@@ -329,6 +329,10 @@ TEST_F(TextRules, TheLadderHasTheRungsThatTheTextSupplies) {
         ElementsAre(Pair("packet-headers", 1.01), Pair("link-rate-low", 2), Pair("unexplained", 1.03)));
     EXPECT_THAT(explained(sample("all_reduce_bench") + lspci, {}, 1).diagnosis.value().summary,
                 HasSubstr("32% of one direction"));
+    EXPECT_THAT(explained(sample("all_reduce_bench") + "LnkSta: Speed 8GT/s, Width x16", {}, 1)
+                    .diagnosis.value()
+                    .summary,
+                HasSubstr("63% of one direction"));
 }
 
 TEST_F(TextRules, WhatIsNotInForceOrNotTheRunsOwnAccusesNobody) {

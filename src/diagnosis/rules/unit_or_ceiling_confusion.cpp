@@ -22,7 +22,7 @@ std::string trap_in(const Report& report) {
         return fmt::format("{} is the sum of both directions. Each carries {}.", text(in_bits(rate)),
                            text(in_bits(rate / 2)));
     if (report.unit == "MB/sec" || report.unit == "MB/s")
-        return fmt::format("{}'s \"{}\" is MiB/s: its {:.0f} is {}.", report.source, report.unit,
+        return fmt::format("{}'s \"{}\" is MiB/s: its {:.6g} is {}.", report.source, report.unit,
                            rate.bytes_per_s / 0x1p20, text(in_bits(rate)));
     if (const auto mean = report.number("average_bus_bandwidth"); mean && *mean * 1e9 < 0.7 * bus.bytes_per_s)
         return fmt::format(
