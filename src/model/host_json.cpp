@@ -30,7 +30,7 @@ void to_json(Json& json, const Port& port) {
 void from_json(const Json& saved, Port& port) {
     Json json = saved;
     for (const char* key : {"mtu", "best_mtu"})
-        if (json[key].is_null()) json[key] = 0;
+        if (json[key].is_null()) json[key] = 0U;
     port_keys(port, ReadKey{json});
     port.state_known = !json["active"].is_null();
     port.active = json["active"] == true;

@@ -21,6 +21,19 @@ struct nlohmann::adl_serializer<std::optional<T>> {
     }
 };
 
+// The library would cast a negative, fractional or huge number without a word.
+template <class T>
+requires std::same_as<T, unsigned> || std::same_as<T, std::uint64_t>
+struct nlohmann::adl_serializer<T> {
+    static void to_json(auto& json, T value) { nlohmann::to_json(json, value); }
+    static void from_json(const auto& json, T& value) {
+        const auto* whole = json.template get_ptr<const std::uint64_t*>();
+        if (whole == nullptr || *whole > std::numeric_limits<T>::max())
+            throw wiregap::UsageError("a count is not a whole number in its range");
+        value = static_cast<T>(*whole);
+    }
+};
+
 template <>
 struct nlohmann::adl_serializer<wiregap::Seconds> {
     static void to_json(wiregap::Json& json, wiregap::Seconds time) { json = time.count(); }

@@ -118,7 +118,9 @@ std::string to_json_text(const Record& record) {
 
 Record from_json_text(std::string_view text) try {
     constexpr int deepest = 16;
-    const Json json = Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+    const Json json = Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& parsed) {
+        if (parsed.is_number_float() && std::abs(parsed.get<double>()) > 1e100)
+            throw UsageError("a figure is too large to be one");
         if (depth > deepest) throw UsageError("it is nested deeper than any record");
         return true;
     });

@@ -89,7 +89,7 @@ std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_siz
     if (const unsigned threads = plan.settings.threads; threads > 1)
         parts.push_back(fmt::format("{} threads{}", threads,
                                     plan.load && plan.load->shared_qp ? " on one queue pair" : ""));
-    return fmt::format("{}", fmt::join(parts, ", "));
+    return printable(fmt::format("{}", fmt::join(parts, ", ")));
 }
 
 std::string paragraph(const std::string& lead, const std::string& words, Style style) {
