@@ -80,7 +80,8 @@ Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning
     const Bytes part{std::bit_floor(plan.size.count / plan.ranks() / (is_chain ? 16 : 4))};
     const Bytes longest = longest_chunk(plan, cluster, tuning.rate);
     Bytes chunk = std::min(std::max(part, scaled_to_link(transport.smallest_chunk, cluster)), longest);
-    if (peers_at_once(plan) > 1) chunk = std::min(chunk, {std::bit_floor(longest.count / plan.ranks())});
+    if (peers_at_once(plan) > 1)
+        chunk = std::min({chunk, longest / 2, {std::bit_floor(transport.tuned_chunk.count / plan.ranks())}});
     return std::max(chunk, 16_KiB);
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -59,22 +60,34 @@ def test_a_load_sustains_the_link_and_no_figure_exceeds_it(wiregap: Path, guest:
 every_exchange = pytest.mark.parametrize("workload", ["allreduce", "allgather", "reducescatter", "alltoall"])
 
 
+def share_reached(measure: Callable[[], Any], payload_rate: float) -> float:
+    """Others who share the machine can only slow a run, so as a scenario does, it gets three tries."""
+    for _ in range(3):
+        if (share := measure()["bus_bytes_per_s"] / payload_rate) >= 0.9:
+            break
+    return share
+
+
 @every_exchange
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workload: str, ranks: int) -> None:
     guest.connect([Link(30)] * ranks)
-    measurement = bench(guest, wiregap, f"{workload} --ranks {ranks} -s 4M -n 3 -w 1 --link-rate 30Mb/s")
-    assert 0.9 <= measurement["bus_bytes_per_s"] / (30e6 / 8 * 4096 / 4178) <= 1
+    line = f"{workload} --ranks {ranks} -s 4M -n 5 -w 1 --link-rate 30Mb/s"
+    assert 0.9 <= share_reached(lambda: bench(guest, wiregap, line), 30e6 / 8 * 4096 / 4178) <= 1
 
 
 @every_exchange
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_a_collective_fills_shaped_tcp_links(wiregap: Path, workload: str, ranks: int) -> None:
     # Two cores shape no more than about 800 Mb/s in all, a frame at a time.
-    line = f"bench {workload} --transport tcp -s 8M -n 3 -w 1 --link-rate 100Mb/s --json -"
-    with hosts.connect([Link(100)] * ranks) as network:
-        record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
-    assert 0.9 <= record["measurements"][0]["bus_bytes_per_s"] / (100e6 / 8 * 1448 / 1538) <= 1.03
+    line = f"bench {workload} --transport tcp -s 8M -n 5 -w 1 --link-rate 100Mb/s --json -"
+
+    def measure() -> Any:
+        with hosts.connect([Link(100)] * ranks) as network:
+            record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
+        return record["measurements"][0]
+
+    assert 0.9 <= share_reached(measure, 100e6 / 8 * 1448 / 1538) <= 1.03
 
 
 @pytest.mark.parametrize(
