@@ -10,6 +10,7 @@
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "diagnosis/text_ladder.hpp"
+#include "model/collectives.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -80,9 +81,9 @@ void complete_reports(Record& record) {
         if (!report.ranks && report.source == "nccl-tests" && record.log.nccl)
             report.ranks = record.log.nccl->ranks;
         if (report.source != "gloo" || report.workload != "allreduce" || report.ranks < 2U) continue;
-        const double ranks = report.ranks.value_or(2);
+        const unsigned ranks = report.ranks.value_or(2);
         for (Row& row : report.rows) {
-            row.bus = row.rate.value_or(ByteRate{}) * (2 - 2 / ranks);
+            row.bus = row.rate.value_or(ByteRate{}) * bus_factor(Workload::allreduce, ranks);
             if (report.settings.contains("algo"))
                 row.wire = report.setting("algo") == "naive-ring"
                                ? row.rate.value_or(ByteRate{}) * (ranks - 1)
@@ -134,8 +135,7 @@ void acquit(Record& record, const Report& subject) {
 
 void reach_verdict(Record& record, const TextLadder& ladder, const std::string& experiment) {
     Diagnosis& diagnosis = record.diagnosis.value();
-    const bool has_rungs = diagnosis.reference.has_value();
-    const bool is_sure = has_rungs && ladder.doubt.empty();
+    const bool is_sure = diagnosis.reference && ladder.doubt.empty();
     const bool names_a_cause = is_sure && diagnosis.verdict != Verdict::inconclusive && diagnosis.cause;
     if (const Finding* problem = deciding_problem(record, diagnosis, is_sure);
         problem != nullptr && (!names_a_cause || problem->layer == Layer::accounting)) {

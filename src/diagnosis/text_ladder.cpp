@@ -10,6 +10,7 @@
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
+#include "model/collectives.hpp"
 
 namespace wiregap {
 namespace {
@@ -227,7 +228,7 @@ private:
         }
 
         double buffers = row_.bus ? *row_.bus / achieved_ : 0;
-        if (subject_.workload == "allreduce" && ranks > 1) buffers = 2 - 2 / real(ranks);
+        if (subject_.workload == "allreduce" && ranks > 1) buffers = bus_factor(Workload::allreduce, ranks);
         if (buffers < 0.4 ||
             (contains(subject_.workload, " or ") && (local > 1 || subject_.workload.starts_with("gather"))) ||
             subject_.workload == "gather" || subject_.workload == "scatter") {

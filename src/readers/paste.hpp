@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <string>
 
@@ -74,6 +75,10 @@ private:
 };
 
 inline Bytes bytes_of(double count) { return {static_cast<std::uint64_t>(std::min(count, 1e15))}; }
+// Of "K", "M", "G" or "T", and 1 of none.
+inline double scale_of(std::string_view prefix, double base) {
+    return prefix.empty() ? 1 : std::pow(base, real(std::string_view("KMGT").find(prefix) + 1));
+}
 inline Seconds microseconds(double count) { return Seconds{count * 1e-6}; }
 inline ByteRate gigabytes_per_s(double count) { return {count * 1e9}; }
 // With a domain of four digits, and in lower case.

@@ -61,9 +61,8 @@ void read_all_reduce_bench(Scanner& scan, Paste& paste) {
     scan.on("payload busbw algbw", [&, begin](const Match&) {
         begin();
         while (const auto m = scan.take(R"( ([\d.]+) ?([KMG]?)(i?)B ([\d.]+) ?GBps ([\d.]+) ?GBps)")) {
-            const double power = m->has(2) ? real(std::string_view("KMG").find((*m)[2])) + 1 : 0;
             const double unit = m->has(3) ? 1e9 : 0x1p30;  // versions that wrote KB for KiB meant GiB too
-            add_trial(paste, {.bytes = bytes_of(m->number(1) * std::pow(1024, power)),
+            add_trial(paste, {.bytes = bytes_of(m->number(1) * scale_of((*m)[2], 1024)),
                               .rate = ByteRate{m->number(5) * unit},
                               .bus = ByteRate{m->number(4) * unit}});
         }

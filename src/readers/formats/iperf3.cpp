@@ -1,8 +1,6 @@
 // iperf3. The rows are its intervals, and the figure is the receiver's summary. With several streams only
 // their sums count.
 
-#include <cmath>
-
 #include "readers/formats.hpp"
 
 namespace wiregap::formats {
@@ -30,10 +28,9 @@ void read_iperf3(Scanner& scan, Paste& paste) {
         R"(sec [\d.]+ [KMGT]?Bytes ([\d.]+) ([KMGT]?)(bits|Bytes)/sec(?: (\d+))?(?:[\d. /()%ems-]*? (sender|receiver))?)",
         [&, begin](const Match& m) {
             Report& report = scan.is_in(iperf3) ? paste.report(iperf3) : begin();
-            const double power = m.has(2) ? real(std::string_view("KMGT").find(m[2])) + 1 : 0;
             const Row row{.label = std::string(m.word_before(1)) + " s",
-                          .rate = ByteRate{m.number(1) * (m[3] == "bits" ? std::pow(1000, power) / 8
-                                                                         : std::pow(1024, power))}};
+                          .rate = ByteRate{m.number(1) * (m[3] == "bits" ? scale_of(m[2], 1000) / 8
+                                                                         : scale_of(m[2], 1024))}};
             const bool is_sum = m.word_before(2).starts_with("[SUM]");
             if (is_sum && report.settings.emplace("streams", "several").second) report.rows.clear();
             if (!is_sum && report.settings.contains("streams")) return;

@@ -1,7 +1,5 @@
 // What ulimit and df say of locked and shared memory.
 
-#include <cmath>
-
 #include "readers/formats.hpp"
 
 namespace wiregap::formats {
@@ -13,8 +11,7 @@ void read_limits(Scanner& scan, Paste& paste) {
     });
     scan.on(R"((?:shm|tmpfs) ([\d.]+)([KMGT]?) \S+ \S+ \d+% /dev/shm\b)", [&](const Match& m) {
         paste.recognise("df");
-        const double power = m.has(2) ? real(std::string_view("KMGT").find(m[2])) + 1 : 1;
-        paste.host().system.shared_memory = bytes_of(m.number(1) * std::pow(1024, power));
+        paste.host().system.shared_memory = bytes_of(m.number(1) * scale_of(m.has(2) ? m[2] : "K", 1024));
     });
 }
 
