@@ -49,6 +49,11 @@ Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
     const Bytes step = scaled_to_link(find_transport(cluster.transport).step_cost, cluster);
     const Algorithm large = best_algorithm(plan);
     const bool has_levels = large == Algorithm::two_level;
+    // Where many ranks share a core, each step of a ring costs them all a turn on it.
+    if (plan.workload == Workload::allreduce && cluster.transport == "shm" && !has_levels &&
+        std::has_single_bit(plan.ranks()) && plan.ranks() >= 4 * cluster.hosts[0].cores &&
+        plan.size >= 64_KiB)
+        return Algorithm::halving_doubling;
     if (plan.workload == Workload::barrier || plan.size >= step * 2 * (has_levels ? 1 : 4 * plan.ranks()))
         return large;
     return std::ranges::min(algorithms_of(plan.workload), {}, [&](Algorithm algorithm) {
