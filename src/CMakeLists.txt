@@ -1,6 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cpp$")
 
+pkg_check_modules(uring REQUIRED IMPORTED_TARGET GLOBAL liburing)
+
 # Modules link this too, and take only the few objects that they use. It has no global state.
 add_library(wiregap_core STATIC ${sources})
 group_by_folder(wiregap_core)
@@ -11,7 +13,7 @@ target_include_directories(wiregap_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 target_compile_definitions(wiregap_core PRIVATE WIREGAP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wiregap_core
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc PkgConfig::hwy PkgConfig::re2
+  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc PkgConfig::hwy PkgConfig::re2 PkgConfig::uring
     pugixml::pugixml ${CMAKE_DL_LIBS})
 
 add_executable(wiregap cli/main.cpp)

@@ -1,7 +1,7 @@
 find_path(GLOO_INCLUDE_DIR gloo/transport/ibverbs/device.h)
 find_library(GLOO_LIBRARY gloo)
 if(NOT GLOO_INCLUDE_DIR OR NOT GLOO_LIBRARY OR NOT TARGET verbs)
-  message(STATUS "Leaving out the gloo module: it needs libgloo-dev and libibverbs-dev")
+  leave_out(gloo "it needs libgloo-dev and libibverbs-dev")
   return()
 endif()
 

@@ -1,6 +1,6 @@
 pkg_check_modules(ompi IMPORTED_TARGET GLOBAL ompi-c)
 if(NOT ompi_FOUND)
-  message(STATUS "Leaving out the mpi module: it needs libopenmpi-dev")
+  leave_out(mpi "it needs libopenmpi-dev")
   return()
 endif()
 

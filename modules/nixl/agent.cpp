@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/environment.hpp"
+#include "model/strings.hpp"
 #include "nixl/module.hpp"
 #include "transport/addresses.hpp"
 #include "ucx/path.hpp"
@@ -11,39 +13,52 @@
 namespace wiregap::nixl {
 namespace {
 
+nixl_blob_t blob_of(Notice notice) { return {reinterpret_cast<const char*>(&notice), sizeof notice}; }
+
+}  // namespace
+
 nixl_status_t check(nixl_status_t status, const char* call) {
     if (status < 0) throw RunError(fmt::format("{} in NIXL: {}", call, nixlEnumStrings::statusStr(status)));
     return status;
 }
 
-nixl_blob_t blob_of(Notice notice) { return {reinterpret_cast<const char*>(&notice), sizeof notice}; }
-
-}  // namespace
-
-std::string describe() {
+std::string require_plugin(nixlAgent& agent, const std::string& plugin, const char* remedy) {
     std::vector<nixl_backend_t> plugins;
-    check(nixlAgent("wiregap", {}).getAvailPlugins(plugins), "getAvailPlugins");
-    const std::string list = plugins.empty() ? "none" : fmt::format("{}", fmt::join(plugins, ", "));
-    if (std::ranges::count(plugins, "UCX") == 0)
+    check(agent.getAvailPlugins(plugins), "getAvailPlugins");
+    std::string list = plugins.empty() ? "none" : fmt::format("{}", fmt::join(plugins, ", "));
+    if (std::ranges::count(plugins, plugin) == 0)
         throw RunError(
-            fmt::format("NIXL has no UCX plugin (it has {}); build it with -Ducx_path, or name the folder of "
-                        "libplugin_UCX.so in NIXL_PLUGIN_DIR",
-                        list));
-    return "NIXL's plugins: " + list;
+            fmt::format("NIXL has no {0} plugin (it has {1}); build it with {2}, or name the folder of "
+                        "libplugin_{0}.so in NIXL_PLUGIN_DIR",
+                        plugin, list, remedy));
+    return list;
 }
 
-Agent::Agent(const Endpoint& endpoint, const Settings& settings, std::vector<std::span<std::byte>> regions,
+std::string describe() {
+    nixlAgent agent("wiregap", {});
+    return "NIXL's plugins: " + require_plugin(agent, "UCX", "-Ducx_path");
+}
+
+Agent::Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
              const std::vector<Lane>& lanes)
-    : rank_(endpoint.rank), regions_(std::move(regions)), agent_(fmt::format("wiregap-{}", rank_), {}) {
+    : rank_(endpoint.rank),
+      regions_(std::move(regions)),
+      agent_(fmt::format("wiregap-{}", rank_), {}),
+      gpus_(plan.gpu ? plan.gpu->numbers : GpuNumbers(plan.ranks())),
+      registered_(segment_of(gpus_[rank_])) {
     for (const Lane lane : lanes) lanes_.push_back({lane});
     ucx::listen_to_log();
     std::string config;
-    for (const auto& [name, value] : ucx::steer(endpoint, settings))
-        config.append(name).append("=").append(value).append(",");
+    for (const auto& [name, value] : ucx::steer(endpoint, plan)) {
+        // NIXL cuts its list at every comma.
+        contains(value, ",") ? set_environment("UCX_" + name, value)
+                             : static_cast<void>(config.append(name).append("=").append(value).append(","));
+    }
     nixlBackendH* backend = nullptr;
     check(agent_.createBackend("UCX", {{"engine_config", config}}, backend), "createBackend");
     for (const auto region : regions_)
-        if (!region.empty()) registered_.addDesc({address_of(region.data()), region.size(), 0});
+        if (!region.empty())
+            registered_.addDesc({address_of(region.data()), region.size(), gpus_[rank_].value_or(0)});
     check(agent_.registerMem(registered_), "registerMem");
 }
 
@@ -81,11 +96,13 @@ void Agent::connect(std::span<const std::string> addresses_by_rank) {
 
 nixlXferReqH* Agent::make_request(const Way& way, nixl_xfer_op_t verb, std::size_t region,
                                   std::span<const Piece> pieces) const {
-    nixl_xfer_dlist_t local(DRAM_SEG);
-    nixl_xfer_dlist_t remote(DRAM_SEG);
+    const std::optional<unsigned> own = gpus_[rank_];
+    const std::optional<unsigned> other = gpus_[peer_of(way.lane, rank_)];
+    nixl_xfer_dlist_t local(segment_of(own));
+    nixl_xfer_dlist_t remote(segment_of(other));
     for (const Piece& piece : pieces) {
-        local.addDesc({address_of(piece.local), piece.size, 0});
-        remote.addDesc({way.peer->regions[region] + piece.remote_offset, piece.size, 0});
+        local.addDesc({address_of(piece.local), piece.size, own.value_or(0)});
+        remote.addDesc({way.peer->regions[region] + piece.remote_offset, piece.size, other.value_or(0)});
     }
     nixlXferReqH* handle = nullptr;
     check(agent_.createXferReq(verb, local, remote, way.peer->name, handle), "createXferReq");

@@ -9,6 +9,15 @@
 
 namespace wiregap::nixl {
 
+// Throws for an error, and passes the other statuses on.
+nixl_status_t check(nixl_status_t status, const char* call);
+
+// Throws a RunError that lists NIXL's plugins and ends with `remedy`, unless this is one of them. Returns the
+// list.
+std::string require_plugin(nixlAgent& agent, const std::string& plugin, const char* remedy);
+
+inline nixl_mem_t segment_of(std::optional<unsigned> gpu) { return gpu ? VRAM_SEG : DRAM_SEG; }
+
 // A notification adds an amount to one of its receiver's counts.
 struct Notice {
     std::uint32_t count;
@@ -26,7 +35,7 @@ struct Piece {
 class Agent {
 public:
     // Peers name the regions by their place in this list.
-    Agent(const Endpoint& endpoint, const Settings& settings, std::vector<std::span<std::byte>> regions,
+    Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
           const std::vector<Lane>& lanes);
     Agent(const Agent&) = delete;
     Agent& operator=(const Agent&) = delete;
@@ -35,6 +44,7 @@ public:
     std::string address() const;
     void connect(std::span<const std::string> addresses_by_rank);
     const std::optional<Route>& route() const { return route_; }
+    bool is_on_gpu() const { return gpus_[rank_].has_value(); }
 
     // Starts one request of all the pieces. A lane's requests are reported in order, each by its label.
     void start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
@@ -73,7 +83,8 @@ private:
     unsigned rank_;
     std::vector<std::span<std::byte>> regions_;
     nixlAgent agent_;
-    nixl_reg_dlist_t registered_{DRAM_SEG};
+    GpuNumbers gpus_;
+    nixl_reg_dlist_t registered_;
     std::map<unsigned, Peer> peers_;
     std::vector<Way> lanes_;
     std::map<std::uint32_t, std::uint64_t> counts_;
@@ -86,13 +97,16 @@ class OverAgent : public Interface {
 public:
     OverAgent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
               const std::vector<Lane>& lanes)
-        : agent_(endpoint, plan.settings, std::move(regions), lanes) {}
+        : agent_(endpoint, plan, std::move(regions), lanes) {}
 
     std::string address() const override { return agent_.address(); }
     void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
         agent_.connect(addresses);
     }
     std::optional<Route> route() const override { return agent_.route(); }
+    std::set<DataPath> paths() const override {
+        return agent_.is_on_gpu() ? std::set{DataPath::unseen} : std::set<DataPath>();
+    }
     bool needs_attention() const override { return true; }
     bool attend() override { return agent_.listen(); }
 

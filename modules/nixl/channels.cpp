@@ -4,13 +4,14 @@
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
 #include "transport/addresses.hpp"
+#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::nixl {
 namespace {
 
 // A base, so that it is made before the agent registers it, and freed after.
 struct Staging {
-    Buffer staging;
+    Region staging;
 };
 
 std::vector<Lane> both(const ChannelSpec& spec) {
@@ -22,8 +23,9 @@ std::vector<Lane> both(const ChannelSpec& spec) {
 class NixlChannels final : Staging, public OverAgent<Channels> {
 public:
     NixlChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : Staging{Buffer::make_private(spec.staging_of(spec.in.size(), 2UL * spec.plan.settings.depth))},
-          OverAgent(endpoint, spec.plan, {spec.memory.bytes, staging.region().bytes}, both(spec)),
+        : Staging{memory_beside(spec.memory,
+                                spec.staging_of(spec.in.size(), 2UL * spec.plan.settings.depth))},
+          OverAgent(endpoint, spec.plan, {spec.memory.bytes, staging.bytes}, both(spec)),
           spec_(spec),
           slots_(2UL * spec.plan.settings.depth),
           sent_(spec.out.size()),
@@ -61,7 +63,7 @@ public:
                                  std::byte* /*room*/) override {
         if (agent().heard(arrivals(spec_.in[lane])) == released_[lane]) return nullptr;
         return landing ? &spec_.memory.bytes[*landing]
-                       : staging.data() + rooms_[lane] + slot(spec_.in[lane], released_[lane]);
+                       : staging.bytes.data() + rooms_[lane] + slot(spec_.in[lane], released_[lane]);
     }
 
     void release(std::size_t lane) override {

@@ -1,5 +1,10 @@
 #include "nixl/module.hpp"
 
-extern "C" [[gnu::visibility("default")]] const wiregap::Backend wiregap_backend{
-    nullptr, wiregap::nixl::open_flow, wiregap::nixl::open_channels, wiregap::nixl::open_transfers,
-    wiregap::nixl::describe};
+using namespace wiregap;
+
+extern "C"
+    [[gnu::visibility("default")]] const Backend wiregap_backend{.open_flow = nixl::open_flow,
+                                                                 .open_channels = nixl::open_channels,
+                                                                 .open_transfers = nixl::open_transfers,
+                                                                 .describe = nixl::describe,
+                                                                 .open_disk = nixl::open_disk};

@@ -1,6 +1,6 @@
 pkg_check_modules(pmix_client IMPORTED_TARGET pmix)
 if(NOT pmix_client_FOUND)
-  message(STATUS "Leaving out the pmix module, so mpirun on several hosts will need --rendezvous: it needs libpmix-dev")
+  leave_out(pmix "it needs libpmix-dev; without it, mpirun on several hosts needs --rendezvous")
   return()
 endif()
 

@@ -1,6 +1,6 @@
 pkg_check_modules(ucp IMPORTED_TARGET GLOBAL ucx>=1.13)
 if(NOT ucp_FOUND)
-  message(STATUS "Leaving out the ucx and nixl modules: they need libucx-dev 1.13 or later")
+  leave_out(ucx "it needs libucx-dev 1.13 or later")
   return()
 endif()
 

@@ -1,5 +1,6 @@
 // Tagged messages. UCX keeps those that arrive early, so it needs no credits of ours.
 
+#include "transport/gpu/gpu.hpp"
 #include "ucx/ucx.hpp"
 #include "ucx/worker.hpp"
 
@@ -11,11 +12,11 @@ public:
     UcxChannels(const Endpoint& endpoint, const ChannelSpec& spec)
         : OverWorker(endpoint, spec.memory, {}, lanes_in(spec.out)),
           spec_(spec),
-          staging_(Buffer::make_private(spec.staging_of(spec.in.size(), 1))),
+          staging_(memory_beside(spec.memory, spec.staging_of(spec.in.size(), 1))),
           out_(spec.out.size()),
           in_(spec.in.size()) {
         for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
-            rooms_.push_back(staging_.data() + spec.staging_of(lane, 1));
+            rooms_.push_back(staging_.bytes.data() + spec.staging_of(lane, 1));
     }
 
     bool try_send(std::size_t lane, std::span<const std::byte> data,
@@ -58,7 +59,7 @@ private:
     };
 
     ChannelSpec spec_;
-    Buffer staging_;
+    Region staging_;
     std::vector<std::byte*> rooms_;
     std::vector<End> out_;
     std::vector<std::optional<Owned<void>>> in_;  // the receive of each lane's next message

@@ -1,8 +1,10 @@
 #include "ucx/ucx.hpp"
 
-extern "C" [[gnu::visibility("default")]] const wiregap::Backend wiregap_backend{nullptr,
-                                                                                 wiregap::ucx::open_flow,
-                                                                                 wiregap::ucx::open_channels,
-                                                                                 wiregap::ucx::open_transfers,
-                                                                                 wiregap::ucx::describe,
-                                                                                 wiregap::ucx::allocate};
+using namespace wiregap;
+
+extern "C" [[gnu::visibility("default")]] const Backend wiregap_backend{.open_flow = ucx::open_flow,
+                                                                        .open_channels = ucx::open_channels,
+                                                                        .open_transfers = ucx::open_transfers,
+                                                                        .describe = ucx::describe,
+                                                                        .allocate = ucx::allocate,
+                                                                        .adopt = ucx::adopt};

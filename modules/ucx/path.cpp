@@ -35,11 +35,12 @@ ucs_log_func_rc_t read_line(const char* /*file*/, unsigned /*line*/, const char*
 
 }  // namespace
 
-std::map<std::string, std::string> steer(const Endpoint& endpoint, const Settings& plan) {
+std::map<std::string, std::string> steer(const Endpoint& endpoint, const Plan& plan) {
     const Framing framing = endpoint.port.framing;
     const auto set = [](const char* name, unsigned value) { set_environment(name, std::to_string(value)); };
-    if (is_rdma(framing) && framing != Framing::infiniband) set("UCX_IB_TRAFFIC_CLASS", plan.traffic_class);
-    if (plan.service_level != 0) set("UCX_IB_SL", plan.service_level);
+    if (is_rdma(framing) && framing != Framing::infiniband)
+        set("UCX_IB_TRAFFIC_CLASS", plan.settings.traffic_class);
+    if (plan.settings.service_level != 0) set("UCX_IB_SL", plan.settings.service_level);
     if (endpoint.gid_index) set("UCX_IB_GID_INDEX", *endpoint.gid_index);
 
     std::map<std::string, std::string> settings{{"NET_DEVICES", "lo"}};
@@ -48,6 +49,8 @@ std::map<std::string, std::string> steer(const Endpoint& endpoint, const Setting
         settings = {{"NET_DEVICES", endpoint.nic + ':' + std::to_string(endpoint.port.number)},
                     {"TLS", "ib"}};
 
+    // Not cuda_ipc, which would pass the NIC by.
+    if (plan.gpu_of(endpoint.rank) && settings.contains("TLS")) settings["TLS"] += ",cuda_copy";
     std::erase_if(settings,
                   [](const auto& setting) { return from_environment("UCX_" + setting.first).has_value(); });
 

@@ -9,7 +9,7 @@ namespace wiregap::ucx {
 
 // Returns UCX's settings that keep it on the endpoint's device, less those that the environment has. Those of
 // an RDMA port go into the environment, the only way to them that all versions share.
-std::map<std::string, std::string> steer(const Endpoint& endpoint, const Settings& plan);
+std::map<std::string, std::string> steer(const Endpoint& endpoint, const Plan& plan);
 
 // No call of UCX tells what its lanes are for, and NIXL hides the endpoints. But both log each new endpoint's
 // lanes. From this call on the log is read, and goes to stderr instead of stdout.

@@ -10,5 +10,6 @@ std::unique_ptr<Transfers> open_transfers(const Endpoint& endpoint, const Transf
 std::string describe();
 // Between processes, UCX reads and writes directly only memory that it has allocated itself.
 Region allocate(const Endpoint& endpoint, const Plan& plan, std::size_t size);
+Region adopt(const Endpoint& endpoint, const Plan& plan, const Region& on_gpu);
 
 }  // namespace wiregap::ucx

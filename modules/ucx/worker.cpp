@@ -24,6 +24,7 @@ struct Memory {
         if (handle != nullptr) ucp_mem_unmap(context.get(), handle);
     }
 
+    Region on_gpu;  // outlives its mapping
     Owned<ucp_context> context;
     ucp_mem_h handle = nullptr;
     std::string key;  // empty if peers need none
@@ -31,7 +32,7 @@ struct Memory {
 
 Owned<ucp_context> open_context(const Endpoint& endpoint, const Plan& plan) {
     listen_to_log();
-    const auto settings = steer(endpoint, plan.settings);
+    const auto settings = steer(endpoint, plan);
     ucp_config_t* config = nullptr;
     check(ucp_config_read(nullptr, nullptr, &config), "ucp_config_read");
     const Owned<ucp_config_t> owner(config);
@@ -45,6 +46,16 @@ Owned<ucp_context> open_context(const Endpoint& endpoint, const Plan& plan) {
     ucp_context_h context = nullptr;
     check(ucp_init(&wanted, config, &context), "ucp_init");
     return Owned<ucp_context>(context);
+}
+
+void map(Memory& memory, const ucp_mem_map_params_t& wanted, const Plan& plan) {
+    check(ucp_mem_map(memory.context.get(), &wanted, &memory.handle), "ucp_mem_map");
+    if (!is_one_sided(plan)) return;
+    void* key = nullptr;
+    std::size_t length = 0;
+    check(ucp_rkey_pack(memory.context.get(), memory.handle, &key, &length), "ucp_rkey_pack");
+    memory.key.assign(static_cast<const char*>(key), length);
+    ucp_rkey_buffer_release(key);
 }
 
 }  // namespace
@@ -62,20 +73,32 @@ Region allocate(const Endpoint& endpoint, const Plan& plan, std::size_t size) {
     wanted.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS;
     wanted.length = size;
     wanted.flags = UCP_MEM_MAP_ALLOCATE;
-    check(ucp_mem_map(memory->context.get(), &wanted, &memory->handle), "ucp_mem_map");
+    map(*memory, wanted, plan);
     ucp_mem_attr_t found{};
     found.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS;
     check(ucp_mem_query(memory->handle, &found), "ucp_mem_query");
     std::memset(found.address, 0, size);
-
-    if (is_one_sided(plan)) {
-        void* key = nullptr;
-        std::size_t length = 0;
-        check(ucp_rkey_pack(memory->context.get(), memory->handle, &key, &length), "ucp_rkey_pack");
-        memory->key.assign(static_cast<const char*>(key), length);
-        ucp_rkey_buffer_release(key);
-    }
     return {{static_cast<std::byte*>(found.address), size}, {}, memory};
+}
+
+Region adopt(const Endpoint& endpoint, const Plan& plan, const Region& on_gpu) {
+    const auto memory = std::make_shared<Memory>();
+    memory->on_gpu = on_gpu;
+    memory->context = open_context(endpoint, plan);
+    // Without its CUDA parts, UCX would take this for host memory, and crash on it.
+    ucp_context_attr_t known{};
+    known.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+    check(ucp_context_query(memory->context.get(), &known), "ucp_context_query");
+    if ((known.memory_types >> UCS_MEMORY_TYPE_CUDA & 1U) == 0)
+        throw RunError("this UCX has no CUDA support, or UCX_TLS leaves it out");
+    ucp_mem_map_params_t wanted{};
+    wanted.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                        UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+    wanted.address = on_gpu.bytes.data();
+    wanted.length = on_gpu.bytes.size();
+    wanted.memory_type = UCS_MEMORY_TYPE_CUDA;
+    map(*memory, wanted, plan);
+    return {on_gpu.bytes, {}, memory, on_gpu.on_gpu};
 }
 
 Worker::Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed,

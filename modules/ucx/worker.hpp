@@ -131,13 +131,16 @@ class OverWorker : public Interface {
 public:
     OverWorker(const Endpoint& endpoint, const Region& memory, std::span<const std::byte> exposed,
                std::vector<Lane> lanes)
-        : worker_(endpoint.rank, memory, exposed, std::move(lanes)) {}
+        : worker_(endpoint.rank, memory, exposed, std::move(lanes)), is_on_gpu_(memory.on_gpu != nullptr) {}
 
     std::string address() const override { return worker_.address(); }
     void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
         worker_.connect(addresses);
     }
     std::optional<Route> route() const override { return worker_.route(); }
+    std::set<DataPath> paths() const override {
+        return is_on_gpu_ ? std::set{DataPath::unseen} : std::set<DataPath>();
+    }
     bool needs_attention() const override { return true; }
     bool attend() override { return worker_.progress(); }
 
@@ -146,6 +149,7 @@ protected:
 
 private:
     Worker worker_;
+    bool is_on_gpu_;
 };
 
 }  // namespace wiregap::ucx

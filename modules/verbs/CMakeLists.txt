@@ -1,6 +1,6 @@
-pkg_check_modules(ibverbs IMPORTED_TARGET libibverbs>=1.11)
+pkg_check_modules(ibverbs IMPORTED_TARGET libibverbs>=1.12)
 if(NOT ibverbs_FOUND)
-  message(STATUS "Leaving out the verbs module: it needs libibverbs-dev from rdma-core 32 or later")
+  leave_out(verbs "it needs libibverbs-dev from rdma-core 34 or later")
   return()
 endif()
 

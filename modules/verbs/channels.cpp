@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "transport/addresses.hpp"
+#include "transport/gpu/gpu.hpp"
 #include "verbs/leases.hpp"
 #include "verbs/queue_pair.hpp"
 #include "verbs/verbs.hpp"
@@ -34,15 +35,15 @@ class VerbsChannels final : public Channels {
 public:
     VerbsChannels(const Endpoint& endpoint, const ChannelSpec& spec)
         : settings_(spec.plan.settings),
-          memory_(spec.memory.bytes),
+          memory_(spec.memory),
           piece_(spec.plan.max_message.value_or(largest_of(spec)).count),
           // Credits queue behind the receiver's own data, so a second window of slots covers their way back.
           slots_(2UL * settings_.depth),
           senders_(spec.out.size()),
-          staging_(Buffer::make_private(spec.staging_of(spec.in.size(), slots_))),
-          device_(endpoint, settings_),
+          staging_(memory_beside(memory_, spec.staging_of(spec.in.size(), slots_))),
+          device_(endpoint, spec.plan),
           memory_region_(device_.register_memory(memory_, writable)),
-          staging_region_(device_.register_memory(staging_.region().bytes, writable)),
+          staging_region_(device_.register_memory(staging_, writable)),
           requests_(divide_up(largest_of(spec).count, piece_)),
           entries_(requests_.size()),
           completions_(device_, std::max(senders_ + spec.in.size(), 1UL) * (send_depth() + slots_),
@@ -64,8 +65,8 @@ public:
         std::string address;
         for (std::size_t i = 0; i < ends_.size(); ++i) {
             QueuePairAddress end = ends_[i].pair.address();
-            end.memory = expose(memory_region_);
-            if (i >= senders_) end.staging = expose(staging_region_, ends_[i].room);
+            end.memory = expose(memory_region_, memory_);
+            if (i >= senders_) end.staging = expose(staging_region_, staging_, ends_[i].room);
             append_address(address, ends_[i].lane, end);
         }
         return address;
@@ -79,6 +80,8 @@ public:
         }
     }
 
+    std::set<DataPath> paths() const override { return device_.paths(); }
+
     void settle(const Patience& patience) override {
         Waiter waiter(patience, settings_.completion);
         while (!is_quiet()) waiter.after_turn(progress(), *this);
@@ -90,7 +93,8 @@ public:
         if (end.in_flight == settings_.depth || end.messages - end.notified == slots_) return false;
         const RemoteMemory remote = landing ? end.peer.memory : end.peer.staging;
         const std::uint64_t target = remote.address + landing.value_or(next_slot(end));
-        const std::uint32_t key = leases() ? end.leases.take(device_, data, 0) : memory_region_->lkey;
+        const std::uint32_t key =
+            leases() ? end.leases.take(device_, memory_, data.data(), data.size(), 0) : memory_region_->lkey;
 
         const std::size_t pieces = divide_up(data.size(), piece_);
         for (std::size_t i = 0; i < pieces; ++i) {
@@ -114,7 +118,7 @@ public:
                                  std::byte* /*room*/) override {
         const End& end = ends_[senders_ + lane];
         if (end.notified == end.messages) return nullptr;
-        return landing ? &memory_[*landing] : staging_.data() + end.room + next_slot(end);
+        return landing ? &memory_.bytes[*landing] : staging_.bytes.data() + end.room + next_slot(end);
     }
 
     void release(std::size_t lane) override {
@@ -186,9 +190,9 @@ private:
     }
 
     Settings settings_;
-    std::span<std::byte> memory_;
+    Region memory_;
     std::size_t piece_, slots_, senders_;
-    Buffer staging_;
+    Region staging_;
     Device device_;
     Owned<ibv_mr> memory_region_, staging_region_;
     std::vector<ibv_send_wr> requests_;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "model/environment.hpp"
+#include "transport/gpu/gpu.hpp"
 #include "verbs/verbs.hpp"
 
 namespace wiregap::verbs {
@@ -107,8 +109,12 @@ std::vector<Nic> survey(const LocalHints& hints) {
     return nics;
 }
 
-Device::Device(const Endpoint& endpoint, const Settings& settings)
-    : endpoint_(endpoint), settings_(settings) {
+Device::Device(const Endpoint& endpoint, const Plan& plan) : endpoint_(endpoint), settings_(plan.settings) {
+    if (plan.gpu_of(endpoint.rank)) {
+        gpu_path_ = plan.gpu->path;
+        // mlx5 would deliver small messages inside their completions, and have the CPU copy them to the GPU.
+        set_environment("MLX5_SCATTER_TO_CQE", "0");
+    }
     const DeviceList list;
     errno = ENODEV;
     for (ibv_device* device : list.devices())
@@ -127,13 +133,37 @@ Device::Device(const Endpoint& endpoint, const Settings& settings)
     if (gids_.empty()) throw RunError(endpoint.nic + " has no GID; give its network interface an address");
 }
 
-Owned<ibv_mr> Device::register_memory(std::span<const std::byte> memory, unsigned access) const {
-    if (memory.empty()) return nullptr;
-    // The plain ibv_reg_mr symbol rejects optional flags such as relaxed ordering.
-    return own(ibv_reg_mr_iova2(
-                   domain(), const_cast<std::byte*>(memory.data()), memory.size(), address_of(memory.data()),
-                   access | (settings_.relaxed_ordering ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0U)),
-               "ibv_reg_mr", context());
+// The plain ibv_reg_mr symbol rejects optional flags such as relaxed ordering.
+ibv_mr* Device::register_plainly(std::span<std::byte> memory, unsigned access) const {
+    return ibv_reg_mr_iova2(domain(), memory.data(), memory.size(), address_of(memory.data()), access);
+}
+
+Owned<ibv_mr> Device::register_on_gpu(const Region& memory, unsigned access) const {
+    std::string failure;
+    if (gpu_path_ != GpuPath::peermem && taken_ != DataPath::peermem) try {
+            const DmaBuf exported = memory.on_gpu->export_dma_buf(memory.bytes);
+            Owned<ibv_mr> region = own(ibv_reg_dmabuf_mr(domain(), exported.offset, memory.bytes.size(),
+                                                         address_of(memory.bytes.data()), exported.file.get(),
+                                                         static_cast<int>(access)),
+                                       "ibv_reg_dmabuf_mr", context());
+            if (!taken_) taken_ = DataPath::dma_buf;
+            return region;
+        } catch (const RunError& error) {
+            if (gpu_path_ == GpuPath::dma_buf || taken_) throw;
+            failure = fmt::format("dma-buf fails ({}), and ", error.what());
+        }
+    Owned<ibv_mr> region(register_plainly(memory.bytes, access));
+    if (const int code = errno; !region)
+        fail(failure + "nvidia-peermem is missing or refuses: ibv_reg_mr", context(), code);
+    if (!taken_) taken_ = DataPath::peermem;
+    return region;
+}
+
+Owned<ibv_mr> Device::register_memory(const Region& memory, unsigned access) const {
+    if (memory.bytes.empty()) return nullptr;
+    if (settings_.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+    return memory.on_gpu != nullptr ? register_on_gpu(memory, access)
+                                    : own(register_plainly(memory.bytes, access), "ibv_reg_mr", context());
 }
 
 }  // namespace wiregap::verbs

@@ -16,10 +16,13 @@ constexpr unsigned mtu_bytes(ibv_mtu code) { return 128U << static_cast<unsigned
 // An open port and a protection domain. It must outlive all that is made from it.
 class Device {
 public:
-    Device(const Endpoint& endpoint, const Settings& settings);
+    Device(const Endpoint& endpoint, const Plan& plan);
 
     // Null for an empty range.
-    Owned<ibv_mr> register_memory(std::span<const std::byte> memory, unsigned access) const;
+    Owned<ibv_mr> register_memory(const Region& memory, unsigned access) const;
+
+    bool is_on_gpu() const { return gpu_path_.has_value(); }
+    std::set<DataPath> paths() const { return taken_ ? std::set{*taken_} : std::set<DataPath>(); }
 
     ibv_context* context() const { return context_.get(); }
     ibv_pd* domain() const { return domain_.get(); }
@@ -31,7 +34,12 @@ public:
     const std::vector<Gid>& gids() const { return gids_; }
 
 private:
+    ibv_mr* register_plainly(std::span<std::byte> memory, unsigned access) const;
+    Owned<ibv_mr> register_on_gpu(const Region& memory, unsigned access) const;
+
     Endpoint endpoint_;
+    std::optional<GpuPath> gpu_path_;
+    mutable std::optional<DataPath> taken_;  // set by the first registration, before any thread starts
     Settings settings_;
     Owned<ibv_context> context_;
     Owned<ibv_pd> domain_;

@@ -54,11 +54,11 @@ public:
           piece_(std::min(size_, spec.plan.max_message.value_or(spec.plan.size).count)),
           pieces_(divide_up(size_, piece_)),
           lane_bytes_(spec.lane_bytes()),
-          device_(endpoint, spec.plan.settings),
+          device_(endpoint, spec.plan),
           send_depth_(spec.plan.settings.depth * pieces_),
           receive_depth_(receive_depth()),
-          source_(device_.register_memory(spec.source.bytes, access_.source)),
-          destination_(device_.register_memory(spec.destination.bytes, access_.destination)),
+          source_(device_.register_memory(spec.source, access_.source)),
+          destination_(device_.register_memory(spec.destination, access_.destination)),
           completions_(device_, spec.posting().size() * send_depth_ + spec.serving().size() * receive_depth_,
                        spec.plan.settings.completion) {
         for (std::size_t i = 0; i < spec.posting().size(); ++i)
@@ -83,7 +83,7 @@ public:
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             QueuePairAddress end = servers_[i].pair.address();
             if (access_.remote != 0)
-                end.memory = expose(spec_.reads() ? source_ : destination_, i * lane_bytes_);
+                end.memory = expose(spec_.reads() ? source_ : destination_, spec_.served(), i * lane_bytes_);
             append_address(address, spec_.serving()[i], end);
         }
         return address;
@@ -100,6 +100,8 @@ public:
             posters_[i].remote = join(posters_[i].pair, spec_.posting()[i]);
         for (std::size_t i = 0; i < servers_.size(); ++i) join(servers_[i].pair, spec_.serving()[i]);
     }
+
+    std::set<DataPath> paths() const override { return device_.paths(); }
 
     void arm(std::span<const std::uint64_t> counts) override {
         counts_.assign(counts.begin(), counts.begin() + std::ssize(posters_));
@@ -139,7 +141,8 @@ public:
             const std::size_t offset = poster.walk.next();
             std::uint32_t key = local_key_;
             if constexpr (registration == Registration::each)
-                key = poster.leases.take(device_, {poster.memory + offset, size_}, IBV_ACCESS_LOCAL_WRITE);
+                key = poster.leases.take(device_, spec_.posted(), poster.memory + offset, size_,
+                                         IBV_ACCESS_LOCAL_WRITE);
             for (std::size_t at = offset; at < offset + size_; at += piece_, ++next) {
                 entries_[next].addr = address_of(poster.memory + at);
                 entries_[next].lkey = key;

@@ -9,8 +9,10 @@ namespace wiregap::verbs {
 // `--register each`: a registration for every request, given back when that request completes.
 class Leases {
 public:
-    std::uint32_t take(const Device& device, std::span<const std::byte> memory, unsigned access) {
-        return regions_.emplace_back(device.register_memory(memory, access))->lkey;
+    std::uint32_t take(const Device& device, const Region& memory, const std::byte* start, std::size_t size,
+                       unsigned access) {
+        const auto offset = static_cast<std::size_t>(start - memory.bytes.data());
+        return regions_.emplace_back(device.register_memory(memory.part(offset, size), access))->lkey;
     }
     void give_back(unsigned requests) {
         regions_.erase(regions_.begin(), std::next(regions_.begin(), requests));

@@ -52,7 +52,8 @@ void QueuePair::create(const CompletionQueue& completions, Shape shape) {
     const std::optional<unsigned> asked = device_->settings().inline_bytes;
     // Room for inline data makes every entry of the queue longer, so messages that cannot use it ask for
     // none.
-    const std::size_t wanted = shape.message <= asked.value_or(largest_inline) ? shape.message : 0;
+    const std::size_t wanted =
+        shape.message <= asked.value_or(largest_inline) && !device_->is_on_gpu() ? shape.message : 0;
     if (!try_create(completions, shape, wanted)) {
         std::size_t taken = 0;
         for (std::size_t refused = wanted; refused - taken > 1;) {

@@ -12,9 +12,9 @@ struct RemoteMemory {
     std::uint32_t key = 0;
 };
 
-inline RemoteMemory expose(const Owned<ibv_mr>& region, std::size_t offset = 0) {
-    return region ? RemoteMemory{address_of(static_cast<std::byte*>(region->addr)) + offset, region->rkey}
-                  : RemoteMemory{};
+// A dma-buf region's own `addr` is an offset in its file.
+inline RemoteMemory expose(const Owned<ibv_mr>& region, const Region& memory, std::size_t offset = 0) {
+    return region ? RemoteMemory{address_of(memory.bytes.data()) + offset, region->rkey} : RemoteMemory{};
 }
 
 // All that the other end of a queue pair needs.

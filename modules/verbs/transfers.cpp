@@ -15,9 +15,9 @@ public:
           longest_list_(spec.blocks.size() * divide_up(largest_, piece_)),
           remote_access_((spec.writes() ? unsigned{IBV_ACCESS_REMOTE_WRITE} : 0U) |
                          (spec.reads() ? unsigned{IBV_ACCESS_REMOTE_READ} : 0U)),
-          device_(endpoint, spec.plan.settings),
-          local_(device_.register_memory(spec.local.bytes, IBV_ACCESS_LOCAL_WRITE)),
-          exposed_(device_.register_memory(spec.exposed.bytes, IBV_ACCESS_LOCAL_WRITE | remote_access_)),
+          device_(endpoint, spec.plan),
+          local_(device_.register_memory(spec.local, IBV_ACCESS_LOCAL_WRITE)),
+          exposed_(device_.register_memory(spec.exposed, IBV_ACCESS_LOCAL_WRITE | remote_access_)),
           leases_(spec.plan.settings.registration == Registration::each ? spec.plan.load->concurrency : 0),
           callers_(spec.callers,
                    {std::vector<ibv_send_wr>(longest_list_), std::vector<ibv_sge>(longest_list_)}),
@@ -36,7 +36,7 @@ public:
         if (poster_) append_address(address, *spec_.posting, poster_->address());
         if (server_) {
             QueuePairAddress end = server_->address();
-            end.memory = expose(exposed_);
+            end.memory = expose(exposed_, spec_.exposed);
             append_address(address, *spec_.serving, end);
         }
         return address;
@@ -51,6 +51,8 @@ public:
         poster_->connect(peer(*spec_.posting));
         remote_ = peer(*spec_.posting).memory;
     }
+
+    std::set<DataPath> paths() const override { return device_.paths(); }
 
     void post(unsigned caller, const Operation& operation) override {
         auto& [requests, entries, batch] = callers_[caller];
@@ -118,7 +120,7 @@ private:
     std::uint32_t local_key(const Operation& operation) {
         if (leases_.empty()) return local_->lkey;
         const auto memory =
-            spec_.local.bytes.subspan(operation.offset, std::ranges::max(spec_.blocks) + operation.size);
+            spec_.local.part(operation.offset, std::ranges::max(spec_.blocks) + operation.size);
         return (leases_[operation.tag] = device_.register_memory(memory, IBV_ACCESS_LOCAL_WRITE))->lkey;
     }
 

@@ -5,11 +5,19 @@
 #include <tuple>
 
 #include "ceiling/formulas.hpp"
+#include "ceiling/gpu.hpp"
 
 namespace wiregap {
 namespace {
 
 unsigned rank_at(Edge edge, Direction direction) { return direction == Direction::out ? edge.from : edge.to; }
+
+// GPUDirect traffic does not cross a link that the NIC and the GPU both hang under.
+bool turns_below(const PcieLink& link, const Cluster& cluster, const Plan& plan, unsigned rank) {
+    const auto number = plan.gpu_of(rank);
+    return number && plan.gpu->path != GpuPath::staged &&
+           std::ranges::count(cluster.gpu(rank, *number).pcie, link.address, &PcieLink::address) != 0;
+}
 
 Seconds time_on_wire(const Cluster& cluster, const Plan& plan, const Transfer& transfer) {
     const Path path = path_of(cluster, plan.devices, transfer.edge);
@@ -60,8 +68,9 @@ std::vector<PortLoad> port_loads(const Cluster& cluster, const std::vector<std::
     return loads;
 }
 
-std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vector<std::string>& devices,
+std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const Plan& plan,
                                           const std::vector<Transfer>& traffic) {
+    const std::vector<std::string>& devices = plan.devices;
     std::map<std::tuple<unsigned, std::string, Direction>, Seconds> times;
     std::optional<PcieLoad> busiest;
     for (const Transfer& transfer : traffic) {
@@ -69,6 +78,7 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vec
         for (const Direction direction : {Direction::out, Direction::in}) {
             const unsigned rank = rank_at(transfer.edge, direction);
             for (const PcieLink& link : cluster.port(rank, devices[rank]).nic->pcie) {
+                if (turns_below(link, cluster, plan, rank)) continue;
                 Seconds& time = times[{cluster.ranks[rank].host, card_of(link), direction}];
                 time += transfer.bytes / pcie_payload_rate(link);
                 if (!busiest || time > busiest->time) busiest = PcieLoad{link, time};
@@ -81,7 +91,7 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vec
 std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
                                    const std::vector<Transfer>& traffic) {
     if (cluster.library_strays && plan.transport == cluster.library) return std::nullopt;
-    Seconds longest{};
+    Seconds longest = time_on_devices(cluster, plan, traffic);
     for (const Transfer& transfer : traffic)
         longest = std::max(longest, time_on_wire(cluster, plan, transfer));
     for (const Direction direction : {Direction::out, Direction::in}) {
@@ -91,8 +101,7 @@ std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
             longest = std::max(longest, time);
         }
     }
-    if (const auto pcie = busiest_pcie_link(cluster, plan.devices, traffic))
-        longest = std::max(longest, pcie->time);
+    if (const auto pcie = busiest_pcie_link(cluster, plan, traffic)) longest = std::max(longest, pcie->time);
     if (longest == Seconds{}) return std::nullopt;
     // A pingpong's two directions take turns.
     return logical_bytes(plan) / (plan.workload == Workload::pingpong ? 2 * longest : longest);

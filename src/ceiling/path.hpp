@@ -50,7 +50,7 @@ struct PcieLoad {
     Seconds time;
 };
 
-std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const std::vector<std::string>& devices,
+std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const Plan& plan,
                                           const std::vector<Transfer>& traffic);
 
 // The plan's highest possible logical rate, set by its busiest port or PCIe link. None without a rating.

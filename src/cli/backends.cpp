@@ -7,6 +7,7 @@
 #include "library/libraries.hpp"
 #include "probe/probe.hpp"
 #include "transport/transports.hpp"
+#include "workload/disk/engines.hpp"
 
 namespace wiregap {
 namespace {
@@ -44,16 +45,25 @@ std::string status_of(const Backend& backend, Style style) {
 
 std::string list_backends(Style style) {
     std::string lines;
-    const auto add = [&](const auto& entry) {
-        lines += style.bold(fmt::format("{:<7}", entry.name));
+    const auto add = [&](std::string_view name, auto status) {
+        lines += style.bold(fmt::format("{:<7}", name));
         try {
-            lines += status_of(entry.load(), style);
+            lines += status();
         } catch (const RunError& error) {
             lines += style.bad("unavailable") + ": " + printable(error.what()) + '\n';
         }
     };
-    for (const Transport& transport : transports()) add(transport);
-    for (const Library* library : libraries()) add(*library);
+    const auto add_backend = [&](std::string_view name) {
+        add(name, [&] { return status_of(load_any(std::string(name)), style); });
+    };
+    for (const Transport& transport : transports()) add_backend(transport.name);
+    for (const Library* library : libraries()) add_backend(library->name);
+    add_backend("cuda");
+    add_backend("cufile");
+    add("uring", [&] {
+        try_uring();
+        return style.good("works") + '\n';
+    });
     return lines;
 }
 

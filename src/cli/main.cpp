@@ -1,4 +1,5 @@
 #include <csignal>
+#include <filesystem>
 #include <vector>
 
 #include "cli/backends.hpp"
@@ -7,6 +8,7 @@
 #include "cli/rank.hpp"
 #include "group/local.hpp"
 #include "model/environment.hpp"
+#include "workload/disk/test_file.hpp"
 
 namespace wiregap {
 namespace {
@@ -26,6 +28,10 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
                           : job.follows_launcher ? job.launches[0].rank
                                                  : 0;
     if (job.json && rank == 0) check_record_path(*job.json);
+    if (job.json && job.request.file &&
+        std::filesystem::weakly_canonical(std::filesystem::absolute(*job.json)) ==
+            std::filesystem::weakly_canonical(std::filesystem::absolute(*job.request.file)))
+        throw UsageError("--json names the same file as --file, and would replace it");
     if (job.membership) return run_rank(job, *job.membership);
     if (job.follows_launcher) return run_rank(job, meet(job.launches[0], job.request.timeout));
 
@@ -36,6 +42,7 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
+    if (job.request.file) remove_abandoned_draft(*job.request.file);
     if (ending.interrupt != 0) die_by(ending.interrupt);
     if (!ending.message.empty()) complain(ending.message);
     return ending.code;
@@ -64,6 +71,7 @@ ExitCode run(std::span<const std::string> arguments) {
 
 int main(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is an error to report
+    std::signal(SIGXFSZ, SIG_IGN);  // and so is a file past its limit
     const std::vector<std::string> arguments(argv, argv + argc);
     return static_cast<int>(wiregap::run(arguments));
 }

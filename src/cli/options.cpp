@@ -92,13 +92,15 @@ public:
                        std::string("write, read, send, pingpong; allreduce") +
                            (bench ? "" : " (the default)") +
                            ", allgather, reducescatter,\nalltoall, broadcast, reduce, gather, scatter, "
-                           "sendrecv, barrier" +
+                           "sendrecv, barrier;\ncopy, disk-read, disk-write" +
                            (bench ? "; sum (a reduction's arithmetic alone)" : ""))
             ->type_name("");
         add_ranks();
         add_workload(bench);
         add_collectives();
         add_load();
+        add_gpus();
+        add_disk(bench);
         add_transport();
         add_verbs();
         group_ = "Time";
@@ -158,7 +160,7 @@ private:
 
     void add_ranks() {
         group_ = "Ranks";
-        add("--ranks", "N", "Start N ranks on this host (default 2)", local_ranks_,
+        add("--ranks", "N", "Start N ranks on this host (default 2; for copy and disks 1)", local_ranks_,
             count(1, most_local_ranks));
         add("--nodes", "M", "Group them into M pretend nodes, and divide the NICs among those",
             request_.nodes, count(1, most_local_ranks));
@@ -174,10 +176,12 @@ private:
     void add_workload(bool bench) {
         group_ = "Workload";
         add("-s,--size", "SIZE",
-            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; pingpong 8; collectives 4M)"
+            bench ? "As in 4M, or 8:1G for a doubling sweep (default 64K; pingpong 8; collectives 4M;\non "
+                    "GPUs 2M and 128M; copy 256M; disks 1M)"
                   : "As in 4M (default: large enough for the link)",
             request_.sizes, parse_sizes);
-        if (bench) add_flag("-a,--all", "Sweep from 2 B (collectives: 8 B) to 8 MiB", all_sizes_);
+        if (bench)
+            add_flag("-a,--all", "Sweep from 2 B (collectives: 8 B; disks: 4 KiB) to 8 MiB", all_sizes_);
         add("-b,--minbytes", "SIZE", "First size, as in nccl-tests", first_size_, parse_bytes);
         add("-e,--maxbytes", "SIZE", "Last size", last_size_, parse_bytes);
         add("-f,--stepfactor", "N", "Factor between those sizes (default 2)", size_factor_, count(2, 1024));
@@ -192,11 +196,11 @@ private:
             count<std::uint64_t>(0, 1ULL << 48U));
         add("--span", "SIZE", "The memory that a pair's requests cycle through (default 1M)", request_.span,
             parse_bytes);
-        add("--library", "NAME", "Whose code runs: native (the default), gloo or mpi", request_.library,
+        add("--library", "NAME", "Whose code runs: native (the default), gloo, mpi or nccl", request_.library,
             [](Word word) {
                 return word == "native" ? std::nullopt : std::optional<std::string>(find_library(word).name);
             });
-        add("--memory", "host", "Where the buffers are", unused_, only("host"));
+
         add("-d", "NAME", "--device, as in perftest; for a collective --dtype, as in nccl-tests", short_d_,
             [](Word word) { return word; });
     }
@@ -227,20 +231,61 @@ private:
         add_flag("--shared-qp", "All threads post to one queue pair", request_.shared_qp);
     }
 
+    void add_gpus() {
+        group_ = "GPUs";
+        add("--memory", "host|cuda[:N],...",
+            "Where the buffers are: one value, or one for each rank. Plain cuda takes a host's GPUs in turn",
+            request_.memory, parse_memory);
+        add("--alloc", "plain|vmm",
+            "vmm is one range of several chunks, as PyTorch's expandable segments are", request_.allocation,
+            parse_name<Allocation>);
+        add("--gpu-path", "NAME", all_names<GpuPath>() + " (default: the first that works)",
+            request_.gpu_path, parse_name<GpuPath>);
+        add_flag("--strict", "Any fallback from the direct path is an error", request_.strict);
+        add("--direction", "A,B,...", "copy: " + all_names<CopyKind>() + " (default: all; in diagnose h2d)",
+            request_.copies, parse_names<CopyKind>);
+        add("--host-memory", "pinned|pageable", "copy (default: both; in diagnose pinned)",
+            request_.host_memory, parse_name<HostMemory>);
+        add("--peer", "N", "copy: the GPU to copy to (default: every pair)", request_.peer, count(0, 127));
+    }
+
+    void add_disk(bool bench) {
+        group_ = "Disk";
+        add("--file", "PATH", "Made and kept if it is missing (default: a temporary file in this folder)",
+            request_.file, [](Word word) {
+                if (word.empty()) throw UsageError("give a path");
+                return word;
+            });
+        add("--file-size", "SIZE", "Of a new file (default 1G), or the part of an existing one to use",
+            request_.file_size, parse_bytes);
+        add("--engine", "NAME",
+            all_names<Engine>() + (bench ? "; several, or all" : "") +
+                "\n(default: uring; for GPU memory cufile)",
+            request_.engines, [this](Word word) {
+                request_.all_engines = word == "all";
+                return request_.all_engines ? std::vector{Engine::sync} : parse_names<Engine>(word);
+            });
+        add("--access", "sequential|random", "Either way each block comes once in a pass", request_.access,
+            parse_name<Access>);
+        add("--direct", "on|off", "Pass the page cache by (default: on, where the file system can)",
+            request_.direct, parse_switch);
+    }
+
     void add_transport() {
         group_ = "Transport";
         add("--transport", "NAME",
             "verbs, tcp, shm, ucx or nixl (default: verbs if a port is active, else tcp)", request_.transport,
-            [](Word word) { return std::string(find_transport(word).name); });
+            [](Word word) { return std::string(transport_named(word).name); });
         add("--device", "A,B,...", "NIC or NIC:PORT for each local rank, repeating as needed",
             request_.devices, parse_list);
-        add("-t,--depth", "N", "Requests or chunks in flight on each queue pair", request_.depth,
-            count(1, 65536));
+        add("-t,--depth", "N", "Requests or chunks in flight on each queue pair, or of each thread to a file",
+            request_.depth, count(1, 65536));
         add("--batch", "N", "Requests in one post, of which the last is signalled", request_.batch,
             count(1, 65536));
         add("-q,--qps", "N", "Queue pairs or connections for each thread and peer (default 1)", request_.qps,
             count(1, 1024));
-        add("--threads", "N", "Threads for each pair (default 1)", request_.threads, count(1, 256));
+        add("--threads", "N", "Threads for each pair, or for a rank's file (default 1)", request_.threads,
+            count(1, 256));
         add("--completion", "poll|event", "Spin, or sleep until a completion", request_.completion,
             parse_name<Completion>);
         add("--huge-pages", "auto|on|off", "on takes reserved pages of 2 MiB (default: transparent ones)",
@@ -288,10 +333,13 @@ private:
         const bool bench = request_.command == Command::bench;
         if (!workload_ && bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
         if (workload_ == "sum" && !bench) throw UsageError("sum has no path to diagnose; give allreduce");
-        if (workload_) std::erase(*workload_, '_');  // nccl-tests has all_reduce
+        if (workload_ && !workload_->starts_with("disk"))
+            std::erase(*workload_, '_');  // nccl-tests has all_reduce
         request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
+        if (request_.memory.empty() && (request_.library == "nccl" || request_.workload == Workload::copy))
+            request_.memory = {{.on_gpu = true}};
         if (!short_d_) return;
-        if (!is_point_to_point(request_.workload)) {
+        if (!is_point_to_point(request_.workload) && !is_local(request_.workload)) {
             if (request_.element) throw UsageError("give -d or --dtype, not both");
             if (std::ranges::count(names_of(Element{}), *short_d_) == 0)
                 throw UsageError(
@@ -310,7 +358,11 @@ private:
         if (int{!request_.sizes.empty()} + int{all_sizes_} + int{bounds} > 1)
             throw UsageError("give only one of --size, -a, and -b with -e");
         if (size_factor_ && !bounds) throw UsageError("-f needs -b and -e");
-        if (all_sizes_) request_.sizes = sweep(is_point_to_point(request_.workload) ? 2_B : 8_B, 8_MiB, 2);
+        if (all_sizes_)
+            request_.sizes = sweep(is_disk(request_.workload)             ? 4_KiB
+                                   : is_point_to_point(request_.workload) ? 2_B
+                                                                          : 8_B,
+                                   8_MiB, 2);
         if (bounds)
             request_.sizes =
                 sweep(first_size_.value_or(last_size_.value_or(Bytes{})),
@@ -320,7 +372,8 @@ private:
     }
 
     void read_membership() {
-        job_.ranks = world_.value_or(local_ranks_.value_or(2));
+        job_.ranks = world_.value_or(local_ranks_.value_or(
+            is_local(request_.workload) ? std::max(static_cast<unsigned>(request_.memory.size()), 1U) : 2));
         if (own_mpirun_)
             std::stable_partition(job_.launches.begin(), job_.launches.end(),
                                   [](const Launch& launch) { return launch.launcher == "mpirun"; });
@@ -365,7 +418,6 @@ private:
     std::optional<int> listener_;
     std::optional<Bytes> first_size_, last_size_;
     bool all_sizes_ = false, own_mpirun_ = false;
-    bool unused_ = false;
 };
 
 }  // namespace

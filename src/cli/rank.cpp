@@ -65,14 +65,14 @@ void warn_of_loopback(const Request& request, Record& record) {
 }
 
 void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
-    const Clock::time_point began = Clock::now();
-    record.cluster = place_ranks(ask, job.request, record.notes);
-    warn_of_loopback(job.request, record);
-
-    Conductor conductor(ask, record.cluster, began);
     const Observer observer{[&](const std::string& words) { output.progress(words); },
                             [&](const Measurement& so_far) { output.interval(so_far); },
                             [&](const Record& so_far) { output.update(so_far); }};
+    Clock::time_point began = Clock::now();
+    record.cluster = place_ranks(ask, job.request, record.notes, observer);
+    if (is_disk(job.request.workload)) began = Clock::now();  // making a file is no part of the budget
+    warn_of_loopback(job.request, record);
+    Conductor conductor(ask, record.cluster, began, job.request.strict);
     try {
         (job.request.command == Command::bench ? bench : diagnose)(job.request, conductor, record, observer);
     } catch (const WrongData& error) {
@@ -112,11 +112,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     Pulse pulse;
     Group group(membership, terms_of(request), request.timeout, pulse, on_failure);
     const CrashNet net(membership.rank, group, pulse);
-    Performer performer({membership.rank,
-                         request.devices,
-                         {group.local_address(), request.gid_index},
-                         request.timeout,
-                         load_any},
+    Performer performer({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                         pulse);
     const auto ask = [&](const Order& order) {
         group.broadcast(encode(order));

@@ -56,6 +56,18 @@ std::vector<Edge> parse_pairs(std::string_view words) {
     return pairs;
 }
 
+std::vector<MemoryChoice> parse_memory(std::string_view words) {
+    std::vector<MemoryChoice> choices;
+    for (const std::string& word : parse_list(words)) {
+        const bool has_number = word.starts_with("cuda:");
+        if (!has_number && word != "host" && word != "cuda")
+            throw UsageError(fmt::format("'{}' is not one of host, cuda, cuda:N", word));
+        choices.push_back({word != "host"});
+        if (has_number) choices.back().number = parse_count(word.substr(sizeof "cuda:" - 1), 0, 127);
+    }
+    return choices;
+}
+
 unsigned parse_mtu(std::string_view word) {
     for (unsigned mtu = 256; mtu <= 4096; mtu *= 2)
         if (word == std::to_string(mtu)) return mtu;

@@ -8,12 +8,22 @@
 #include <string_view>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "model/request.hpp"
 
 namespace wiregap {
 
 std::uint64_t parse_count(std::string_view word, std::uint64_t least, std::uint64_t most);
 std::vector<std::string> parse_list(std::string_view words);
+template <Named E>
+std::vector<E> parse_names(std::string_view words) {
+    std::vector<E> values;
+    for (const std::string& word : parse_list(words)) values.push_back(parse_name<E>(word));
+    return values;
+}
+
+// "host", "cuda" or "cuda:1", or a list of them.
+std::vector<MemoryChoice> parse_memory(std::string_view words);
+
 // "4M", or "8:1G" for a doubling sweep.
 std::vector<Bytes> parse_sizes(std::string_view word);
 std::vector<Bytes> sweep(Bytes first, Bytes last, std::uint64_t factor);

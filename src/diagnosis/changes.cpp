@@ -31,6 +31,9 @@ Step size(const Plan& above, const Plan& below) {
 }
 
 Step blocks(const Plan& above, const Plan& below) {
+    if (below.disk)
+        return usage("random-access", "random", "The blocks come in a random order instead of in sequence",
+                     "Lay the data out in the order in which it is used, or use larger blocks.");
     return usage("small-messages", fmt::format("{} blocks of {}", below.blocks, text(below.size)),
                  fmt::format("An operation is {} {} blocks of {} instead of one request of {}", below.blocks,
                              name(below.layout), text(below.size), text(above.size)),
@@ -134,11 +137,12 @@ Step chunk(const Plan& above, const Plan& below) {
 Step depth(const Plan& above, const Plan& below) {
     const unsigned was = above.settings.depth;
     const unsigned now = below.settings.depth;
-    const Bytes each = is_point_to_point(below.workload) ? below.size : below.chunk;
+    const Bytes each = is_collective(below.workload) ? below.chunk : below.size;
     return usage(now < was ? "shallow-queue" : "deep-queue", fmt::format("depth {}", now),
                  fmt::format("Depth {} keeps {} in flight where depth {} keeps {}", now, text(each * now),
                              was, text(each * was)),
-                 fmt::format("Keep about {} requests outstanding.", was));
+                 fmt::format("Keep about {} requests outstanding{}.", was,
+                             below.disk ? ", with an engine that has a queue or with more threads" : ""));
 }
 
 Step batch(const Plan& above, const Plan& below) {
@@ -151,6 +155,11 @@ Step batch(const Plan& above, const Plan& below) {
 Step streams(const Plan& above, const Plan& below) {
     const unsigned now = below.settings.qps * below.settings.threads;
     const bool fewer = now < above.settings.qps * above.settings.threads;
+    if (below.disk)
+        return usage(
+            fewer ? "shallow-queue" : "too-many-streams", counted(now, "thread"),
+            fmt::format("The run has {} instead of {}", counted(now, "thread"), above.settings.threads),
+            fmt::format("Use about {}.", counted(above.settings.threads, "thread")));
     return usage(fewer ? "too-few-streams" : "too-many-streams", fmt::format("{} streams", now),
                  fmt::format("The run has {} instead of {}", describe_streams(below.settings),
                              describe_streams(above.settings)),
@@ -193,9 +202,44 @@ Step strict_ordering(const Plan& /*above*/, const Plan& /*below*/) {
                  "Register bulk data with IBV_ACCESS_RELAXED_ORDERING.");
 }
 
+Step buffered(const Plan& /*above*/, const Plan& /*below*/) {
+    return usage("buffered-io", "buffered", "The data passes through the page cache",
+                 "Open the file with O_DIRECT.");
+}
+
+Step engine(const Plan& above, const Plan& below) {
+    if (!below.disk)
+        return usage("expandable-segments", "vmm", "The GPU memory is mapped from several chunks",
+                     "Give the buffers that are sent an allocation of their own.");
+    const Engine used = below.disk->engine;
+    const std::string label(name(used));
+    if (below.gpu && !takes_gpu_memory(used))
+        return usage("read-and-copy", label + " and a copy",
+                     "The data stops in host memory, and is copied from there",
+                     "Use cuFile with GPUDirect Storage, or more requests in flight to hide the copies.");
+    return {used <= Engine::uring ? Layer::usage : Layer::library,
+            used <= Engine::uring ? "disk-engine" : "library-overhead", label,
+            fmt::format("At the same size and depth, {}{} moves this much beside {} on host memory", label,
+                        below.gpu ? " on GPU memory" : "", name(above.disk.value().engine)),
+            "Compare the engines with bench --engine all."};
+}
+
+Step pageable(const Plan& /*above*/, const Plan& /*below*/) {
+    return usage("pageable-host-memory", "pageable", "The host memory is pageable instead of pinned",
+                 "Copy from a pool that is pinned once: cudaHostAlloc, or pin_memory=True in PyTorch.");
+}
+
+Step gpu_path(const Plan& /*above*/, const Plan& below) {
+    const std::string label(name(below.gpu.value().path));
+    return usage("gpu-path", label,
+                 fmt::format("The way to GPU memory is {} instead of the first that works", label),
+                 "Let the NIC, or the other GPU, reach the memory directly.");
+}
+
 constexpr std::array table{
     Choice{adopt<>, size},
-    Choice{adopt<&Request::blocks, &Request::layout, &Request::seed>, blocks},
+    Choice{adopt<&Request::blocks, &Request::layout, &Request::seed, &Request::access>, blocks},
+
     Choice{adopt<&Request::algorithm>, algorithm},
     Choice{adopt<&Request::shared_memory>, no_memory},
     Choice{adopt<&Request::chunk>, chunk},
@@ -212,6 +256,11 @@ constexpr std::array table{
     Choice{adopt<&Request::qp_timeout>, qp_timeout},
     Choice{adopt<&Request::huge_pages>, pages},
 
+    Choice{adopt<&Request::direct>, buffered},
+    Choice{adopt<&Request::engines, &Request::gpus, &Request::allocation>, engine},
+    Choice{adopt<&Request::host_memory>, pageable},
+
+    Choice{adopt<&Request::gpu_path>, gpu_path},
     Choice{adopt<&Request::transport>, library},
     Choice{adopt<&Request::notify>, notifications},
     Choice{adopt<&Request::library>, collectives_of},
@@ -224,9 +273,6 @@ constexpr std::array table{
 std::span<const Choice> choices() { return table; }
 
 std::string describe_streams(const Settings& settings) {
-    const auto counted = [](unsigned count, const char* noun) {
-        return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-    };
     return fmt::format("{} on {}", counted(settings.qps * settings.threads, "connection"),
                        counted(settings.threads, "thread"));
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnosis/chain.hpp"
 #include "diagnosis/edge.hpp"
+#include "diagnosis/gpu_steps.hpp"
 #include "diagnosis/ladder.hpp"
 #include "diagnosis/reading.hpp"
 #include "run/refusals.hpp"
@@ -131,12 +133,6 @@ private:
     unsigned rounds_ = 0;
 };
 
-void conclude(Record& record, const Experiments& experiments) {
-    Diagnosis diagnosis = build_ladder(record, experiments);
-    record.findings = read_ladder(diagnosis);
-    record.diagnosis = std::move(diagnosis);
-}
-
 bool is_settled(const Diagnosis& diagnosis) {
     return diagnosis.verdict != Verdict::inconclusive &&
            std::ranges::all_of(diagnosis.steps, [](const Step& step) {
@@ -144,50 +140,85 @@ bool is_settled(const Diagnosis& diagnosis) {
            });
 }
 
-}  // namespace
+// `ladder` may add rungs.
+void run_rounds(Rounds& rounds, const std::function<Diagnosis()>& ladder, Record& record,
+                const Observer& observer) {
+    for (bool more = true; more;) {
+        more = rounds.run_round() && rounds.rounds() < most_rounds;
+        Diagnosis diagnosis = ladder();
+        record.findings = read_ladder(diagnosis);
+        record.diagnosis = diagnosis;
+        if (rounds.rounds() >= fewest_rounds && is_settled(diagnosis)) break;
+        show_measurements(record, observer);
+    }
+    std::erase_if(record.measurements,
+                  [](const Measurement& measurement) { return measurement.samples.empty(); });
+}
 
-void diagnose(const Request& request, Runner& runner, Record& record, const Observer& observer) {
-    // What cannot be planned is refused before any time is spent.
-    for (const Bytes size : request.sizes)
-        check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
-    plan_for(request, record.cluster, record.cluster.devices(), default_size(request.workload));
-    note_meaning(request, record);
-    observer.update(record);
-
-    const Pilot pilot = fly_pilot(request, record.cluster, runner, observer);
-    const Seconds pilot_time = runner.elapsed();
-    record.notes.insert(record.notes.end(), pilot.notes.begin(), pilot.notes.end());
+void diagnose_network(const Request& request, const Pilot& pilot, Rounds& rounds, Record& record,
+                      const Observer& observer) {
     const Experiments experiments = design_experiments(request, record.cluster, pilot, record.notes);
-
-    Rounds rounds(request, pilot, runner, record, observer);
     // A link has a rating for its rate, and none for its latency.
     if (!is_in_times(request.workload)) {
         rounds.add(experiments.edge, "one edge alone");
         rounds.add(experiments.together, "all edges at once");
         rounds.add(experiments.given, "all edges on the given ports");
     }
+    if (experiments.on_gpus) rounds.add(*experiments.on_gpus, "all edges on GPU memory");
     if (experiments.sums) rounds.add(*experiments.sums, "the sums alone");
     if (experiments.copies) rounds.add(*experiments.copies, "inside the nodes alone");
     rounds.add(experiments.tuned, "the workload, tuned");
     for (const Change& change : experiments.changes) rounds.add(change.plan, change.step.label);
-
-    for (bool more = true; more;) {
-        more = rounds.run_round() && rounds.rounds() < most_rounds;
+    const auto ladder = [&] {
         if (const Measurement* edge = find_measurement(record, experiments.edge);
             edge != nullptr && needs_more_streams(*edge, record.cluster))
             rounds.add(experiments.wide, "one edge, more streams");
-        conclude(record, experiments);
-        if (rounds.rounds() >= fewest_rounds && is_settled(record.diagnosis.value())) break;
-        show_measurements(record, observer);
+        return build_ladder(record, experiments);
+    };
+    run_rounds(rounds, ladder, record, observer);
+}
+
+// What a healthy verdict cannot vouch for.
+std::optional<std::string> what_has_no_rating(const Diagnosis& diagnosis) {
+    if (diagnosis.is_in_times())
+        return "The path's own latency has no rating to be held to; diagnose write tests the link.";
+    if (is_disk(diagnosis.plan.value().workload))
+        return "The drive has no rating here; hold the first rung to its data sheet.";
+    return diagnosis.reference_label == unrated_copy
+               ? std::optional("The copy itself has no rating to be held to.")
+               : std::nullopt;
+}
+
+}  // namespace
+
+void diagnose(const Request& given, Runner& runner, Record& record, const Observer& observer) {
+    const Request request = as_placed(given, record.cluster);
+    // What cannot be planned is refused before any time is spent.
+    for (const Bytes size : request.sizes)
+        check_memory(plan_for(request, record.cluster, record.cluster.devices(), size), record.cluster);
+    if (!is_disk(request.workload))
+        plan_for(request, record.cluster, record.cluster.devices(), default_size(request.workload));
+    note_meaning(request, record);
+    observer.update(record);
+
+    const std::vector<Rung> chain = design_chain(request, record, record.notes);
+    const Pilot pilot = chain.empty() ? fly_pilot(request, record.cluster, runner, observer)
+                                      : Pilot{.best_devices = {}, .slowest = {}, .rate = {1e15}};
+    const Seconds pilot_time = runner.elapsed();
+    record.notes.insert(record.notes.end(), pilot.notes.begin(), pilot.notes.end());
+    Rounds rounds(request, pilot, runner, record, observer);
+    for (const Rung& rung : chain) rounds.add(rung.plan, rung.role);
+    if (chain.empty()) {
+        diagnose_network(request, pilot, rounds, record, observer);
+    } else {
+        run_rounds(
+            rounds, [&] { return descend_chain(record, chain); }, record, observer);
     }
-    std::erase_if(record.measurements,
-                  [](const Measurement& measurement) { return measurement.samples.empty(); });
+    record.log = runner.log();
 
     Diagnosis& diagnosis = record.diagnosis.value();
-    if (is_in_times(request.workload) && diagnosis.verdict == Verdict::healthy)
-        diagnosis.summary =
-            "No choice of this run was shown to cost more than 10%. The path's own latency has no rating to "
-            "be held to; diagnose write tests the link.";
+    if (const auto caveat = what_has_no_rating(diagnosis); caveat && diagnosis.verdict == Verdict::healthy)
+        diagnosis.summary = "No choice of this run was shown to cost more than 10%. " + *caveat;
     if (diagnosis.verdict == Verdict::inconclusive && (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
         diagnosis.budget_needed = rounds.budget_needed(pilot_time);
         diagnosis.remedy = fmt::format("Run again with --budget {}{}.", argument(*diagnosis.budget_needed),

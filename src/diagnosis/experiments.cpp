@@ -29,10 +29,11 @@ ByteRate rate_in_a_collective(const Pilot& pilot) {
 }
 
 // Large enough that filling and draining the ring vanish.
-Bytes large_buffer(Workload workload, const Pilot& pilot, unsigned ranks) {
-    const ByteRate rate = rate_in_a_collective(pilot) / bus_factor(workload, ranks);
+Bytes large_buffer(const Request& request, const Pilot& pilot, unsigned ranks) {
+    const ByteRate rate = rate_in_a_collective(pilot) / bus_factor(request.workload, ranks);
     const Bytes convenient =
-        std::min(power_of_two_below(rate * Seconds{0.35}), 32_MiB * std::bit_ceil(divide_up(ranks, 8)));
+        std::min(power_of_two_below(rate * Seconds{0.35}),
+                 request.gpus.empty() ? 32_MiB * std::bit_ceil(divide_up(ranks, 8)) : 1024_MiB);
     const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
@@ -54,6 +55,7 @@ Plan sums_of(const Plan& tuned, const Cluster& cluster, const Request& raw) {
     sums.element = tuned.element;
     sums.reduction = tuned.reduction;
     sums.pin = raw.pin;
+    sums.gpus = raw.gpus;
     sums.depth = tuned.settings.depth;
     return plan_for(sums, cluster, tuned.devices, tuned.size);
 }
@@ -67,14 +69,31 @@ std::optional<Plan> copies_of(const Experiments& experiments, const Cluster& clu
     copies.transport = "shm";
     copies.span = raw.span;
     copies.pin = raw.pin;
-    for (const std::vector<unsigned>& node : ranks_by_node(tuned.nodes, tuned.ranks()))
-        for (std::size_t i = 0; node.size() > 1 && i < node.size(); ++i)
-            copies.pairs.push_back({node[i], node[(i + 1) % node.size()]});
-    return plan_for(copies, cluster, tuned.devices, 64_KiB);
+    copies.pairs = rings_in_nodes(tuned.nodes, tuned.ranks());
+    copies.gpus = raw.gpus;
+    return plan_for(copies, cluster, tuned.devices, tuned.gpu ? tuned.chunk : 64_KiB);
 }
 
-// The workload's choices, and those of its library, are taken over one at a time. Until it is cut into
-// blocks, an operation is one request.
+}  // namespace
+
+void take_meaning(Request& best, const Request& request, const Cluster& cluster, Bytes size) {
+    best.element = request.element;
+    best.reduction = request.reduction;
+    best.root = request.root;
+    best.in_place = as_used(request, cluster, size).in_place;
+    best.gpus = request.gpus;
+    // wiregap's own collectives on GPUs wait for the CPU, so they are no yardstick for NCCL's.
+    if (request.library == "nccl") best.library = request.library;
+}
+
+Step bytes_step(const Plan& plan) {
+    return {Layer::accounting, "logical-vs-wire-bandwidth", fmt::format("{} bytes", name(plan.workload)),
+            fmt::format(
+                "In {} of {} ranks, {:.3g} buffers pass the busiest rank's port, and the rate counts one.",
+                name(plan.workload), plan.ranks(), busiest_rank(work_of(plan).network) / plan.size)};
+}
+
+// Until it is cut into blocks, an operation is one request.
 std::vector<Change> changes_from(Request so_far, Plan above, const Request& request, const Cluster& cluster,
                                  Bytes size, const Tuning& tuning, std::vector<std::string>& notes) {
     Request wanted = as_used(request, cluster, size);
@@ -82,6 +101,7 @@ std::vector<Change> changes_from(Request so_far, Plan above, const Request& requ
     std::vector<Change> changes;
     for (const Choice& choice : choices()) {
         choice.adopt(so_far, wanted);
+
         const Plan below = plan_for(so_far, cluster, cluster.devices(),
                                     so_far.blocks ? size : size * request.blocks.value_or(1), tuning,
                                     &choice == &choices().back() ? &notes : nullptr);
@@ -98,8 +118,6 @@ std::vector<Change> changes_from(Request so_far, Plan above, const Request& requ
     return changes;
 }
 
-}  // namespace
-
 Experiments design_experiments(const Request& request, const Cluster& cluster, const Pilot& pilot,
                                std::vector<std::string>& notes) {
     const bool pairs = is_point_to_point(request.workload);
@@ -107,7 +125,7 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     const auto ranks = static_cast<unsigned>(given.size());
     const Bytes message = tuned_message(request, pilot);
     const Tuning tuning = pilot.tuning(message);
-    const Bytes large = pairs ? message : large_buffer(request.workload, pilot, ranks);
+    const Bytes large = pairs ? message : large_buffer(request, pilot, ranks);
     const bool in_times = is_in_times(request.workload);
     const Bytes size = !request.sizes.empty()       ? request.sizes.front()
                        : in_times || request.blocks ? default_size(request.workload)
@@ -136,11 +154,7 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
         best.threads.reset();
     }
     if (!pairs) best.pairs = {};
-    // These say what is to be done, not how.
-    best.element = request.element;
-    best.reduction = request.reduction;
-    best.root = request.root;
-    best.in_place = as_used(request, cluster, size).in_place;
+    take_meaning(best, request, cluster, size);
     if (in_times) best.qps.reset();
     const Bytes best_size = in_times ? size : pairs ? message : std::max(large, size);
 
@@ -148,14 +162,18 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
                             .wide = plan_for(wide, cluster, pilot.best_devices, message, tuning),
                             .together = plan_for(all, cluster, pilot.best_devices, message, tuning),
                             .given = plan_for(all, cluster, given, message, tuning),
+                            .on_gpus = std::nullopt,
                             .sums = std::nullopt,
                             .copies = std::nullopt,
                             .tuned = plan_for(best, cluster, given, best_size, tuning),
                             .work = {},
                             .changes = {}};
     experiments.work = work_of(experiments.tuned);
-    if (!in_times) experiments.copies = copies_of(experiments, cluster, raw);
-    if (reduces(request.workload)) experiments.sums = sums_of(experiments.tuned, cluster, raw);
+    all.gpus = request.gpus;
+    if (!in_times && !all.gpus.empty()) experiments.on_gpus = plan_for(all, cluster, given, message, tuning);
+    if (!in_times && !best.library) experiments.copies = copies_of(experiments, cluster, all);
+    if (reduces(request.workload) && !best.library)
+        experiments.sums = sums_of(experiments.tuned, cluster, all);
 
     experiments.changes = changes_from(best, experiments.tuned, request, cluster, size, tuning, notes);
     for (Change& change : experiments.changes) {

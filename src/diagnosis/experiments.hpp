@@ -16,18 +16,30 @@ struct Change {
 
 // The measured rungs, from the top. Plans that are equal are measured once.
 struct Experiments {
-    Plan edge;                 // the slowest edge, alone and tuned
-    Plan wide;                 // the same with more queue pairs and threads; run only if the edge falls short
-    Plan together;             // all edges, on the best ports
-    Plan given;                // all edges, on the ranks' own ports
-    std::optional<Plan> sums;  // a collective's arithmetic alone
-    std::optional<Plan> copies;  // its traffic inside the nodes alone
-    Plan tuned;                  // the workload at its best
-    Work work;                   // of that, if it is a collective
+    Plan edge;      // the slowest edge, alone and tuned
+    Plan wide;      // the same with more queue pairs and threads; run only if the edge falls short
+    Plan together;  // all edges, on the best ports
+    Plan given;     // all edges, on the ranks' own ports
+    std::optional<Plan> on_gpus;  // the same on GPU memory
+    std::optional<Plan> sums;     // a collective's arithmetic alone
+    std::optional<Plan> copies;   // its traffic inside the nodes alone
+    Plan tuned;                   // the workload at its best
+    Work work;                    // of that, if it is a collective
     std::vector<Change> changes;
 
     const Plan& workload() const { return changes.empty() ? tuned : changes.back().plan; }
 };
+
+// Gives a tuned request those of the user's choices that say what is to be done, not how.
+void take_meaning(Request& best, const Request& request, const Cluster& cluster, Bytes size);
+
+// The workload's choices, and those of its library, taken over one at a time, from `so_far`, whose plan is
+// `above`.
+std::vector<Change> changes_from(Request so_far, Plan above, const Request& request, const Cluster& cluster,
+                                 Bytes size, const Tuning& tuning, std::vector<std::string>& notes);
+
+// From the rate of an edge to that of a collective's buffer.
+Step bytes_step(const Plan& plan);
 
 Experiments design_experiments(const Request& request, const Cluster& cluster, const Pilot& pilot,
                                std::vector<std::string>& notes);

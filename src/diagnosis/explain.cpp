@@ -20,9 +20,12 @@ namespace {
 std::string experiment_for(const Record& record, const Report& report) {
     const bool is_moe = report.workload == "moe";
     const auto nodes = nodes_of(record);
-    if (report.workload == "copy" || report.workload.starts_with("disk") ||
-        (nodes == 1U && uses_gpus(report)))
-        return "sudo wiregap topo";
+    if (report.workload == "copy") return "wiregap diagnose copy";
+    if (report.workload.starts_with("disk"))
+        return fmt::format("wiregap diagnose {}{}",
+                           report.workload == "disk-write" ? "disk-write" : "disk-read",
+                           uses_gpus(report) ? " --memory cuda" : "");
+    if (nodes == 1U && uses_gpus(report) && (is_moe || !is_collective(report))) return "sudo wiregap topo";
     const auto names = names_of(Workload{});
     std::string line = "wiregap diagnose ";
     line += is_moe                                            ? "alltoall"
@@ -30,7 +33,10 @@ std::string experiment_for(const Record& record, const Report& report) {
                                                               : "allreduce";
     const unsigned ranks = std::max(report.ranks.value_or(2), 2U);
     if (report.source == "gloo") line += fmt::format(" --ranks {} --library gloo", ranks);
-    if (report.settings.contains("algo")) line += " --algo " + report.setting("algo");
+    const bool is_nccl = uses_gpus(report) && is_collective(report) && !is_moe;
+    if (uses_gpus(report)) line += is_nccl ? " --library nccl" : " --memory cuda";
+    if (nodes == 1U && is_nccl) return fmt::format("{} --ranks {}", line, ranks);
+    if (report.settings.contains("algo") && !is_nccl) line += " --algo " + report.setting("algo");
     if (const Bytes size = size_of(report);
         size.count > 0 && !is_moe && (report.source == "gloo" || !is_collective(report)))
         line += " --size " + argument(std::min(size, 1024_MiB));
@@ -57,8 +63,10 @@ TextLadder ladder_of_a_bench(const Record& record) {
     ladder.diagnosis.achieved = best->rate();
     if (best->command.starts_with("wiregap bench ") && best->plan.workload != Workload::sum)
         ladder.check = "wiregap diagnose " + best->command.substr(sizeof "wiregap bench " - 1);
-    if (!best->ceiling || is_in_times(best->plan.workload)) {
-        ladder.doubt = "This run has no ceiling to be held to, and bench runs no experiments.";
+    if (!best->ceiling || is_in_times(best->plan.workload) || is_local(best->plan.workload)) {
+        ladder.doubt = best->ceiling && is_local(best->plan.workload)
+                           ? "A link's rate is only a bound here, and bench runs no experiments."
+                           : "This run has no ceiling to be held to, and bench runs no experiments.";
         return ladder;
     }
     Descent descent(ladder.diagnosis);

@@ -6,6 +6,7 @@
 
 #include "ceiling/formulas.hpp"
 #include "diagnosis/edge.hpp"
+#include "diagnosis/gpu_steps.hpp"
 #include "diagnosis/loss.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/spread.hpp"
@@ -27,9 +28,10 @@ public:
 
     Diagnosis build() {
         diagnosis_.plan = experiments_.workload();
-        const bool at_tuned = is_in_times(experiments_.tuned.workload)
-                                  ? start_tuned()
-                                  : to_edge() && to_all_edges() && to_given_ports() && to_tuned_workload();
+        const bool at_tuned =
+            is_in_times(experiments_.tuned.workload)
+                ? start_tuned()
+                : to_edge() && to_all_edges() && to_given_ports() && to_gpu_memory() && to_tuned_workload();
         if (at_tuned && to_own_choices()) diagnosis_.achieved = descent_.rate();
         return std::move(diagnosis_);
     }
@@ -87,6 +89,11 @@ private:
     // Edges can do at least what the tuned collective gets from them, even if the raw traffic got less.
     Witness witness_for(const Plan& raw) const {
         const Witness own{find(raw), per_edge_};
+        // Host memory may be behind a link that GPUDirect does not cross.
+        if (experiments_.on_gpus && own.measurement != nullptr && raw == experiments_.given) {
+            const Witness gpus{find(*experiments_.on_gpus), per_edge_};
+            return gpus.measurement != nullptr && gpus.rate() > own.rate() ? gpus : own;
+        }
         const bool loads_every_edge =
             is_collective(experiments_.tuned.workload) && !has_root(experiments_.tuned.workload);
         if (own.measurement == nullptr || !loads_every_edge || raw != experiments_.given) return own;
@@ -127,7 +134,7 @@ private:
         allow_for_sharing(each);
 
         const std::string label = "all edges at once";
-        const auto pcie = busiest_pcie_link(cluster_, plan.devices, traffic_of(plan));
+        const auto pcie = busiest_pcie_link(cluster_, plan, traffic_of(plan));
         Step step = unless_unrated(
             {Layer::setup, "shared-bottleneck", label,
              "Each edge moves this much when all run at once, where they may share a slot, an uplink or a "
@@ -161,6 +168,12 @@ private:
         return true;
     }
 
+    bool to_gpu_memory() {
+        const Measurement* on_gpus = experiments_.on_gpus ? find(*experiments_.on_gpus) : nullptr;
+        if (on_gpus != nullptr) descent_.measure(gpu_memory_step(cluster_, *on_gpus), *on_gpus, per_edge_);
+        return on_gpus != nullptr || !experiments_.on_gpus;
+    }
+
     bool to_tuned_workload() {
         const Plan& plan = experiments_.tuned;
         if (is_point_to_point(plan.workload)) {
@@ -171,13 +184,11 @@ private:
                 descent_.rate() / per_edge_);
             return true;
         }
-        descent_.derive(
-            {Layer::accounting, "logical-vs-wire-bandwidth", fmt::format("{} bytes", name(plan.workload)),
-             fmt::format(
-                 "In {} of {} ranks, {:.3g} buffers pass the busiest rank's port, and the rate counts one.",
-                 name(plan.workload), plan.ranks(), buffers())},
-            descent_.rate() / buffers());
+        descent_.derive(bytes_step(plan), descent_.rate() / buffers());
         if (!to_own_cores()) return false;
+        if (plan.gpu)
+            return find(plan) != nullptr &&
+                   measure(gpu_collective_step(record_, *find(plan), descent_.rate()), plan);
 
         const std::string label = fmt::format("tuned {}", name(plan.algorithm));
         const Step step = unless_unrated(

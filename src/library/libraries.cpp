@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "transport/module.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
 
 std::span<const Library* const> libraries() {
-    static constexpr std::array table{&gloo_library, &mpi_library};
+    static constexpr std::array table{&gloo_library, &mpi_library, &nccl_library};
     return table;
 }
 
@@ -23,6 +24,8 @@ const Library& find_library(std::string_view name) {
 const Backend& load_any(const std::string& name) {
     for (const Library* library : libraries())
         if (library->name == name) return library->load();
+    if (name == "cuda") return load_cuda();
+    if (name == "cufile") return load_cufile();
     return find_transport(name).load();
 }
 

@@ -25,11 +25,11 @@ struct Library {
     std::string_view advice;  // for when it is slower than wiregap at those settings
 };
 
-extern const Library gloo_library, mpi_library;
+extern const Library gloo_library, mpi_library, nccl_library;
 
 std::span<const Library* const> libraries();
 const Library& find_library(std::string_view name);
-// Of a transport or a library.
+// Of a transport, a library, cuda or cufile.
 const Backend& load_any(const std::string& name);
 
 // Throws a UsageError if the request has one of these options.

@@ -32,6 +32,8 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
         const bool unreachable = cluster.hosts.size() > 1 && ports.size() > 1 && ports[0].nic->name == "lo";
         return device_name(ports[unreachable ? 1 : 0]);
     }
+    if (const auto number = cluster.ranks[rank].gpu; number && !cluster.has_pretend_nodes())
+        if (const auto& nearest = cluster.gpu(rank, *number).nic) return *nearest;
     ports = cluster.share_of(fabric_ports(cluster.host_of(rank)), rank);
     const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].node, &Rank::node);
     // Ports that no rank needs are taken from the cards with the most in use.
@@ -51,6 +53,21 @@ PortRef Cluster::port(unsigned rank, const std::string& device) const {
     for (const PortRef ref : ports_of(host_of(rank)))
         if (device_name(ref) == device) return ref;
     throw RunError(fmt::format("rank {} has no device {}", rank, device));
+}
+
+const Gpu& Cluster::gpu(unsigned rank, unsigned number) const {
+    for (const Gpu& gpu : host_of(rank).gpus)
+        if (number < ranks[rank].gpus.size() && gpu.address == ranks[rank].gpus[number]) return gpu;
+    throw RunError(fmt::format("rank {} has no GPU {}", rank, number));
+}
+
+unsigned Cluster::default_gpu(unsigned rank) const {
+    return local_rank(rank) % std::max(static_cast<unsigned>(ranks[rank].gpus.size()), 1U);
+}
+
+unsigned Cluster::local_rank(unsigned rank) const {
+    return static_cast<unsigned>(
+        std::ranges::count(std::span(ranks).first(rank), ranks[rank].host, &Rank::host));
 }
 
 std::vector<std::string> Cluster::devices() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/machine.hpp"
+#include "model/memory.hpp"
 #include "model/names.hpp"
 #include "model/units.hpp"
 
@@ -102,6 +103,9 @@ struct Rank {
     std::optional<Bytes> lockable{};  // the memory that it may register, if that is limited
     std::string permitted_cpus{};     // that its cpuset would allow
     unsigned node = 0;                // its host, unless that is divided into pretend nodes
+    std::vector<std::string> gpus{};  // the addresses of those that it sees, in CUDA's order
+    std::optional<unsigned> gpu{};    // its own among them
+    std::optional<Storage> storage{};
 };
 
 struct PortRef {
@@ -118,14 +122,22 @@ struct Cluster {
     std::optional<std::string> library{};  // under test, on that transport's devices
     unsigned traffic_class = 0;            // that the library takes unless it is told another
     bool library_strays = false;           // it takes another path than theirs
+    bool steers_library = false;           // the user named the transport or the devices
 
     std::map<std::string, std::string> versions{};  // of the libraries in use
     // That a pasted run had, and on each of them, by the user's word.
     std::optional<unsigned> stated_nodes{}, stated_nics{};
+    // What stopped a trial of the direct way, through the NICs or between the GPUs of a node.
+    std::optional<std::string> why_staged{}, why_staged_in_node{};
+    std::vector<Engine> engines{};  // that were tried on the file, and work
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;
     std::vector<std::string> devices() const;
+    const Gpu& gpu(unsigned rank, unsigned number) const;
+    // What `--memory cuda` gives it: the ranks of a host take its GPUs in turn.
+    unsigned default_gpu(unsigned rank) const;
+    unsigned local_rank(unsigned rank) const;
     // Of each rank. Empty if there is only one.
     std::vector<unsigned> nodes() const;
     bool has_pretend_nodes() const { return ranks.back().node >= hosts.size(); }

@@ -5,7 +5,7 @@
 namespace wiregap {
 
 Bytes fitted_size(Workload workload, Element element, unsigned ranks, Bytes size) {
-    if (is_point_to_point(workload)) return size;
+    if (is_point_to_point(workload) || is_local(workload)) return size;
     if (workload == Workload::barrier) return token_size;
     const std::uint64_t unit = has_blocks(workload) ? 16UL * ranks : width_of(element);
     return {std::max(size.count / unit, 1UL) * unit};
@@ -50,6 +50,14 @@ std::vector<std::vector<unsigned>> ranks_by_node(const std::vector<unsigned>& no
 
 std::size_t rails_of(const std::vector<std::vector<unsigned>>& by_node) {
     return std::ranges::min_element(by_node, {}, [](const auto& node) { return node.size(); })->size();
+}
+
+std::vector<Edge> rings_in_nodes(const std::vector<unsigned>& nodes, unsigned ranks) {
+    std::vector<Edge> edges;
+    for (const std::vector<unsigned>& node : ranks_by_node(nodes, ranks))
+        for (std::size_t i = 0; node.size() > 1 && i < node.size(); ++i)
+            edges.push_back({node[i], node[(i + 1) % node.size()]});
+    return edges;
 }
 
 }  // namespace wiregap

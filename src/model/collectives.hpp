@@ -57,6 +57,9 @@ Algorithm best_algorithm(const Plan& plan);
 
 // The ranks of each node, in order. A plan without nodes has one.
 std::vector<std::vector<unsigned>> ranks_by_node(const std::vector<unsigned>& nodes, unsigned ranks);
+// From each rank to the next of its node.
+std::vector<Edge> rings_in_nodes(const std::vector<unsigned>& nodes, unsigned ranks);
+
 // The ranks that every node has: the first of each, the second of each, and so on.
 std::size_t rails_of(const std::vector<std::vector<unsigned>>& by_node);
 

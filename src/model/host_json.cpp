@@ -50,7 +50,6 @@ void from_json(const Json& json, PciDevice& device) { pci_keys(device, ReadKey{j
 
 WIREGAP_JSON(Nic, name, ports, software, firmware, model, cpus, max_queue, max_completions, pcie, address,
              guid)
-WIREGAP_JSON(Gpu, name, nic, model, address, cpus, distances, nvlinks, peer_access)
 WIREGAP_JSON(System, virtual_machine, peer_memory, dma_buf, verbs_devices, numa_balancing, numa_nodes,
              memlock, shared_memory, governor)
 

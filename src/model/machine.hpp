@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/units.hpp"
 
@@ -59,10 +60,28 @@ struct Gpu {
     std::optional<bool> peer_access{};
     std::optional<std::string> nic{};  // the port that it should use
 
+    // The rest is known only to a run on GPUs.
+    std::vector<PcieLink> pcie{};  // from the root down; none if its way to host memory is another
+    std::optional<ByteRate> memory_rate{}, nvlink_rate{};  // the second is of one link, in one direction
+    Bytes free_memory{};
+    unsigned all_nvlinks = 0;
+    std::map<std::string, unsigned> nvlinks_to{};  // by the other GPU's address
+
     std::optional<Distance> distance_to(const std::string& other) const {
         const auto found = distances.find(other);
         return found == distances.end() ? std::nullopt : std::optional(found->second);
     }
+};
+
+// The file of a disk workload.
+struct Storage {
+    std::string path;  // empty if it is temporary
+    std::string file_system{}, device{};
+    Bytes size{};
+    unsigned alignment = 0;  // of direct I/O; 0 if there is none
+    bool is_in_memory = false;
+    bool has_holes = false;
+    std::vector<PcieLink> pcie{};
 };
 
 constexpr Bytes unlimited{1ULL << 62U};

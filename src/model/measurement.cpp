@@ -36,6 +36,7 @@ void Measurement::add(const Repeat& repeat) {
     timings.merge(repeat.timings);
     cpu_loads.push_back(repeat.cpu_load);
     route = repeat.route;
+    paths.insert(repeat.paths.begin(), repeat.paths.end());
     if (route && route->strays) ceiling.reset();
     rank_times.resize(repeat.rank_times.size());
     for (std::size_t rank = 0; rank < rank_times.size(); ++rank)
@@ -73,6 +74,18 @@ Seconds Measurement::mean_waiting() const {
 std::optional<double> Measurement::running_share(const RankTime& time) const {
     const Seconds wall = total().wall;
     return wall < real(samples.size()) * Seconds{1e-3} ? std::nullopt : std::optional(time.running / wall);
+}
+
+std::optional<double> Measurement::unfetched_share() const {
+    // A parallel file system may not count its direct reads, and GPUDirect Storage passes the kernel by.
+    if (plan.workload != Workload::disk_read || counters.empty() || paths.contains(DataPath::gds))
+        return std::nullopt;
+    Bytes fetched;
+    for (const PortCounters& host : counters) {
+        if (!host.growth.contains("fetched_bytes")) return std::nullopt;
+        fetched.count += host.growth.at("fetched_bytes");
+    }
+    return std::max(1 - fetched / total().bytes, 0.0);
 }
 
 double Measurement::messages_per_s() const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -71,6 +72,7 @@ struct Repeat {
     double cpu_load = 0;  // share of the time that the busiest thread, or the kernel on one core, was running
     std::optional<Route> route{};
     std::vector<RankTime> rank_times{};
+    std::set<DataPath> paths{};
 };
 
 // The repeats of one plan, and the figures that follow from them.
@@ -87,6 +89,7 @@ struct Measurement {
     std::vector<PortCounters> counters{};
     std::vector<double> cpu_loads{};
     std::optional<Route> route{};
+    std::set<DataPath> paths{};
     std::optional<bool> verified{};
     std::optional<ByteRate> ceiling{};
     double bus_factor = 1;  // busbw over algbw, as nccl-tests defines them
@@ -100,6 +103,8 @@ struct Measurement {
     std::optional<Interval> rate_interval() const;
     ByteRate pair_rate(std::size_t pair) const;  // its bytes over its own time
     double messages_per_s() const;
+    // Of a disk read's bytes, those that the kernel did not fetch from storage.
+    std::optional<double> unfetched_share() const;
     // The mean over the ranks and the singly timed iterations.
     Seconds mean_waiting() const;
     // Unknown for repeats shorter than the clock of a thread's time is good for.

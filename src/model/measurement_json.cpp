@@ -32,7 +32,7 @@ Distribution distribution_of(const Json& json) {
 
 void measurement_keys(auto& value, auto key) {
     key("ceiling_bytes_per_s", value.ceiling);
-    WIREGAP_MEMBERS(role, route, verified, command, plan, cpus, warmup, samples, cpu_loads, counters,
+    WIREGAP_MEMBERS(role, route, paths, verified, command, plan, cpus, warmup, samples, cpu_loads, counters,
                     bus_factor, wire_factor)
 }
 
@@ -78,24 +78,26 @@ void to_json(Json& json, const Measurement& m) {
         return m.plan.load ? Json{{"seconds", quantiles(seconds)}, {"bytes_per_s", quantiles(rates)}}
                            : Json();
     };
-    json = {
-        {"source", "wiregap"},
-        {"workload", m.plan.workload},
-        {"bytes", payload == 0 ? Bytes{} : m.plan.size},
-        {"count", is_point_to_point(m.plan.workload) ? Json() : Json(payload == 0 ? 0 : count_of(m.plan))},
-        {"ranks", m.plan.ranks()},
-        {"bytes_per_s", rate(1)},
-        {"interval_bytes_per_s", payload == 0 ? std::nullopt : m.rate_interval()},
-        {"sustained_bytes_per_s", figure([&] { return m.total().rate() * payload; })},
-        {"bus_bytes_per_s", rate(m.bus_factor)},
-        {"wire_bytes_per_s", m.wire_factor ? rate(*m.wire_factor) : Json()},
-        {"ops_per_s", figure([&] { return m.messages_per_s(); })},
-        {"seconds", quantiles(m.timings.seconds)},
-        {"half_round_trip", m.plan.workload == Workload::pingpong},
-        {"pairs", pairs_of(m)},
-        {"rank_times", rank_times_of(m)},
-        {"operation", of_load(m.timings.seconds, m.timings.rates)},
-        {"batch", of_load(m.timings.batch_seconds, m.timings.batch_rates)}};
+    json = {{"source", "wiregap"},
+            {"workload", m.plan.workload},
+            {"bytes", payload == 0 ? Bytes{} : m.plan.size},
+            {"count", is_point_to_point(m.plan.workload) || is_local(m.plan.workload)
+                          ? Json()
+                          : Json(payload == 0 ? 0 : count_of(m.plan))},
+            {"ranks", m.plan.ranks()},
+            {"bytes_per_s", rate(1)},
+            {"interval_bytes_per_s", payload == 0 ? std::nullopt : m.rate_interval()},
+            {"sustained_bytes_per_s", figure([&] { return m.total().rate() * payload; })},
+            {"bus_bytes_per_s", rate(m.bus_factor)},
+            {"wire_bytes_per_s", m.wire_factor ? rate(*m.wire_factor) : Json()},
+            {"ops_per_s", figure([&] { return m.messages_per_s(); })},
+            {"seconds", quantiles(m.timings.seconds)},
+            {"half_round_trip", m.plan.workload == Workload::pingpong},
+            {"unfetched_share", m.unfetched_share()},
+            {"pairs", pairs_of(m)},
+            {"rank_times", rank_times_of(m)},
+            {"operation", of_load(m.timings.seconds, m.timings.rates)},
+            {"batch", of_load(m.timings.batch_seconds, m.timings.batch_rates)}};
     measurement_keys(m, WriteKey{json});
 }
 

@@ -19,6 +19,11 @@ bool is_bidirectional(const Plan& plan) {
 }
 
 Bytes logical_bytes(const Plan& plan) {
+    if (plan.disk) return plan.size * plan.ranks();
+    if (plan.copy && plan.gpu)
+        return plan.size * (plan.copy->kind == CopyKind::both ? 2 : 1) *
+               static_cast<std::uint64_t>(
+                   std::ranges::count_if(plan.gpu->numbers, &GpuNumbers::value_type::has_value));
     if (!is_point_to_point(plan.workload)) return plan.size;
     return plan.size * plan.pairs.size() * (plan.workload == Workload::pingpong ? 2 : plan.blocks);
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/memory.hpp"
 #include "model/names.hpp"
 #include "model/units.hpp"
 
@@ -26,16 +27,22 @@ enum class Workload {
     scatter,
     sendrecv,
     barrier,
-    sum
+    sum,
+    copy,
+    disk_read,
+    disk_write
 };
 constexpr auto names_of(Workload /*tag*/) {
-    return std::array{"write",     "read",          "send",     "pingpong",  "allreduce",
-                      "allgather", "reducescatter", "alltoall", "broadcast", "reduce",
-                      "gather",    "scatter",       "sendrecv", "barrier",   "sum"};
+    return std::array{"write",         "read",     "send",      "pingpong", "allreduce", "allgather",
+                      "reducescatter", "alltoall", "broadcast", "reduce",   "gather",    "scatter",
+                      "sendrecv",      "barrier",  "sum",       "copy",     "disk-read", "disk-write"};
 }
 constexpr bool is_stream(Workload w) { return w <= Workload::send; }
 constexpr bool is_point_to_point(Workload w) { return w <= Workload::pingpong; }
-constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w != Workload::sum; }
+constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w < Workload::sum; }
+constexpr bool is_disk(Workload w) { return w >= Workload::disk_read; }
+// Each rank works alone, with no transport.
+constexpr bool is_local(Workload w) { return w >= Workload::copy; }
 // Its figure is a time, and no link has a rating for that.
 constexpr bool is_in_times(Workload w) { return w == Workload::pingpong || w == Workload::barrier; }
 
@@ -131,7 +138,7 @@ struct Plan {
     Bytes size;
     Settings settings{};
     std::vector<Edge> pairs{};  // point-to-point: each rank is in at most one as `from` and one as `to`
-    Bytes span{};               // point-to-point: the memory that a pair's requests cycle through
+    Bytes span{};               // the memory that a pair's requests cycle through, or the part of a file
     unsigned blocks = 1;        // write, read and send: the requests of `size` bytes in one operation
     Scatter layout = Scatter::contiguous;
     std::optional<Load> load{};
@@ -146,19 +153,25 @@ struct Plan {
         nodes{};    // of each rank, if there are several. Inside one, a collective uses memory
     Bytes chunk{};  // collectives and pingpong: the largest message
     std::optional<Bytes> max_message{};  // the ports' limit, above which a message is split
+    std::optional<GpuMemory> gpu{};
+    std::optional<Copy> copy{};
+    std::optional<Disk> disk{};
+    bool steers = false;  // NCCL is held to the transport and the devices, since the user named them
 
     unsigned ranks() const { return static_cast<unsigned>(devices.size()); }
     // Of a pair, the rank that posts the requests.
     unsigned poster(Edge pair) const { return workload == Workload::read ? pair.to : pair.from; }
     bool shares_node(Edge edge) const { return !nodes.empty() && nodes[edge.from] == nodes[edge.to]; }
+    bool is_timed_on_gpu() const { return copy || (library == "nccl" && workload != Workload::barrier); }
+    std::optional<unsigned> gpu_of(unsigned rank) const { return gpu ? gpu->numbers.at(rank) : std::nullopt; }
     bool operator==(const Plan&) const = default;
 };
 
 // Whether some pair has its reverse beside it.
 bool is_bidirectional(const Plan& plan);
 
-// The bytes that one operation counts for: its blocks or its two messages on every pair, or one rank's
-// buffer.
+// The bytes that one operation counts for: its blocks or its two messages on every pair, one rank's
+// buffer in a collective, or all ranks' copies or disk requests.
 Bytes logical_bytes(const Plan& plan);
 // The same for the first operations of a run, whose sizes may vary.
 Bytes logical_bytes(const Plan& plan, std::uint64_t operations);

@@ -8,9 +8,6 @@ namespace wiregap {
 WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command)
 WIREGAP_JSON(Remark, rule, words)
 WIREGAP_JSON(Task, launcher, rank, world, on_this_host)
-WIREGAP_JSON(NcclHost, devices, used, gdr)
-WIREGAP_JSON(NcclLog, net, gdr, ranks, nodes, local_ranks, via_net, via_p2p, via_shm, connected,
-             nvlink_spans_nodes, versions, algorithms, hosts)
 
 static void keys_of(const Sweep* /*tag*/, auto& value, auto key) {
     key("peak_bytes_per_s", value.peak);
@@ -85,6 +82,10 @@ static void record_keys(auto& value, auto key) {
     key("link_bits_per_s", value.cluster.link_rate);
     key("stated_nodes", value.cluster.stated_nodes);
     key("stated_nics", value.cluster.stated_nics);
+    key("why_staged", value.cluster.why_staged);
+    key("why_staged_in_node", value.cluster.why_staged_in_node);
+    key("engines", value.cluster.engines);
+    key("steers_library", value.cluster.steers_library);
     key("hosts", value.cluster.hosts);
     key("ranks", value.cluster.ranks);
     key("recognised", value.log.recognised);

@@ -9,6 +9,12 @@ std::string argument(const std::string& word) { return word; }
 std::string argument(bool on) { return on ? "on" : "off"; }
 std::string argument(std::unsigned_integral auto number) { return std::to_string(number); }
 std::string argument(Named auto value) { return std::string(name(value)); }
+template <Named E>
+std::string argument(const std::vector<E>& values) {
+    std::string list;
+    for (const E value : values) list.append(list.empty() ? "" : ",").append(name(value));
+    return list;
+}
 
 }  // namespace
 
@@ -62,7 +68,8 @@ Terms terms_of(const Request& request) {
                                       {"--alternate", request.alternate},
                                       {"--shared-qp", request.shared_qp},
                                       {"--notify", request.notify},
-                                      {"--in-place", request.in_place}})
+                                      {"--in-place", request.in_place},
+                                      {"--strict", request.strict}})
         if (given) terms[flag] = "given";
     add("--relaxed-ordering", request.relaxed_ordering);
     add("--shared-memory", request.shared_memory);
@@ -70,6 +77,15 @@ Terms terms_of(const Request& request) {
     add("--warmup", request.warmup);
     add("--duration", request.duration);
     add("--link-rate", request.link_rate);
+    add("--alloc", request.allocation);
+    add("--gpu-path", request.gpu_path);
+    if (!request.copies.empty()) terms["--direction"] = argument(request.copies);
+    add("--host-memory", request.host_memory);
+    add("--peer", request.peer);
+    if (!request.engines.empty()) terms["--engine"] = request.all_engines ? "all" : argument(request.engines);
+    add("--access", request.access);
+    add("--direct", request.direct);
+    add("--file-size", request.file_size);
     return terms;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,6 +13,12 @@ namespace wiregap {
 
 enum class Command { bench, diagnose };
 constexpr auto names_of(Command /*tag*/) { return std::array{"bench", "diagnose"}; }
+
+// An entry of --memory.
+struct MemoryChoice {
+    bool on_gpu = false;
+    std::optional<unsigned> number{};
+};
 
 // What the user asked for, as typed. What is unset gets a tuned value in the plan.
 struct Request {
@@ -42,11 +49,27 @@ struct Request {
     std::optional<Seconds> duration, interval;
     Seconds budget{20};
     std::optional<BitRate> link_rate;
+    std::optional<Allocation> allocation;
+    std::optional<GpuPath> gpu_path;
+    bool strict = false;
+    std::vector<CopyKind> copies;
+    std::optional<HostMemory> host_memory;
+    std::optional<unsigned> peer;
+    std::vector<Engine> engines;
+    bool all_engines = false;
+    std::optional<Access> access;
+    std::optional<bool> direct;
+    std::optional<Bytes> file_size;
+    GpuNumbers gpus;  // what all ranks' --memory comes to, once they are placed; empty if none has a GPU
 
     // These may differ from host to host.
     std::vector<std::string> devices;
+    std::vector<MemoryChoice> memory;
+    std::optional<std::string> file;
     std::optional<unsigned> gid_index;
     Seconds timeout{30};
+
+    bool wants_gpu() const { return std::ranges::any_of(memory, &MemoryChoice::on_gpu); }
 };
 
 // Option to value, in one spelling, for everything that the ranks of a job must agree on. A flag is "given".

@@ -149,4 +149,8 @@ RateUnit unit_for(ByteRate rate) {
     return {scale.factor, fmt::format("{}B/s", scale.name)};
 }
 
+std::string rounded(Bytes bytes) {
+    return bytes < 1024_MiB ? significant(bytes / 1_MiB) + " MiB" : significant(bytes / 1024_MiB) + " GiB";
+}
+
 }  // namespace wiregap

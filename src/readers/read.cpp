@@ -65,6 +65,18 @@ Record read_hwloc(Input input) try {
     throw UsageError(fmt::format("{}: {}", input.name, error.what()));
 }
 
+Log read_log(std::string_view text) {
+    Record record;
+    Paste paste(record);
+    Scanner scan;
+    for (const auto read : {formats::read_signs, formats::read_nccl_log}) {
+        scan.next_format();
+        read(scan, paste);
+    }
+    scan.run(tidy(text));
+    return record.log;
+}
+
 Record read_inputs(std::vector<Input> inputs) {
     Record record;
     Paste paste(record);

@@ -19,4 +19,7 @@ struct Input {
 Record read_inputs(std::vector<Input> inputs);
 Record read_hwloc(Input input);
 
+// What a library printed in a run of wiregap's.
+Log read_log(std::string_view text);
+
 }  // namespace wiregap

@@ -25,21 +25,44 @@ bool cpus_can_be(std::string_view list) {
     });
 }
 
+bool links_can_be(const std::vector<PcieLink>& links) {
+    return std::ranges::all_of(links, [](const PcieLink& link) { return if_believable(link).has_value(); });
+}
+
 void check_host(const Host& host, bool has_ranks) {
     require(host.nics.size() <= 1024 && host.gpus.size() <= 128 && host.pci.size() <= 2048,
             "a host has too many devices");
     for (const PciDevice& device : host.pci)
         require(!device.link || if_believable(*device.link), "a PCIe link cannot be");
+    for (const Gpu& gpu : host.gpus)
+        require(links_can_be(gpu.pcie) && is_rate(gpu.memory_rate) && is_rate(gpu.nvlink_rate) &&
+                    cpus_can_be(gpu.cpus),
+                "a GPU has a link, a rate or CPUs that cannot be");
     for (const Nic& nic : host.nics) {
         require(cpus_can_be(nic.cpus), "a NIC has CPUs that cannot be");
-        for (const PcieLink& link : nic.pcie)
-            require(if_believable(link).has_value(), "a PCIe link cannot be");
+        require(links_can_be(nic.pcie), "a PCIe link cannot be");
         for (const Port& port : nic.ports) {
             const bool needs_mtu = has_ranks && port.active && port.framing != Framing::none;
             require(is_rate(port.rate) && (!needs_mtu || std::min(port.mtu, port.best_mtu) >= 68) &&
                         port.members > 0,
                     "a port has a rate or an MTU that cannot be");
         }
+    }
+}
+
+void check_places(const Plan& plan, const Cluster& cluster) {
+    require(plan.copy.has_value() == (plan.workload == Workload::copy) &&
+                plan.disk.has_value() == is_disk(plan.workload),
+            "a plan does not fit its workload");
+    require(
+        plan.gpu ? plan.gpu->numbers.size() == plan.ranks() && logical_bytes(plan) != Bytes{} : !plan.copy,
+        "a plan has other GPUs than ranks");
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        require(!plan.disk || cluster.ranks[rank].storage, "a rank has no file");
+        // These throw for a GPU that the rank lacks.
+        if (const auto number = plan.gpu_of(rank)) cluster.gpu(rank, *number);
+        if (plan.gpu_of(rank) && plan.copy && plan.copy->kind == CopyKind::peer)
+            cluster.gpu(rank, plan.copy->peer);
     }
 }
 
@@ -62,6 +85,7 @@ void check_plan(const Plan& plan, const Cluster& cluster) {
                 settings.qp_timeout < 32 && (!plan.load || is_within(plan.load->vary, 0, 1)),
             "a plan has a setting that cannot be");
     require(plan.nodes.empty() || plan.nodes == cluster.nodes(), "a plan has other nodes than the job");
+    check_places(plan, cluster);
     if (!is_collective(plan.workload)) return;
     require(plan.chunk.count >= width_of(plan.element) && plan.size / plan.chunk <= 0x1p17 &&
                 plan.chunk <= plan.size &&
@@ -102,6 +126,8 @@ void check_record(const Record& record) {
     for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
         const Rank& own = cluster.ranks[rank];
         require(cluster.port(rank, own.device).port->active, "a rank's port is down");
+        if (own.gpu) cluster.gpu(rank, *own.gpu);
+        require(!own.storage || links_can_be(own.storage->pcie), "a PCIe link cannot be");
         require(cpus_can_be(own.cpus) && cpus_can_be(own.permitted_cpus), "a rank has CPUs that cannot be");
     }
     for (const Measurement& measurement : record.measurements) check_measurement(measurement, cluster);

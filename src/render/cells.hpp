@@ -21,6 +21,10 @@ std::string margin(const Measurement& measurement);
 // A dash where there are too few values to tell.
 std::string time_at(const Measurement& measurement, double share);
 
+// What tells a row of copy or of a disk from the others, and the path that it took.
+Cell variant_of(const Plan& plan);
+Cell path_cell(const Measurement& measurement);
+
 // nccl-tests' columns, in its units, and then wiregap's.
 std::vector<Cell> cells_of_a_collective(const Measurement& measurement);
 

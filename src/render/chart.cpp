@@ -93,7 +93,8 @@ std::string render_verdict(const Diagnosis& diagnosis, Style style) {
 
 std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style) {
     return style.bold(headline(record, diagnosis)) + "\n\n" + render_ladder(diagnosis, style) +
-           render_verdict(diagnosis, style) + command_line("Check:", diagnosis.command, style) +
+           render_paths(record, style) + render_verdict(diagnosis, style) +
+           command_line("Check:", diagnosis.command, style) +
            paragraph("Cleared:", fmt::format("{}", fmt::join(diagnosis.cleared, ", ")), style);
 }
 

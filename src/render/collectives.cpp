@@ -40,10 +40,14 @@ std::vector<Cell> cells_of_a_collective(const Measurement& m) {
         cells.push_back({"share", 5, fmt::format("{:.0f}%", 100 * (m.rate() / *m.ceiling))});
     }
     cells.push_back({"95%", 7, margin(m)});
-    if (holds_all_ranks(plan.workload)) cells.push_back({"late", 9, microseconds(m.mean_waiting()), "(us)"});
-    cells.push_back(
-        {" algorithm", 0,
-         fmt::format(" {}", plan.algorithm == Algorithm::automatic ? "its own" : name(plan.algorithm))});
+    if (holds_all_ranks(plan.workload) && !plan.is_timed_on_gpu())
+        cells.push_back({"late", 9, microseconds(m.mean_waiting()), "(us)"});
+    cells.push_back({" algorithm", 0,
+                     fmt::format(" {}", plan.library == "nccl" && m.route
+                                            ? printable(m.route->summary)
+                                            : std::string(plan.algorithm == Algorithm::automatic
+                                                              ? "its own"
+                                                              : name(plan.algorithm)))});
     return cells;
 }
 

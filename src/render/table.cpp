@@ -20,6 +20,8 @@ std::vector<Cell> cells_of(const Measurement& m) {
     const bool is_pingpong = plan.workload == Workload::pingpong;
     std::vector<Cell> cells{{"size", 8, text(plan.size)},
                             {"count", 10, std::to_string(m.total().operations)}};
+    if (is_local(plan.workload)) cells.insert(cells.begin(), variant_of(plan));
+    if (plan.disk) cells.push_back({"depth", 5, std::to_string(plan.settings.depth)});
     const auto add_times = [&] {
         for (const auto& [head, share] :
              {std::pair("min", 0.0), {"p50", 0.5}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}})
@@ -35,12 +37,17 @@ std::vector<Cell> cells_of(const Measurement& m) {
         cells.push_back({"in bits", 10, text(in_bits(m.rate()))});
         cells.push_back({"messages", 9, per_second(m.messages_per_s())});
     }
-    if (m.ceiling) {
-        cells.push_back({"ceiling", 10, text(*m.ceiling)});
-        cells.push_back({"share", 5, fmt::format("{:.0f}%", 100 * (m.rate() / *m.ceiling))});
+    if (plan.disk) cells.push_back({"requests", 9, per_second(m.messages_per_s())});
+    // Copies of several kinds share one table.
+    if (m.ceiling || plan.copy) {
+        cells.push_back({"ceiling", 10, m.ceiling ? text(*m.ceiling) : "-"});
+        cells.push_back(
+            {"share", 5, m.ceiling ? fmt::format("{:.0f}%", 100 * (m.rate() / *m.ceiling)) : "-"});
     }
-    if (!is_pingpong && !plan.load) add_times();
+    if (plan.copy) cells.push_back({"time", 8, time_at(m, 0.5)});
+    if (!is_pingpong && !plan.load && !plan.copy) add_times();
     cells.push_back({"warm-up", 8, m.warmup.operations == 0 ? "-" : text(m.warmup.wall)});
+    if (is_local(plan.workload) && plan.gpu) cells.push_back(path_cell(m));
     return cells;
 }
 
@@ -55,6 +62,10 @@ std::string legend(const Measurement& first) {
             plan.load->concurrency == 1 ? "" : " Both share the link with the others in flight.");
     } else if (plan.workload == Workload::pingpong) {
         words = "Times are half a round trip, and every round trip is timed.";
+    } else if (plan.copy) {
+        return words +
+               "Times are by the GPU's clock.\n'both' counts its two directions, and 'within' its bytes "
+               "once, though memory moves them twice.\n";
     } else if (is_collective(plan.workload)) {
         words =
             "Time is the mean iteration on the slowest rank, as the median of the repeats with its 95% "
@@ -65,18 +76,20 @@ std::string legend(const Measurement& first) {
                 first.bus_factor,
                 first.ceiling ? "\nThe ceiling is the most busbw that the links allow this algorithm's bytes."
                               : "");
-        if (holds_all_ranks(plan.workload))
+        if (plan.is_timed_on_gpu()) words += "\nTimes are by the GPU's clock, on the stream.";
+        if (holds_all_ranks(plan.workload) && !plan.is_timed_on_gpu())
             words += "\nLate is the mean wait for the last rank to enter, and part of the time.";
     } else {
-        words += is_stream(plan.workload) ? "Times are of one operation, from post to completion."
-                                          : "Times are of one iteration, on its slowest rank.";
+        words += is_stream(plan.workload) || plan.disk
+                     ? "Times are of one operation, from post to completion."
+                     : "Times are of one iteration, on its slowest rank.";
     }
     if (first.route && first.route->strays) {
         words += "\nThe library takes another path than the named one, so there is no ceiling.";
     } else if (!first.ceiling && plan.workload != Workload::barrier) {
         words += "\nThis path has no believable rating, so there is no ceiling.";
     }
-    if (first.route)
+    if (first.route && plan.library != "nccl")
         words +=
             (plan.library ? "\nThe library runs " : "\nUCX chose ") + printable(first.route->summary) + '.';
     return words + '\n';

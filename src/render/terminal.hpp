@@ -28,6 +28,12 @@ std::string render_table_head(const Record& record, const Measurement& first, St
 std::string render_table_row(const Measurement& measurement);
 // A collective's iterations, and each rank's part in them.
 std::string render_ranks(const Measurement& measurement, Style style);
+// From each GPU to each other, at the last size. Empty without several pairs.
+std::string render_peer_matrix(const Record& record, Style style);
+
+// The ways that the bytes took to and from GPUs.
+std::string render_paths(const Record& record, Style style);
+
 // The measurement's latest repeat.
 std::string render_interval(const Measurement& measurement, Style style);
 std::string render_sweep(const Sweep& sweep, Bytes smallest);

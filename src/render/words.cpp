@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "model/collectives.hpp"
+#include "render/cells.hpp"
 #include "render/terminal.hpp"
 
 namespace wiregap {
@@ -29,6 +30,20 @@ std::string compact(const std::vector<std::string>& names) {
                      : fmt::format("{}", fmt::join(names, ","));
 }
 
+// "in host,cuda:0 (NVIDIA H100)"
+std::string describe_memory(const Plan& plan, const Cluster& cluster) {
+    std::vector<std::string> places;
+    std::string model;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const auto number = plan.gpu_of(rank);
+        if (number) model = cluster.gpu(rank, *number).model;
+        const std::string place = number ? fmt::format("cuda:{}", *number) : "host";
+        if ((number || !plan.copy) && std::ranges::count(places, place) == 0) places.push_back(place);
+    }
+    return fmt::format("in {} ({}{})", compact(places), model,
+                       plan.gpu->allocation == Allocation::vmm ? ", vmm" : "");
+}
+
 }  // namespace
 
 std::string printable(std::string words) {
@@ -44,9 +59,16 @@ std::string describe_placement(const Cluster& cluster) {
     std::string hosts = cluster.hosts.size() > 1 ? fmt::format(" on {} hosts", cluster.hosts.size()) : "";
     if (cluster.has_pretend_nodes())
         hosts = fmt::format(" in {} pretend nodes", cluster.ranks.back().node + 1);
+    const std::string ranks = counted(cluster.ranks.size(), "rank") + hosts;
+    if (const auto& storage = cluster.ranks[0].storage)
+        return printable(fmt::format("{}, {} of {}{}{}", ranks, rounded(storage->size),
+                                     storage->path.empty() ? "a temporary file" : storage->path,
+                                     storage->file_system.empty() ? "" : " on " + storage->file_system,
+                                     storage->device.empty() ? "" : " (" + storage->device + ')'));
+    if (cluster.transport == "none") return printable(ranks);
     const bool is_memory = cluster.port(0, devices.front()).port->framing == Framing::none;
     return printable(fmt::format(
-        "{} rank{}{}, {}{}", cluster.ranks.size(), cluster.ranks.size() == 1 ? "" : "s", hosts,
+        "{}, {}{}", ranks,
         cluster.library
             ? *cluster.library + (cluster.library_strays ? " beside " : " over ") + cluster.transport
             : cluster.transport,
@@ -77,7 +99,13 @@ std::string describe_run(const Plan& plan, const Cluster& cluster, bool with_siz
     if (plan.in_place) parts.emplace_back("in place");
     if (plan.blocks > 1)
         parts.push_back(fmt::format("{} {} blocks an operation", plan.blocks, name(plan.layout)));
+    if (with_size && is_local(plan.workload)) parts.push_back(variant_of(plan).figure);
+    if (with_size && plan.disk) parts.push_back(fmt::format("depth {}", plan.settings.depth));
+    if (plan.disk)
+        parts.push_back(
+            fmt::format("{}, {}", name(plan.disk->access), plan.disk->direct ? "direct" : "buffered"));
     parts.push_back(describe_placement(cluster));
+    if (plan.gpu) parts.push_back(describe_memory(plan, cluster));
     if (with_size && is_collective(plan.workload) && plan.algorithm != Algorithm::automatic)
         parts.emplace_back(name(plan.algorithm));
     if (plan.pairs.size() > 1)

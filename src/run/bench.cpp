@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "run/local_plans.hpp"
 #include "run/planner.hpp"
 #include "run/refusals.hpp"
 #include "run/repeats.hpp"
@@ -19,6 +20,10 @@ constexpr Seconds shortest_repeat{0.05};
 std::uint64_t repeats_for(std::uint64_t iters, const Plan& plan) {
     const Settings& settings = plan.settings;
     if (plan.load) return 1;
+    if (plan.disk) return std::clamp<std::uint64_t>(iters / (16 * window_of(plan)), 1, repeats);
+    // As in nccl-tests, many launches hide the first one's.
+    if (plan.is_timed_on_gpu() && plan.size < 256_MiB)
+        return std::clamp<std::uint64_t>(iters / 20, 1, repeats);
     const std::uint64_t least = is_stream(plan.workload) ? divide_up(16UL * settings.depth, plan.blocks) *
                                                                settings.qps * settings.threads
                                                          : 1;
@@ -79,6 +84,14 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
     }
 }
 
+std::vector<Bytes> sizes_of(const Request& request) {
+    if (!request.sizes.empty()) return request.sizes;
+    // A GPU needs more to hide the cost of a launch.
+    const bool is_larger =
+        !request.gpus.empty() && !is_local(request.workload) && !is_in_times(request.workload);
+    return {default_size(request.workload) * (is_larger ? 32 : 1)};
+}
+
 Sweep sweep_of(const std::vector<Measurement>& measurements) {
     const Measurement& peak = *std::ranges::max_element(measurements, {}, &Measurement::rate);
     const auto first_at = [&](double share) {
@@ -91,31 +104,37 @@ Sweep sweep_of(const std::vector<Measurement>& measurements) {
 
 }  // namespace
 
-void bench(const Request& request, Runner& runner, Record& record, const Observer& observer) {
+void bench(const Request& given, Runner& runner, Record& record, const Observer& observer) {
+    const Request request = as_placed(given, record.cluster);
+    const std::vector<Request> variants = variants_of(request, record.cluster);
     std::vector<Plan> plans;
-    for (const Bytes size :
-         request.sizes.empty() ? std::vector{default_size(request.workload)} : request.sizes) {
-        const Plan plan =
-            plan_for(request, record.cluster, record.cluster.devices(), size, {}, &record.notes);
-        if (!plans.empty() && plan == plans.back()) continue;
-        check_memory(plan, record.cluster);
-        plans.push_back(plan);
+    for (const Request& variant : variants) {
+        for (const Bytes size : sizes_of(request)) {
+            const Plan plan =
+                plan_for(variant, record.cluster, record.cluster.devices(), size, {}, &record.notes);
+            if (!plans.empty() && plan == plans.back()) continue;
+            check_memory(plan, record.cluster);
+            plans.push_back(plan);
+        }
     }
     note_meaning(request, record);
     observer.update(record);
 
     const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
-    const Seconds duration = request.duration.value_or(
-        std::max({Seconds{plans.size() == 1 ? 2 : 0.5}, 6 * round_trips_in_a_repeat * trip,
-                  repeats * request.interval.value_or(Seconds{})}));
+    const Seconds duration = request.duration.value_or(std::max(
+        {Seconds{plans.size() == 1 || (is_disk(request.workload) && plans.size() == variants.size()) ? 2
+                                                                                                     : 0.5},
+         6 * round_trips_in_a_repeat * trip, repeats * request.interval.value_or(Seconds{})}));
     for (const Plan& plan : plans) {
         runner.close_all();
         Measurement measurement = begin_measurement(plan, record);
         measure(measurement, request, duration, trip, runner, observer);
         record.measurements.push_back(std::move(measurement));
+        record.log = runner.log();
         observer.update(record);
     }
-    if (plans.size() > 1 && !is_in_times(request.workload)) record.sweep = sweep_of(record.measurements);
+    if (plans.size() > 1 && variants.size() == 1 && !is_in_times(request.workload))
+        record.sweep = sweep_of(record.measurements);
 }
 
 }  // namespace wiregap

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "run/nccl_route.hpp"
 #include "run/pinning.hpp"
 #include "run/times.hpp"
 #include "workload/session.hpp"
@@ -66,17 +67,26 @@ Repeat Conductor::run_once(const Plan& plan, std::uint64_t operations) {
     const std::vector<Answer> checked = tell({.verb = Verb::check, .session = session});
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
-            throw WrongData(
-                fmt::format("rank {} has wrong data after {} of {} over {}: {}", rank, name(plan.workload),
-                            text(plan.size), plan.library.value_or(plan.transport), *wrong),
-                plan);
+            throw WrongData(fmt::format("rank {} has wrong data after {} of {} over {}: {}", rank,
+                                        name(plan.workload), text(plan.size),
+                                        plan.disk   ? std::string(name(plan.disk->engine))
+                                        : plan.copy ? "cuda"
+                                                    : plan.library.value_or(plan.transport),
+                                        *wrong),
+                            plan);
         repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
+        repeat.paths.insert(checked[rank].paths.begin(), checked[rank].paths.end());
         // Where routes differ, the worst speaks for all.
         if (const auto& route = checked[rank].route;
             route && (!repeat.route || route->emulated || route->strays))
             repeat.route = route;
     }
     repeat.counters = combine_counters(plan, checked);
+    if (plan.library == "nccl") follow_nccl(checked, plan, cluster_, log_, repeat);
+    for (const DataPath path : repeat.paths)
+        if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
+            throw RunError(
+                fmt::format("--strict: the path of {} is {}", name(plan.workload), describe(path)));
     return repeat;
 }
 
@@ -94,6 +104,8 @@ Trial Conductor::try_out(const Plan& plan, Seconds patience) {
 }
 
 void Conductor::close_all() {
+    if (std::ranges::any_of(open_, [](const Plan& plan) { return plan.gpu.has_value(); }))
+        tell({.verb = Verb::disconnect});
     tell({.verb = Verb::close});
     open_.clear();
 }

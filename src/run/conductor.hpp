@@ -15,12 +15,13 @@ using Ask = std::function<std::vector<Answer>(const Order&)>;
 // Rank 0's side of running a plan.
 class Conductor final : public Runner {
 public:
-    Conductor(Ask ask, const Cluster& cluster, Clock::time_point began)
-        : ask_(std::move(ask)), cluster_(cluster), began_(began) {}
+    Conductor(Ask ask, const Cluster& cluster, Clock::time_point began, bool is_strict = false)
+        : ask_(std::move(ask)), cluster_(cluster), began_(began), is_strict_(is_strict) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
     Trial try_out(const Plan& plan, Seconds patience) override;
     void close_all() override;
+    Log log() const override { return log_; }
     // The last order.
     void leave() { tell({.verb = Verb::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }
@@ -36,6 +37,8 @@ private:
     Ask ask_;
     const Cluster& cluster_;
     Clock::time_point began_;
+    bool is_strict_;  // a fallback ends the job
+    Log log_;
     std::vector<Plan> open_;  // by session
     std::uint64_t epoch_ = 0;
     std::optional<Seconds> trial_patience_;

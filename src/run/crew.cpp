@@ -4,6 +4,8 @@
 #include <ctime>
 #include <thread>
 
+#include "transport/gpu/gpu.hpp"
+
 namespace wiregap {
 namespace {
 
@@ -38,13 +40,16 @@ void add_thread(RankTimes& rank, const RankTimes& thread) {
 
 }  // namespace
 
-RankTimes Crew::run(Session& session, unsigned threads, Patience patience, Clock::time_point start) {
+RankTimes Crew::run(Session& session, unsigned threads, const GpuContext* gpu, Patience patience,
+                    Clock::time_point start) {
     const std::vector<Connection*> connections = session.connections();
     std::vector<std::future<RankTimes>> results;
     dismissed_ = false;
     for (unsigned thread = 0; thread < threads; ++thread) {
-        std::packaged_task<RankTimes()> task(
-            [=, &session] { return work(session, thread, patience, start); });
+        std::packaged_task<RankTimes()> task([=, &session] {
+            if (gpu != nullptr) gpu->enter();
+            return work(session, thread, patience, start);
+        });
         results.push_back(task.get_future());
         Connection* served = thread < connections.size() && connections[thread]->needs_attention()
                                  ? connections[thread]
@@ -66,12 +71,9 @@ RankTimes Crew::run(Session& session, unsigned threads, Patience patience, Clock
 
 // A peer that uses a NIC shows no progress here, so the deadline is the peer's to keep.
 void Crew::serve(Connection& connection, Patience patience) const {
-    struct Awake {
-        static void sleep() {}
-    } awake;
     Pulse unheard;
     Waiter waiter({Seconds::max(), patience.crowded, &unheard}, Completion::poll);
-    while (!dismissed_.load(std::memory_order_relaxed)) waiter.after_turn(connection.attend(), awake);
+    while (!dismissed_.load(std::memory_order_relaxed)) waiter.after_turn(connection.attend());
 }
 
 void Crew::dismiss() {

@@ -17,7 +17,8 @@ public:
     ~Crew() { dismissed_ = true; }
 
     // Starts them all at `start`, and returns when their own work is done. Those that peers need stay on.
-    RankTimes run(Session& session, unsigned threads, Patience patience, Clock::time_point start);
+    RankTimes run(Session& session, unsigned threads, const GpuContext* gpu, Patience patience,
+                  Clock::time_point start);
     // Once every rank's run has returned.
     void dismiss();
 

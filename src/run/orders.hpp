@@ -10,12 +10,15 @@
 
 #include "model/cluster.hpp"
 #include "model/measurement.hpp"
+#include "model/report.hpp"
+#include "model/request.hpp"
 
 namespace wiregap {
 
-enum class Verb { survey, open, connect, prepare, run, check, close, leave };
+enum class Verb { survey, wake_gpu, make_file, open, connect, prepare, run, check, disconnect, close, leave };
 constexpr auto names_of(Verb /*tag*/) {
-    return std::array{"survey", "open", "connect", "prepare", "run", "check", "close", "leave"};
+    return std::array{"survey", "wake-gpu", "make-file",  "open",  "connect", "prepare",
+                      "run",    "check",    "disconnect", "close", "leave"};
 }
 
 struct Order {
@@ -31,12 +34,19 @@ struct Order {
     std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
     std::vector<Seconds> starts{};                      // run: by rank, on its machine's monotonic clock
     std::vector<std::string> cpus{};                    // open: by rank
+    GpuNumbers gpus{};                                  // wake_gpu
+    std::vector<unsigned> makers{};                     // make_file: the ranks whose turn it is
+    Bytes file_size{};                                  // make_file: of a new one
 };
 
 struct Answer {
     std::optional<std::string> error{};
-    std::optional<Host> host{};            // survey
-    std::vector<std::string> devices{};    // survey: this rank's --device
+    std::optional<Host> host{};          // survey
+    std::vector<std::string> devices{};  // survey: this rank's --device
+    std::vector<MemoryChoice> memory{};  // survey: its --memory
+    std::vector<Gpu> gpus{};             // survey and wake_gpu: those that it sees
+    std::string why_no_gpu{};
+    double made = 1;                       // make_file: the share that is done
     Rank rank{};                           // survey: what it may use
     std::string version{};                 // survey: of a library
     std::vector<std::string> addresses{};  // open: by thread
@@ -49,6 +59,9 @@ struct Answer {
     std::optional<std::string> wrong_data{};  // check
     Counters port_counters{}, own_counters{};
     std::optional<Route> route{};
+    std::set<DataPath> paths{};
+    std::optional<NcclLog> nccl{};  // what is new in its log
+    std::map<std::string, std::string> signs{};
 };
 
 std::string encode(const Order& order);

@@ -5,17 +5,16 @@
 #include <algorithm>
 #include <thread>
 
+#include "readers/read.hpp"
+#include "transport/gpu/gpu.hpp"
+#include "transport/gpu/paths.hpp"
 #include "transport/transports.hpp"
+#include "workload/copy.hpp"
+#include "workload/disk/disk.hpp"
+#include "workload/disk/engines.hpp"
 
 namespace wiregap {
 namespace {
-
-Counters own_counters(const Session& session) {
-    Counters sum;
-    for (const Connection* connection : session.connections())
-        for (const auto& [name, value] : connection->counters()) sum[name] += value;
-    return sum;
-}
 
 std::string partners_of(const Plan& plan, unsigned rank) {
     std::string words;
@@ -55,23 +54,32 @@ std::string Performer::activity(const Order& order) const {
 
 Answer Performer::perform(const Order& order) {
     if (order.verb == Verb::survey) return survey(order.transport);
+    if (order.verb == Verb::wake_gpu) return wake_gpu(order.gpus.at(setup_.rank));
+    if (order.verb == Verb::make_file) return make_file(order);
+    for (const auto& [id, part] : parts_) {
+        if (part.gpu != nullptr) part.gpu->enter();
+        if (order.verb == Verb::disconnect)
+            std::ranges::for_each(part.session->connections(), &Connection::disconnect);
+    }
     if (order.verb == Verb::close) parts_.clear();
     for (const Backend* library : libraries_)
         if (order.verb == Verb::leave && library->leave != nullptr) library->leave(pulse_);
     if (order.plan) return open(order.session, *order.plan, order.cpus.at(setup_.rank));
     const auto found = parts_.find(order.session);
-    if (found == parts_.end()) return {};  // this rank has no part in it
+    if (found == parts_.end() || order.verb > Verb::check) return {};  // this rank has no part in it
 
     Part& part = found->second;
     move_to(part.cpus);
-    const Patience patience{std::min(setup_.timeout, order.patience.value_or(setup_.timeout)),
+    if (part.gpu != nullptr) part.gpu->enter();
+    const Seconds timeout = setup_.request.timeout;
+    const Patience patience{std::min(timeout, order.patience.value_or(timeout)),
                             std::ranges::count(order.crowded, setup_.rank) != 0, &pulse_};
     if (order.verb == Verb::run) return run(part, patience, order.starts.at(setup_.rank));
     if (order.verb == Verb::check) return check(part, patience);
     if (order.verb == Verb::prepare) {
-        part.session->prepare(order.operations, order.epoch, pulse_);
+        part.session->prepare(order.operations, order.epoch, {pulse_, part.gpu});
         part.port_before = probe_.counters(part.endpoint.nic, part.endpoint.port);
-        part.own_before = own_counters(*part.session);
+        part.own_before = part.session->counters();
         part.ticks_before = probe_.core_ticks();
     } else {
         const auto connections = part.session->connections();
@@ -90,12 +98,46 @@ Answer Performer::survey(const std::string& transport) {
     host_ = probe_.host(backend.survey(setup_.hints));
     // A job needs only what follows from the tree, and thousands of ranks may answer.
     if (setup_.rank != 0) host_.pci.clear();
-    return {.host = host_,
-            .devices = setup_.devices,
-            .rank = {.device = "",
-                     .cpus = allowed_cpus_,
-                     .lockable = lockable_memory(),
-                     .permitted_cpus = cpus::permitted()}};
+    Answer answer{.host = host_,
+                  .devices = setup_.request.devices,
+                  .memory = setup_.request.memory,
+                  .rank = {.device = "",
+                           .cpus = allowed_cpus_,
+                           .lockable = lockable_memory(),
+                           .permitted_cpus = cpus::permitted()}};
+    // Only rank 0 can tell whether this rank is one that needs a GPU.
+    try {
+        if (setup_.request.wants_gpu()) answer.gpus = setup_.load("cuda").list_gpus();
+    } catch (const RunError& error) {
+        answer.why_no_gpu = error.what();
+    }
+    return answer;
+}
+
+// An idle GPU slows its link, so that is read while it copies.
+Answer Performer::wake_gpu(std::optional<unsigned> number) {
+    if (!number) return {};
+    const Backend& cuda = setup_.load("cuda");
+    GpuContext& gpu = cuda.open_gpu(*number);
+    const Region host = gpu.pin(owned(Buffer::make_private((8_MiB).count)));
+    const Region device = gpu.allocate(host.bytes.size(), Allocation::plain);
+    const auto stream = gpu.open_stream();
+    Waiter waiter({setup_.request.timeout, false, &pulse_}, Completion::poll);
+    for (const auto end = Clock::now() + std::chrono::milliseconds(100); Clock::now() < end;
+         stream->drain(waiter))
+        stream->copy(device.bytes.data(), host.bytes);
+    return {.gpus = cuda.list_gpus()};
+}
+
+Answer Performer::make_file(const Order& order) try {
+    if (std::ranges::count(order.makers, setup_.rank) == 0) return {};
+    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, order.file_size);
+    Answer answer{.made = file.make_more(pulse_)};
+    answer.rank.storage = file.storage();
+    return answer;
+} catch (const std::exception&) {
+    file_.reset();  // a job that fails ends without destructors
+    throw;
 }
 
 Answer Performer::open(std::size_t id, const Plan& plan, const std::string& cpus) {
@@ -108,15 +150,26 @@ Answer Performer::open(std::size_t id, const Plan& plan, const std::string& cpus
     part.endpoint = {setup_.rank, ref->nic->name, *ref->port, setup_.hints.gid_index};
     part.cpus = cpus;
     move_to(cpus);  // first, since memory comes from the node that touches it
-    const Backend& backend = setup_.load(plan.library.value_or(plan.transport));
+    if (const auto number = plan.gpu_of(setup_.rank))
+        (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
+    const char* module = plan.copy ? "cuda" : plan.disk ? module_of(plan.disk->engine) : nullptr;
+    const Backend& backend = setup_.load(module != nullptr ? module : plan.library.value_or(plan.transport));
     part.memory = memory_for(part, backend);
-    part.session = open_session(backend, part.endpoint, plan, part.memory.part(0, memory_needed(plan).count));
+    part.session = session_for(part, backend);
 
     Answer answer;
     for (const Connection* connection : part.session->connections())
         answer.addresses.push_back(connection->address());
     parts_.emplace(id, std::move(part));
     return answer;
+}
+
+std::unique_ptr<Session> Performer::session_for(const Part& part, const Backend& backend) const {
+    const Plan& plan = part.plan;
+    const Region memory = part.memory.part(0, memory_needed(plan).count);
+    if (plan.copy) return open_copy(backend, plan, memory);
+    if (plan.disk) return open_disk(backend, setup_.rank, plan, memory, file_.value());
+    return open_session(backend, part.endpoint, plan, memory);
 }
 
 void Performer::move_to(const std::string& cpus) {
@@ -126,23 +179,27 @@ void Performer::move_to(const std::string& cpus) {
 // The rungs of a diagnosis are open together, and use one buffer in turn.
 Region Performer::memory_for(const Part& part, const Backend& backend) const {
     const std::size_t size = memory_needed(part.plan).count;
-    if (backend.allocate != nullptr) return backend.allocate(part.endpoint, part.plan, size);
+    const auto on_gpu = [&] { return part.gpu->allocate(size, part.plan.gpu->allocation); };
+    if (backend.allocate != nullptr && !is_staged(backend, part.plan))
+        return part.gpu != nullptr ? backend.adopt(part.endpoint, part.plan, on_gpu())
+                                   : backend.allocate(part.endpoint, part.plan, size);
     // A collective's buffers are private, as a program's are.
     const auto is_shared = [](const Plan& plan) {
         return find_transport(plan.transport).shares_memory && is_stream(plan.workload);
     };
     const auto kind = [&](const Part& p) {
-        return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus);
+        return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus, p.gpu,
+                          p.plan.gpu.value_or(GpuMemory{}).allocation);
     };
     for (const auto& [id, other] : parts_)
         if (kind(other) == kind(part) && other.memory.bytes.size() >= size) return other.memory;
+    if (part.gpu != nullptr) return on_gpu();
     const auto make = is_shared(part.plan) ? Buffer::make_shared : Buffer::make_private;
-    const auto buffer = std::make_shared<Buffer>(make(size, part.plan.settings.huge_pages));
-    return {buffer->region().bytes, buffer->region().handle, buffer};
+    return owned(make(size, part.plan.settings.huge_pages));
 }
 
 Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
-    RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, patience,
+    RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, part.gpu, patience,
                                      Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
     return {.start = times.start.time_since_epoch(),
             .end = times.end.time_since_epoch(),
@@ -162,10 +219,17 @@ Answer Performer::check(Part& part, const Patience& patience) const {
         connection->settle(patience);
         if (!answer.route) answer.route = connection->route();
     }
-    answer.wrong_data = part.session->check(pulse_);
+    answer.own_counters = growth(part.own_before, part.session->counters());
+    answer.wrong_data = part.session->check({pulse_, part.gpu});
+    answer.paths = part.session->paths(patience);
+    if (const std::string printed = part.session->log(); !printed.empty()) {
+        Log log = read_log(printed);
+        answer.nccl = std::move(log.nccl);
+        answer.signs = std::move(log.signs);
+    }
     std::this_thread::sleep_until(stale_until);
     answer.port_counters = growth(part.port_before, probe_.counters(part.endpoint.nic, part.endpoint.port));
-    answer.own_counters = growth(part.own_before, own_counters(*part.session));
+
     return answer;
 }
 

@@ -8,6 +8,7 @@
 #include "probe/probe.hpp"
 #include "run/crew.hpp"
 #include "run/orders.hpp"
+#include "workload/disk/test_file.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -15,9 +16,8 @@ namespace wiregap {
 // What a rank has of its own.
 struct RankSetup {
     unsigned rank = 0;
-    std::vector<std::string> devices{};
+    Request request;
     LocalHints hints;
-    Seconds timeout;
     std::function<const Backend&(const std::string& transport)> load;
 };
 
@@ -34,6 +34,7 @@ private:
         Plan plan;
         Endpoint endpoint;
         std::string cpus;
+        GpuContext* gpu = nullptr;
         Region memory{};
         std::unique_ptr<Session> session{};
         std::unique_ptr<Crew> crew = std::make_unique<Crew>();  // ends before the session
@@ -43,10 +44,13 @@ private:
 
     Answer perform(const Order& order);
     Answer survey(const std::string& transport);
+    Answer wake_gpu(std::optional<unsigned> number);
+    Answer make_file(const Order& order);
     Answer open(std::size_t id, const Plan& plan, const std::string& cpus);
     static Answer run(Part& part, const Patience& patience, Seconds start);
     Answer check(Part& part, const Patience& patience) const;
     Region memory_for(const Part& part, const Backend& backend) const;
+    std::unique_ptr<Session> session_for(const Part& part, const Backend& backend) const;
     void move_to(const std::string& cpus);
     std::string activity(const Order& order) const;
 
@@ -57,6 +61,7 @@ private:
     std::string cpus_ = allowed_cpus_;
     Host host_;
     std::vector<const Backend*> libraries_;
+    std::optional<TestFile> file_;
     std::map<std::size_t, Part> parts_;
 };
 

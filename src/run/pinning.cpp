@@ -43,8 +43,12 @@ std::vector<std::string> cpus_for(const Plan& plan, const Cluster& cluster) {
         return plan.settings.pin == Pin::all ? cluster.ranks[rank].permitted_cpus : cluster.ranks[rank].cpus;
     };
     std::vector<std::string> lists;
-    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
-        lists.push_back(cpus::in_both(own(rank), cluster.port(rank, plan.devices[rank]).nic->cpus));
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const std::string& near = cluster.port(rank, plan.devices[rank]).nic->cpus;
+        const auto number = plan.gpu_of(rank);
+        lists.push_back(
+            cpus::in_both(own(rank), near.empty() && number ? cluster.gpu(rank, *number).cpus : near));
+    }
     const std::vector<unsigned> threads = threads_on(lists, plan, cluster);
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
         if (plan.settings.pin == Pin::none || cpus::count(lists[rank]) < std::max(threads[rank], 1U))

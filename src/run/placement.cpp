@@ -9,8 +9,11 @@
 #include "library/libraries.hpp"
 #include "model/environment.hpp"
 #include "probe/cpus.hpp"
+#include "run/files.hpp"
+#include "run/gpus.hpp"
 #include "run/pinning.hpp"
 #include "run/planner.hpp"
+#include "run/refusals.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -90,17 +93,18 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
                         transport, cluster.hosts.size()));
 
-    std::vector<unsigned> local_ranks(cluster.hosts.size());
+    assign_gpus(cluster, answers);
     for (unsigned rank = 0; rank < answers.size(); ++rank) {
         const Host& host = cluster.host_of(rank);
-        const unsigned local_rank = local_ranks[cluster.ranks[rank].host]++;
+
         std::vector<std::string> named;
         for (const std::string& wanted : answers[rank].devices)
             named.push_back(named_device(host, wanted, transport));
         cluster.ranks[rank].device =
-            named.empty() ? default_device(cluster, rank) : named[local_rank % named.size()];
+            named.empty() ? default_device(cluster, rank) : named[cluster.local_rank(rank) % named.size()];
     }
-    if (std::ranges::all_of(answers, [](const Answer& answer) { return answer.devices.empty(); }))
+    if (std::ranges::all_of(
+            answers, [](const Answer& answer) { return answer.devices.empty() && answer.gpus.empty(); }))
         swap_for_nearer_nics(cluster);
     return cluster;
 }
@@ -195,10 +199,21 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
                     library, *failure));
 }
 
-}  // namespace
+// Left to itself, NCCL takes no NIC on one host.
+bool stays_on_one_host(const Ask& ask, const Request& request) {
+    if (request.library != "nccl" || request.transport) return false;
+    const std::vector<Answer> answers = survey(ask, "shm");
+    return std::ranges::all_of(answers, [&](const Answer& answer) {
+        return answer.devices.empty() && answer.host && answers[0].host &&
+               answer.host->machine == answers[0].host->machine &&
+               answer.host->network == answers[0].host->network;
+    });
+}
 
-Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
-    std::string transport = request.transport.value_or("verbs");
+Cluster place_on_a_transport(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
+    std::string transport = is_local(request.workload)        ? no_transport
+                            : stays_on_one_host(ask, request) ? "shm"
+                                                              : request.transport.value_or("verbs");
     if (find_transport(transport).is_library) return place_library(ask, request, transport, notes);
     std::vector<Answer> answers = survey(ask, transport);
     if (const auto reason = obstacle(answers); reason && !request.transport) {
@@ -210,9 +225,21 @@ Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::str
     Cluster cluster = cluster_of(transport, answers, request);
     if (request.library) {
         find_library(*request.library).check(request, transport);
+        cluster.steers_library = request.transport || !answers[0].devices.empty();
         cluster.versions[*request.library] = load_everywhere(ask, *request.library);
         if (request.library == "mpi") cluster.traffic_class = traffic_class_of_ucx(cluster);
     }
+    return cluster;
+}
+
+}  // namespace
+
+Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes,
+                    const Observer& observer) {
+    Cluster cluster = place_on_a_transport(ask, request, notes);
+    check_gpu_options(as_placed(request, cluster));
+    try_gpus(ask, request, cluster, notes);
+    if (is_disk(request.workload)) prepare_files(ask, request, cluster, notes, observer);
     return cluster;
 }
 

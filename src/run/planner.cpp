@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "library/libraries.hpp"
+#include "run/local_plans.hpp"
 #include "run/refusals.hpp"
 #include "run/shaping.hpp"
 #include "transport/transports.hpp"
@@ -96,6 +97,17 @@ void fit_devices(Plan& plan, const Request& request, const Cluster& cluster,
     }
 }
 
+GpuMemory gpu_memory(const Request& request, const Cluster& cluster) {
+    GpuMemory memory{request.gpus, request.allocation.value_or(Allocation::plain)};
+    if (request.library) return memory;
+    memory.path = request.gpu_path.value_or(cluster.why_staged ? GpuPath::staged : GpuPath::direct);
+    memory.staged_in_node = request.gpu_path == GpuPath::staged || cluster.why_staged_in_node;
+    if (memory.path == GpuPath::staged && (request.shared_qp || request.notify))
+        throw UsageError(fmt::format("{} does not apply to GPU memory that is staged",
+                                     request.notify ? "--notify" : "--shared-qp"));
+    return memory;
+}
+
 // Each connection takes one member of a bond, by a hash.
 unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices) {
     unsigned members = 1;
@@ -118,11 +130,38 @@ std::vector<Edge> edges_of(const Request& request, unsigned ranks) {
 
 std::vector<Edge> edges_of(const Request& request, const Cluster& cluster) {
     const auto ranks = static_cast<unsigned>(cluster.ranks.size());
+    if (is_local(request.workload)) return {};
     return is_point_to_point(request.workload) ? edges_of(request, ranks)
                                                : edges_under(request.workload, cluster);
 }
 
+Request as_placed(Request request, const Cluster& cluster) {
+    request.gpus.clear();
+    if (std::ranges::any_of(cluster.ranks, [](const Rank& rank) { return rank.gpu.has_value(); }))
+        for (const Rank& rank : cluster.ranks) request.gpus.push_back(rank.gpu);
+    if (request.all_engines) request.engines = cluster.engines;
+    if (request.engines.empty() && !cluster.engines.empty()) request.engines = {cluster.engines.front()};
+    return request;
+}
+
+Request request_on_the_path_of(const Request& request, std::vector<Edge> edges) {
+    Request plain;
+    plain.workload = Workload::write;
+    plain.pairs = std::move(edges);
+    plain.traffic_class = request.traffic_class;
+    plain.service_level = request.service_level;
+    plain.gpus = request.gpus;
+    plain.allocation = request.allocation;
+    plain.gpu_path = request.gpu_path;
+    return plain;
+}
+
 Request as_used(const Request& request, const Cluster& cluster, Bytes size) {
+    if (is_disk(request.workload) && !request.engines.empty() && blocks_its_thread(request.engines[0])) {
+        Request blocking = request;
+        blocking.depth = 1;
+        return blocking;
+    }
     if (!request.library) return request;
     return find_library(*request.library).as_used(request, cluster, size);
 }
@@ -156,7 +195,10 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
                            .huge_pages = request.huge_pages.value_or(tuned.huge_pages),
                            .pin = request.pin.value_or(tuned.pin)},
               .library = request.library};
+    if (!request.gpus.empty()) plan.gpu = gpu_memory(request, cluster);
+    if (is_local(plan.workload)) return shape_local(std::move(plan), request, cluster, notes);
     if (request.shared_memory.value_or(true)) plan.nodes = cluster.nodes();
+    plan.steers = plan.library == "nccl" && cluster.steers_library;
     if (plan.workload == Workload::pingpong) {
         size_pingpong(plan, request);
     } else if (is_stream(plan.workload)) {
@@ -177,6 +219,7 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
 
 Bytes default_size(Workload workload) {
     if (is_in_times(workload)) return 8_B;
+    if (is_local(workload)) return is_disk(workload) ? 1_MiB : 256_MiB;
     return is_stream(workload) ? 64_KiB : 4_MiB;
 }
 

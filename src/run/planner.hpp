@@ -19,6 +19,12 @@ struct Tuning {
 Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices,
               Bytes size, const Tuning& tuning = {}, std::vector<std::string>* notes = nullptr);
 
+// With the GPUs and the engines that the job turned out to have.
+Request as_placed(Request request, const Cluster& cluster);
+
+// Plain writes on these edges, with only what chooses the request's path: its memory, its queue and its lane.
+Request request_on_the_path_of(const Request& request, std::vector<Edge> edges);
+
 // With the settings that its library imposes, if it names one.
 Request as_used(const Request& request, const Cluster& cluster, Bytes size);
 

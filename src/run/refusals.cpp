@@ -17,6 +17,8 @@ class Options {
 public:
     explicit Options(const Request& request) : terms_(terms_of(request)) {
         if (request.gid_index) terms_["--gid-index"];
+        if (!request.devices.empty()) terms_["--device"];
+        if (request.file) terms_["--file"];
         // These ask for nothing that is not so anyway.
         const Terms neutral{{"--register", "once"}, {"--completion", "poll"}, {"--threads", "1"},
                             {"--qps", "1"},         {"--inline", "0"},        {"--huge-pages", "auto"}};
@@ -70,8 +72,51 @@ void check_collective(const Request& request, unsigned ranks) {
                                  name(*request.algorithm), valid));
 }
 
-std::string rounded(Bytes bytes) {
-    return bytes < 1024_MiB ? significant(bytes / 1_MiB) + " MiB" : significant(bytes / 1024_MiB) + " GiB";
+void check_local(const Request& request, const Options& options, unsigned ranks) {
+    options.allow_only(
+        false,
+        {"--transport", "--library",       "--nodes",     "--qps",      "--completion", "--register",
+         "--mtu",       "--inline",        "--tclass",    "--sl",       "--qp-timeout", "--relaxed-ordering",
+         "--gid-index", "--device",        "--link-rate", "--gpu-path", "--span",       "--batch",
+         "--blocks",    "--bidirectional", "--notify"},
+        fmt::format("workloads between ranks, not to {}", name(request.workload)));
+    options.allow_only(is_disk(request.workload), {"--depth", "--threads"},
+                       "workloads with a queue, not to copy");
+    options.allow_only(request.copies.empty() || std::ranges::count(request.copies, CopyKind::peer) != 0,
+                       {"--peer"}, "--direction peer");
+    options.allow_only(
+        request.copies.empty() ? !request.peer : std::ranges::any_of(request.copies, touches_host),
+        {"--host-memory"}, "--direction h2d, d2h and both");
+    if (request.command == Command::diagnose &&
+        (request.all_engines || request.engines.size() > 1 || request.copies.size() > 1))
+        throw UsageError("diagnose takes one engine or direction; bench takes several");
+    if (!is_disk(request.workload)) return;
+    if (request.depth > 1U && !request.all_engines && !request.engines.empty() &&
+        std::ranges::all_of(request.engines, blocks_its_thread))
+        throw UsageError(
+            fmt::format("--depth: the {} engine has one request in flight on a thread; give --threads",
+                        name(request.engines[0])));
+    const Bytes largest =
+        std::max(request.sizes.empty() ? default_size(request.workload) : request.sizes.back(), 4_KiB);
+    if (largest > 1024_MiB) throw UsageError("--size: a request to a file may have at most 1 GiB");
+    if (request.file_size && *request.file_size < largest * request.threads.value_or(1) * ranks)
+        throw UsageError(fmt::format("--file-size {} is too short: it needs {} for each thread and rank",
+                                     text(*request.file_size), text(largest)));
+}
+
+void check_gpu_memory(const Plan& plan, const Cluster& cluster, const std::vector<Bytes>& needs) {
+    std::map<const Gpu*, Bytes> sums;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const auto number = plan.gpu_of(rank);
+        if (!number) continue;
+        const Gpu& gpu = cluster.gpu(rank, *number);
+        const Bytes sum = sums[&gpu] =
+            sums[&gpu] + needs[rank] * (plan.copy && plan.copy->kind == CopyKind::within ? 2 : 1);
+        if (gpu.free_memory != Bytes{} && sum > gpu.free_memory)
+            throw UsageError(fmt::format("{} of {} needs {} on {}, which has {} free; give a smaller --size",
+                                         name(plan.workload), text(plan.size), rounded(sum),
+                                         cluster.describe(rank, gpu.name), rounded(gpu.free_memory)));
+    }
 }
 
 }  // namespace
@@ -83,13 +128,23 @@ void check_request(const Request& request, unsigned ranks) {
     if (request.library) find_library(*request.library).check(request, request.transport.value_or(""));
     if (request.nodes > ranks)
         throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));
-    options.allow_only(!pairs,
+    options.allow_only(!pairs && !is_local(workload),
                        {"--algo", "--chunk", "--dtype", "--op", "--root", "--in-place", "--shared-memory"},
                        "collectives");
     options.allow_only(pairs, {"--pairs"}, "write, read, send and pingpong");
-    options.allow_only(is_stream(workload),
-                       {"--span", "--batch", "--threads", "--blocks", "--bidirectional", "--notify"},
+    options.allow_only(workload == Workload::copy, {"--direction", "--host-memory", "--peer"}, "copy");
+    options.allow_only(is_disk(workload), {"--file", "--file-size", "--engine", "--access", "--direct"},
+                       "disk-read and disk-write");
+    if (is_local(workload)) check_local(request, options, ranks);
+    if (request.strict && request.gpu_path == GpuPath::staged)
+        throw UsageError("give --strict or --gpu-path staged, not both");
+    if (request.memory.size() > ranks)
+        throw UsageError(
+            fmt::format("--memory has {} entries, for {}", request.memory.size(), counted(ranks, "rank")));
+    options.allow_only(is_stream(workload), {"--span", "--batch", "--blocks", "--bidirectional", "--notify"},
                        "write, read and send");
+    options.allow_only(is_stream(workload) || is_disk(workload), {"--threads"},
+                       "write, read and send, and to disks");
     options.allow_only(workload != Workload::pingpong, {"--depth", "--qps"},
                        "workloads with more than one message in flight, not to pingpong");
     options.allow_only(workload == Workload::write || workload == Workload::read, {"--concurrency"},
@@ -99,7 +154,8 @@ void check_request(const Request& request, unsigned ranks) {
     options.allow_only(!request.concurrency, {"--depth", "--batch", "--qps"},
                        "a stream of requests; --concurrency and --threads shape a load test");
     options.allow_only(request.blocks.has_value(), {"--layout"}, "scattered transfers; give --blocks N too");
-    options.allow_only(request.blocks || request.vary, {"--seed"}, "--blocks and --vary");
+    options.allow_only(request.blocks || request.vary || request.access == Access::random, {"--seed"},
+                       "--blocks, --vary and --access random");
     options.allow_only(workload != Workload::read || request.alternate, {"--inline"},
                        "write and send: a read carries no data out");
     options.allow_only(!request.shared_qp, {"--completion"},
@@ -117,7 +173,18 @@ void check_request(const Request& request, unsigned ranks) {
         throw UsageError(fmt::format(
             "--threads {} is more than --concurrency {}, which counts the operations of all threads",
             *request.threads, *request.concurrency));
-    pairs ? check_pairs(request, ranks) : check_collective(request, ranks);
+    if (!is_local(workload)) pairs ? check_pairs(request, ranks) : check_collective(request, ranks);
+}
+
+void check_gpu_options(const Request& request) {
+    const Options options(request);
+    const bool has_gpus = !request.gpus.empty();
+    options.allow_only(has_gpus, {"--alloc", "--gpu-path"}, "GPU memory; give --memory cuda");
+    options.allow_only(!has_gpus, {"--inline"}, "host memory: the CPU cannot copy from a GPU into a request");
+    if (!has_gpus && request.workload == Workload::copy)
+        throw UsageError("copy needs a GPU; leave out --memory host");
+    if (has_gpus && request.library && request.library != "nccl")
+        throw UsageError(fmt::format("--library {} runs on host memory only", *request.library));
 }
 
 void check_transport_options(const Request& request, const Transport& transport, const Transport& native) {
@@ -131,6 +198,10 @@ void check_transport_options(const Request& request, const Transport& transport,
         only("verbs"));
     options.allow_only(native.has_queue_pairs, {"--gid-index", "--tclass", "--sl"},
                        fmt::format("RDMA ports, and the path is {}", native.name));
+    if (!transport.has_queue_pairs &&
+        (request.gpu_path == GpuPath::dma_buf || request.gpu_path == GpuPath::peermem))
+        throw UsageError(
+            fmt::format("--gpu-path {} applies only to {}", name(*request.gpu_path), only("verbs")));
     options.allow_only(transport.has_events, {"--completion"}, only("verbs and tcp"));
     options.allow_only(transport.has_notifications, {"--notify"}, only("nixl"));
     options.allow_only(!transport.is_library, {"--huge-pages"}, only("verbs, tcp and shm"));
@@ -148,9 +219,13 @@ void check_memory(const Plan& plan, const Cluster& cluster) {
     const std::vector<Bytes> staged = work_of(plan).staged;
     const std::string what = fmt::format("{} of {}", name(plan.workload), text(plan.size));
     std::map<std::string, Bytes> needed;
+    std::vector<Bytes> needs(plan.ranks());
     for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
         if (!takes_part(plan, rank)) continue;
-        const Bytes each = memory_needed(plan) + staged[rank] * plan.settings.qps * 2 * plan.settings.depth;
+        const Bytes each = needs[rank] =
+            memory_needed(plan) + staged[rank] * plan.settings.qps * 2 * plan.settings.depth;
+        const bool has_twin = plan.disk || (plan.copy && touches_host(plan.copy->kind));
+        if (plan.gpu_of(rank) && !has_twin) continue;
         const Host& host = cluster.host_of(rank);
         needed[host.machine] = needed[host.machine] + each;
         const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;
@@ -161,6 +236,7 @@ void check_memory(const Plan& plan, const Cluster& cluster) {
                             "or give a smaller --size",
                             what, rounded(each), rank, text(*lockable)));
     }
+    check_gpu_memory(plan, cluster, needs);
     for (const Host& host : cluster.hosts)
         if (host.free_memory != Bytes{} && needed[host.machine] > host.free_memory)
             throw UsageError(

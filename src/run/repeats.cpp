@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "run/pinning.hpp"
 #include "run/planner.hpp"
@@ -29,6 +30,30 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
                : fmt::format(" --device {}", fmt::join(local, ","));
 }
 
+std::string memory_option(const Plan& plan, const Cluster& cluster) {
+    if (!plan.gpu) return "";
+    std::vector<std::string> places;
+    bool is_default = !plan.copy;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const auto number = plan.gpu_of(rank);
+        is_default = is_default && number == cluster.default_gpu(rank);
+        places.push_back(number ? fmt::format("cuda:{}", *number) : "host");
+    }
+    if (std::ranges::count(places, places[0]) == std::ssize(places)) places.resize(1);
+    return is_default ? " --memory cuda" : fmt::format(" --memory {}", fmt::join(places, ","));
+}
+
+std::string file_option(const Cluster& cluster) {
+    const std::string path = cluster.ranks[0].storage.value_or(Storage{}).path;
+    if (path.empty()) return "";
+    if (std::ranges::all_of(
+            path, [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("/._-+", c) != nullptr; }))
+        return " --file " + path;
+    std::string quoted;
+    for (const char c : path) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+    return " --file '" + quoted + '\'';
+}
+
 bool leaves_ports_idle(Workload workload, const Cluster& cluster) {
     if (!is_collective(workload) || is_in_times(workload) || uses_all_rails(workload) ||
         cluster.nodes().empty())
@@ -41,7 +66,8 @@ bool leaves_ports_idle(Workload workload, const Cluster& cluster) {
 Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     Request request;
     request.workload = plan.workload;
-    request.transport = plan.transport;
+    if (!is_local(plan.workload) && (plan.library != "nccl" || plan.steers))
+        request.transport = plan.transport;
     request.library = plan.library;
     request.notify = plan.settings.notify;
     request.link_rate = cluster.link_rate;
@@ -58,6 +84,18 @@ Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
         request.shared_memory = false;
     if (is_collective(plan.workload) && plan.algorithm != Algorithm::automatic)
         request.algorithm = plan.algorithm;
+    if (plan.gpu) request.gpus = plan.gpu->numbers;
+    if (plan.gpu && plan.gpu->allocation != Allocation::plain) request.allocation = plan.gpu->allocation;
+    if (plan.copy) {
+        request.copies = {plan.copy->kind};
+        if (touches_host(plan.copy->kind)) request.host_memory = plan.copy->host;
+        if (plan.copy->kind == CopyKind::peer) request.peer = plan.copy->peer;
+    }
+    if (plan.disk) {
+        request.engines = {plan.disk->engine};
+        if (plan.disk->access == Access::random) request.access = Access::random;
+        if (!plan.disk->direct) request.direct = false;
+    }
     return request;
 }
 
@@ -67,11 +105,12 @@ Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
 std::string bench_command(const Plan& plan, const Record& record) {
     const Cluster& cluster = record.cluster;
     // Shared memory inside the nodes has no use for their NICs.
-    const bool has_devices = plan.transport != "shm";
+    const bool has_devices = plan.transport != "shm" && !is_local(plan.workload);
     std::string command =
         fmt::format("wiregap bench {}{}{}{}", name(plan.workload), record.launch.empty() ? "" : " ",
                     record.launch, has_devices ? device_option(plan, cluster) : "");
     if (plan.workload != Workload::barrier) command += " --size " + argument(plan.size);
+    command += memory_option(plan, cluster) + file_option(cluster);
     Request request = request_for_the_work_of(plan, cluster);
     const auto bench_would = [&] { return plan_for(request, cluster, plan.devices, plan.size); };
     const auto set = [&](auto option, auto value_of) {
@@ -79,6 +118,8 @@ std::string bench_command(const Plan& plan, const Record& record) {
     };
     set(&Request::reduction, [](const Plan& p) { return p.reduction; });
     set(&Request::root, [](const Plan& p) { return p.root; });
+    if (plan.gpu && plan.gpu != bench_would().gpu) request.gpu_path = plan.gpu->path;
+    if (plan.disk && record.request.contains("--file-size")) request.file_size = plan.span;
     if (plan.ranks() % 2 != 0 || bench_would().pairs != plan.pairs) request.pairs = plan.pairs;
     set(&Request::qps, [](const Plan& p) { return p.settings.qps; });
     set(&Request::threads, [](const Plan& p) { return p.settings.threads; });
@@ -114,7 +155,8 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
                             .command = bench_command(plan, record),
                             .cpus = cpus_for(plan, record.cluster),
                             .ceiling = ceiling_of(record.cluster, plan, traffic)};
-    if (is_point_to_point(plan.workload)) return measurement;
+    if (is_local(plan.workload)) measurement.wire_factor.reset();
+    if (is_point_to_point(plan.workload) || is_local(plan.workload)) return measurement;
     measurement.bus_factor = bus_factor(plan.workload, plan.ranks());
     measurement.wire_factor =
         has_known_work(plan) ? std::optional(busiest_rank(traffic) / plan.size) : std::nullopt;

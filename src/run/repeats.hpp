@@ -28,7 +28,11 @@ struct WarmUp {
 WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time);
 
 // The fewest operations that give a plan its shape.
-inline std::uint64_t window_of(const Plan& plan) { return plan.load ? plan.load->concurrency : 1; }
+inline std::uint64_t window_of(const Plan& plan) {
+    return plan.load   ? plan.load->concurrency
+           : plan.disk ? std::uint64_t{plan.settings.depth} * plan.settings.threads
+                       : 1;
+}
 
 // How many operations take `time` at the pace of `sample`.
 std::uint64_t operations_in(Seconds time, Sample sample);

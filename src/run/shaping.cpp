@@ -84,6 +84,10 @@ Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning
     const bool is_chain = has_root(plan.workload) && plan.algorithm == Algorithm::ring;
     const Bytes part{std::bit_floor(plan.size.count / plan.ranks() / (is_chain ? 16 : 4))};
     const Bytes longest = longest_chunk(plan, cluster, tuning.rate);
+    // Each chunk costs a GPU a launch, and a wait for it.
+    if (plan.gpu && longest == transport.tuned_chunk)
+        return std::clamp(part, 256_KiB,
+                          cluster.transport == "shm" && peers_at_once(plan) == 1 ? 16_MiB : 2_MiB);
     Bytes chunk = std::min(std::max(part, scaled_to_link(transport.smallest_chunk, cluster)), longest);
     if (peers_at_once(plan) > 1)
         chunk = std::min({chunk, longest / 2, {std::bit_floor(transport.tuned_chunk.count / plan.ranks())}});

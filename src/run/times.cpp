@@ -67,7 +67,7 @@ Repeat combine_times(const Plan& plan, const Cluster& cluster, const std::vector
         end = std::max(end, answer.end);
         repeat.sample.wall = std::max(repeat.sample.wall, end - start);
 
-        if (is_point_to_point(plan.workload)) {
+        if (is_point_to_point(plan.workload) || is_local(plan.workload)) {
             repeat.timings.merge(timings);
         } else {
             slowest.resize(answer.operation_times.size());
@@ -75,7 +75,8 @@ Repeat combine_times(const Plan& plan, const Cluster& cluster, const std::vector
         }
     }
     for (const Seconds time : slowest) repeat.timings.seconds.add(time.count());
-    if (is_collective(plan.workload)) repeat.rank_times = rank_times_of(cluster, answers);
+    if (is_collective(plan.workload) && !plan.is_timed_on_gpu())
+        repeat.rank_times = rank_times_of(cluster, answers);
     return repeat;
 }
 

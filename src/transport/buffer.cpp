@@ -42,7 +42,13 @@ struct stat status_of(const Descriptor& file) {
 Region Region::part(std::size_t offset, std::size_t size) const {
     return {bytes.subspan(offset, size),
             {handle.pid, handle.fd, handle.inode, handle.offset + offset, size, handle.page},
-            owner};
+            owner,
+            on_gpu};
+}
+
+Region owned(Buffer buffer) {
+    const auto owner = std::make_shared<Buffer>(std::move(buffer));
+    return {owner->region().bytes, owner->region().handle, owner};
 }
 
 void Buffer::Unmap::operator()(std::byte* start) const { munmap(start, size); }

@@ -20,10 +20,13 @@ struct SharedHandle {
     std::uint64_t page = 0;
 };
 
+class GpuBuffer;
+
 struct Region {
     std::span<std::byte> bytes;
     SharedHandle handle{};          // meaningful only in a shared buffer
     std::shared_ptr<void> owner{};  // whatever allocated it
+    GpuBuffer* on_gpu = nullptr;    // kept alive by `owner`
 
     Region part(std::size_t offset, std::size_t size) const;
 };
@@ -51,5 +54,8 @@ private:
     std::unique_ptr<std::byte, Unmap> mapping_;
     Region region_;
 };
+
+// A region that keeps the buffer alive.
+Region owned(Buffer buffer);
 
 }  // namespace wiregap

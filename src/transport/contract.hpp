@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/cluster.hpp"
@@ -15,6 +16,9 @@
 #include "transport/waiter.hpp"
 
 namespace wiregap {
+
+class GpuContext;
+class GpuStream;
 
 // What a rank knows about its own network and no other rank needs to.
 struct LocalHints {
@@ -50,6 +54,10 @@ public:
     // Running totals that only the back end can see.
     virtual Counters counters() const { return {}; }
     virtual std::optional<Route> route() const { return std::nullopt; }
+    // The ways by which it reaches GPU memory.
+    virtual std::set<DataPath> paths() const { return {}; }
+    // Lets go of the peers' memory, before any rank closes.
+    virtual void disconnect() {}
 
     // Whether peers may need this rank's CPU after its own run has ended. If so, `attend` is called until all
     // have ended, and says whether anything moved.
@@ -140,8 +148,11 @@ struct TransferSpec {
     Region local{}, exposed{};
     unsigned callers = 1;  // threads that post and poll at once, which only queue pairs allow
 
-    bool reads() const { return plan.workload == Workload::read || plan.load->alternate; }
-    bool writes() const { return plan.workload == Workload::write || plan.load->alternate; }
+    bool alternates() const { return plan.load && plan.load->alternate; }
+    bool reads() const { return plan.workload == Workload::read || alternates(); }
+    bool writes() const { return plan.workload != Workload::read || alternates(); }
+    // All of a rank's memory is in one place.
+    const Region& memory() const { return posting ? local : exposed; }
 };
 
 struct Operation {
@@ -166,6 +177,7 @@ struct CollectiveSpec {
     Plan plan;
     std::byte* input;
     std::byte* output;
+    GpuContext* gpu = nullptr;  // that holds them
 };
 
 // A whole collective. Every rank makes the same calls, and each returns when this rank's part is complete.
@@ -174,6 +186,41 @@ public:
     // A barrier, before the timed iterations.
     virtual void line_up(Waiter& waiter, Pulse& pulse) = 0;
     virtual void run(Waiter& waiter) = 0;
+    // If `run` only queues the work there. `attend` then throws what has gone wrong since.
+    virtual GpuStream* stream() { return nullptr; }
+    // What the library has printed that tells its path.
+    virtual std::string log() { return {}; }
+};
+
+// One thread's requests to a file. Each of the plan's `depth` slots is `size` bytes of the memory.
+struct DiskSpec {
+    Plan plan;
+    int file;
+    Region memory;
+
+    bool reads() const { return plan.workload == Workload::disk_read; }
+    std::span<std::byte> slot(std::size_t index) const {
+        return memory.bytes.subspan(index * plan.size.count, plan.size.count);
+    }
+    // Of a call that returned a count of bytes, or minus an errno.
+    void expect_whole(std::int64_t result) const {
+        if (std::cmp_equal(result, plan.size.count)) return;
+        const std::string what = reads() ? "cannot read the file" : "cannot write the file";
+        if (result < 0) throw_system_error(what, static_cast<int>(-result));
+        throw RunError(what + ": only " + std::to_string(result) + " bytes of a request were moved; " +
+                       (reads() ? "it has become shorter" : "the disk may be full"));
+    }
+};
+
+class DiskQueue {
+public:
+    virtual ~DiskQueue() = default;
+
+    virtual void add(unsigned slot, std::uint64_t offset) = 0;
+    // Starts what was added, and lists the slots that are done. It may wait for one.
+    virtual void reap(std::vector<unsigned>& slots) = 0;
+    // Asked after a run has been checked. It may repeat the last request to find out.
+    virtual std::optional<DataPath> path(Waiter& /*waiter*/) { return std::nullopt; }
 };
 
 struct Backend {
@@ -191,6 +238,12 @@ struct Backend {
     std::unique_ptr<Collective> (*open_collective)(const Endpoint&, const CollectiveSpec&) = nullptr;
     // If it must be told that the job is over. Every rank calls it.
     void (*leave)(Pulse&) = nullptr;
+    // If a library must be told of GPU memory.
+    Region (*adopt)(const Endpoint&, const Plan&, const Region& on_gpu) = nullptr;
+    std::unique_ptr<DiskQueue> (*open_disk)(const DiskSpec&) = nullptr;
+    // Those that this process sees, in CUDA's order, with what their driver knows of them.
+    std::vector<Gpu> (*list_gpus)() = nullptr;
+    GpuContext& (*open_gpu)(unsigned number) = nullptr;
 };
 
 }  // namespace wiregap

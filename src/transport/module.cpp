@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "model/errors.hpp"
+#include "transport/contract.hpp"
 
 namespace wiregap {
 
@@ -20,6 +20,18 @@ const void* load_module(const std::string& name, const char* symbol, const std::
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread
     if (object == nullptr) throw RunError(std::string(dlerror()) + "; " + remedy);
     return object;
+}
+
+const Backend& load_cuda() {
+    const Backend& cuda =
+        load_backend("cuda", "install NVIDIA's driver, and in a container pass the GPUs in");
+    cuda.describe();
+    return cuda;
+}
+
+const Backend& load_cufile() {
+    load_cuda();
+    return load_backend("cufile", "install GPUDirect Storage (libcufile)");
 }
 
 }  // namespace wiregap

@@ -14,4 +14,8 @@ inline const Backend& load_backend(const std::string& name, const std::string& r
     return *static_cast<const Backend*>(load_module(name, "wiregap_backend", remedy));
 }
 
+// Each throws unless there is a GPU and its driver.
+const Backend& load_cuda();
+const Backend& load_cufile();
+
 }  // namespace wiregap

@@ -25,6 +25,7 @@ constexpr std::array table{
     Transport{.name = "tcp",
               .load = []() -> const Backend& { return tcp::backend; },
               .has_events = true,
+              .reaches_gpus = false,
               .tuned_depth = 4096,
               .tuned_post = 1_MiB,
               .step_cost = 16_KiB,
@@ -51,11 +52,18 @@ constexpr std::array table{
               .has_notifications = true},
 };
 
+constexpr Backend host_alone{.survey = shm::survey};
+constexpr Transport none{.name = no_transport, .load = []() -> const Backend& { return host_alone; }};
+
 }  // namespace
 
 std::span<const Transport> transports() { return table; }
 
 const Transport& find_transport(std::string_view name) {
+    return name == none.name ? none : transport_named(name);
+}
+
+const Transport& transport_named(std::string_view name) {
     std::string valid;
     for (const Transport& transport : table) {
         if (transport.name == name) return transport;

@@ -17,6 +17,7 @@ struct Transport {
     bool shares_memory = false;
     bool is_library = false;  // it runs on a native transport's devices, with that one's tuning
     bool has_notifications = false;
+    bool reaches_gpus = true;  // without staging, where the hardware allows
     unsigned tuned_depth = 1;
     Bytes tuned_post{};      // small requests are posted in lists of about this many bytes
     Bytes step_cost{};       // what the path could carry in the time that one more step of a collective takes
@@ -27,6 +28,11 @@ struct Transport {
 
 // In the order of preference.
 std::span<const Transport> transports();
+// Of the workloads that need none.
+constexpr const char* no_transport = "none";
 const Transport& find_transport(std::string_view name);
+
+// The same, of those that a user can name.
+const Transport& transport_named(std::string_view name);
 
 }  // namespace wiregap

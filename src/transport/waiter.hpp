@@ -32,6 +32,16 @@ public:
         }
     }
 
+    // Where nothing could wake a sleeper.
+    void after_turn(bool progressed) {
+        patience_.pulse->beat();
+        if (progressed) {
+            idle_turns_ = 0;
+        } else {
+            idle();
+        }
+    }
+
 private:
     // True if the caller should now sleep.
     bool idle();

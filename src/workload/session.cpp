@@ -5,11 +5,25 @@
 #include "workload/collective/collective.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/work.hpp"
+#include "workload/copy.hpp"
 #include "workload/p2p/load.hpp"
 #include "workload/p2p/pingpong.hpp"
 #include "workload/p2p/stream.hpp"
 
 namespace wiregap {
+
+Counters Session::counters() const {
+    Counters sum;
+    for (const Connection* connection : connections())
+        for (const auto& [name, value] : connection->counters()) sum[name] += value;
+    return sum;
+}
+
+std::set<DataPath> Session::paths(const Patience& /*patience*/) {
+    std::set<DataPath> all;
+    for (const Connection* connection : connections()) all.merge(connection->paths());
+    return all;
+}
 
 std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
                                       const Region& memory) {
@@ -21,12 +35,15 @@ std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& en
 }
 
 Bytes memory_needed(const Plan& plan) {
+    if (plan.copy) return copy_memory(plan);
+    if (plan.disk) return plan.size * plan.settings.depth * plan.settings.threads;
     if (plan.load) return load_memory(plan);
     if (is_stream(plan.workload)) return stream_memory(plan);
     return {Layout(plan, 0).total};
 }
 
 bool takes_part(const Plan& plan, unsigned rank) {
+    if (plan.copy) return plan.gpu_of(rank).has_value();
     return !is_point_to_point(plan.workload) ||
            std::ranges::any_of(plan.pairs, [&](Edge pair) { return pair.from == rank || pair.to == rank; });
 }

@@ -9,6 +9,7 @@
 #include "ceiling/path.hpp"
 #include "model/collectives.hpp"
 #include "transport/contract.hpp"
+#include "workload/pattern.hpp"
 
 namespace wiregap {
 
@@ -29,13 +30,19 @@ class Session {
 public:
     virtual ~Session() = default;
     // Fills the buffers with data that no earlier repeat used. Every rank prepares before any runs.
-    virtual void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) = 0;
+    virtual void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) = 0;
     // Called on all the plan's threads at once.
     virtual RankTimes run(unsigned thread, const Patience& patience) = 0;
     // Says what is wrong with the data received, if anything is.
-    virtual std::optional<std::string> check(Pulse& pulse) const = 0;
+    virtual std::optional<std::string> check(Processor by) const = 0;
     // One for each thread, unless they share one.
     virtual std::vector<Connection*> connections() const = 0;
+
+    // Running totals.
+    virtual Counters counters() const;
+    // These two are asked once a run has been checked.
+    virtual std::set<DataPath> paths(const Patience& patience);
+    virtual std::string log() { return {}; }
 };
 
 template <class T>

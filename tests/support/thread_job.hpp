@@ -3,6 +3,7 @@
 #include <deque>
 #include <future>
 
+#include "library/libraries.hpp"
 #include "run/conductor.hpp"
 #include "run/performer.hpp"
 #include "run/placement.hpp"
@@ -19,11 +20,10 @@ public:
     explicit ThreadJob(const std::string& line) : job_(job_of("bench " + line)) {
         const Request& request = job_.request;
         for (unsigned rank = 0; rank < job_.ranks; ++rank)
-            ranks_.emplace_back(
-                RankSetup{rank, request.devices, {"127.0.0.1", request.gid_index}, request.timeout, load},
-                pulse_);
+            ranks_.emplace_back(RankSetup{rank, request, {"127.0.0.1", request.gid_index}, load}, pulse_);
         cluster_ = place_ranks(ask_, request, notes_);
-        plan_ = plan_for(request, cluster_, cluster_.devices(), request.sizes.at(0), {}, &notes_);
+        plan_ = plan_for(as_placed(request, cluster_), cluster_, cluster_.devices(), request.sizes.at(0), {},
+                         &notes_);
     }
 
     // Throws if any rank received something else than was sent.
@@ -35,7 +35,7 @@ public:
 
 private:
     static const Backend& load(const std::string& transport) {
-        return transport == "verbs" ? verbs::backend : find_transport(transport).load();
+        return transport == "verbs" ? verbs::backend : load_any(transport);
     }
 
     std::vector<Answer> ask(const Order& order) {

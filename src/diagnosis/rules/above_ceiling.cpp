@@ -16,7 +16,9 @@ static Ruling check_above_ceiling(const Record& record) {
             .evidence = fmt::format(
                 "{} of {} ran at {}, above its ceiling of {}: {}.", name(measurement.plan.workload),
                 text(measurement.plan.size), text(measurement.rate()), text(*measurement.ceiling),
-                record.cluster.link_rate
+                measurement.plan.library == "nccl" ? "NCCL may have summed in a switch, or used more links, "
+                                                     "or a link is faster than it reports"
+                : record.cluster.link_rate
                     ? "the link is faster than --link-rate says, or a shaper lets bursts through or limits "
                       "only what a port sends"
                     : "a port or PCIe link is faster than it reports, as in a bond or a VM"),

@@ -58,6 +58,18 @@ Ruling gdr_off_in(const Record& record) {
                        : ""};
 }
 
+Ruling check_gdr(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    if (record.log.nccl) return record.log.nccl->via_net > 0 ? gdr_off_in(record) : Unknown{};
+    if (const Measurement* m = that_took(record, DataPath::staged);
+        m != nullptr && cluster.why_staged && cluster.transport == "verbs")
+        return problem("GPU data is staged through host memory, since " + *cluster.why_staged + '.',
+                       m->command);
+    return that_took(record, DataPath::dma_buf) != nullptr || that_took(record, DataPath::peermem) != nullptr
+               ? Ruling(Clear{})
+               : Unknown{};
+}
+
 }  // namespace
 
 extern const Rule gdr_off{
@@ -66,11 +78,13 @@ extern const Rule gdr_off{
     .title = "GPU data is staged through host memory on its way to the NIC.",
     .signal =
         "NCCL's channels between nodes lack GDRDMA, it logs that GPU Direct RDMA is disabled for an HCA, or "
-        "perftest cannot register GPU memory. On a host: neither nvidia-peermem nor dma-buf.",
+        "perftest cannot register GPU memory. On a host: neither nvidia-peermem nor dma-buf. In a run: the "
+        "NIC cannot register GPU memory either way.",
     .quiet =
         "Staging is deliberate, and often faster, where GPU and NIC share no PCIe switch. dma-buf needs no "
         "module. GB10 runs without GPUDirect, and one node needs none.",
     .fix = "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf.",
+    .of_a_run = check_gdr,
     .of_a_text = gdr_off_in,
     .most_loss = 18,
 };

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/rules/rule.hpp"
 
@@ -29,6 +31,17 @@ Ruling gpu_p2p_unavailable_in(const Record& record) {
                                                                            : Unknown{gpu_matrix};
 }
 
+Ruling check_peer_access(const Record& record) {
+    if (record.log.nccl) return gpu_p2p_unavailable_in(record);
+    const Measurement* staged = that_took(record, DataPath::staged_in_node);
+    if (staged == nullptr) return that_took(record, DataPath::peer) != nullptr ? Ruling(Clear{}) : Unknown{};
+    const bool all_have_gpus =
+        std::ranges::all_of(record.cluster.ranks, [](const Rank& rank) { return rank.gpu.has_value(); });
+    if (!staged->plan.copy && (!record.cluster.why_staged_in_node || !all_have_gpus)) return Unknown{};
+    return problem_if(has_nvlinks(record),
+                      "GPUs of one node have no peer access, so their copies go through host memory.");
+}
+
 }  // namespace
 
 extern const Rule gpu_p2p_unavailable{
@@ -37,13 +50,14 @@ extern const Rule gpu_p2p_unavailable{
     .title = "The GPUs of one node cannot reach each other's memory.",
     .signal =
         "NCCL joins GPUs that have NVLinks by shared memory or the network, or p2pBandwidthLatencyTest says "
-        "CANNOT Access Peer.",
+        "CANNOT Access Peer. In a run: one GPU cannot map the memory of another.",
     .quiet =
         "Without NVLink, shared memory is often NCCL's deliberate choice. GeForce cards have no peer access, "
         "so there it is a note.",
     .fix =
         "Unset NCCL_P2P_DISABLE, and run a node's ranks in one container that sees all its GPUs. nvidia-smi "
         "topo -p2p r shows the pairs.",
+    .of_a_run = check_peer_access,
     .of_a_text = gpu_p2p_unavailable_in,
     .most_loss = 40,
 };

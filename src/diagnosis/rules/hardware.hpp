@@ -10,7 +10,7 @@ namespace wiregap {
 Step slow_port(BitRate reported, BitRate expected, bool was_stated, const std::string& route);
 Step software_emulation(const Route& route);
 Step small_mtu(const Path& path);
-Step narrow_pcie(const PcieLink& link);
+Step narrow_pcie(const PcieLink& link, const char* less_than = "the port");
 
 // Each has the factor that it may cost at most.
 std::optional<Step> nic_shortage(const Record& record, const Host& host);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ceiling/formulas.hpp"
+#include "ceiling/gpu.hpp"
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
@@ -26,11 +27,11 @@ std::string describe(const PcieLink& link) {
 
 }  // namespace
 
-Step narrow_pcie(const PcieLink& link) {
+Step narrow_pcie(const PcieLink& link, const char* less_than) {
     return {Layer::setup, "pcie-link-limit",
             fmt::format("PCIe {:g} GT/s x{}", link.gigatransfers, link.width),
-            fmt::format("The {} carries at most {}, less than the port.", describe(link),
-                        text(pcie_payload_rate(link))),
+            fmt::format("The {} carries at most {}, less than {}.", describe(link),
+                        text(pcie_payload_rate(link)), less_than),
             remedy};
 }
 
@@ -48,6 +49,16 @@ Step saturated_pcie(const PcieLink& link, std::vector<unsigned> ranks) {
 }
 
 static Ruling check_pcie(const Record& record) {
+    for (const Measurement& m : record.measurements) {
+        const Rank& own = record.cluster.ranks[0];
+        const auto number = m.plan.gpu_of(0);
+        const auto link = m.plan.disk ? narrowest_of(own.storage.value_or(Storage{}).pcie)
+                          : number    ? narrowest_of(record.cluster.gpu(0, *number).pcie)
+                                      : std::nullopt;
+        if (is_local(m.plan.workload) && link && link->width < link->max_width && !m.samples.empty() &&
+            fills_pcie(*link, m.rate()))
+            return note(saturated_pcie(*link, {}).evidence + '.', m.command);
+    }
     Ruling ruling = Unknown{};
     for (const auto& [edge, path, fastest] : paths_in_use(record)) {
         if (!path.narrowest || !path.rating) continue;

@@ -15,8 +15,8 @@ extern const Rule logical_vs_wire_bandwidth, small_messages, vm_or_wrong_topolog
     timing_artefact, rank_skew, pcie_link_limit, too_few_nics, unreachable_paths, slow_node_or_link,
     gds_compat_mode, memlock_limit, mtu, shm_too_small, stale_env_overrides, algorithm_extra_bytes,
     chunk_size, iommu_translation, p2p_through_cpu, registration_in_loop, shallow_queue, ibgda_not_enabled,
-    unlike_baseline, event_driven_completion, link_rate_low, cpu_governor, numa_balancing, above_ceiling,
-    counters_disagree;
+    unlike_baseline, event_driven_completion, link_rate_low, cpu_governor, numa_balancing,
+    pageable_host_memory, page_cache, above_ceiling, counters_disagree;
 
 std::span<const Rule* const> all_rules() {
     static constexpr std::array rules{&logical_vs_wire_bandwidth,
@@ -62,6 +62,8 @@ std::span<const Rule* const> all_rules() {
                                       &link_rate_low,
                                       &cpu_governor,
                                       &numa_balancing,
+                                      &pageable_host_memory,
+                                      &page_cache,
                                       &above_ceiling,
                                       &counters_disagree};
     return rules;
@@ -128,6 +130,12 @@ Ruling over_hosts(const Record& record, Ruling (*check)(const Record&, const Hos
         worst = worse_of(std::move(worst), std::move(ruling));
     }
     return worst;
+}
+
+const Measurement* that_took(const Record& record, DataPath path) {
+    const auto found = std::ranges::find_if(record.measurements,
+                                            [&](const Measurement& m) { return m.paths.contains(path); });
+    return found == record.measurements.end() ? nullptr : &*found;
 }
 
 std::vector<EdgeInUse> paths_in_use(const Record& record) {

@@ -62,6 +62,9 @@ constexpr const char* gpu_matrix = "nvidia-smi topo -m";
 constexpr const char* port_list = "ibv_devinfo -v";
 constexpr const char* pci_list = "sudo lspci -vvv";
 
+// The first of the record's measurements that took this path.
+const Measurement* that_took(const Record& record, DataPath path);
+
 // For rules: an edge of the record's measurements, on the ranks' own devices.
 struct EdgeInUse {
     Edge edge;

@@ -38,6 +38,12 @@ Ruling socket_fallback_in(const Record& record) {
                 ". The text does not show whether the job has several.");
 }
 
+Ruling check_sockets(const Record& record) {
+    const bool asked_for_tcp = record.cluster.steers_library && record.cluster.transport != "verbs";
+    return record.log.nccl && record.log.nccl->via_net > 0 && !asked_for_tcp ? socket_fallback_in(record)
+                                                                             : Unknown{};
+}
+
 }  // namespace
 
 extern const Rule socket_fallback{
@@ -53,6 +59,7 @@ extern const Rule socket_fallback{
     .fix =
         "Install rdma-core in the image and pass /dev/infiniband in; on EFA, load the OFI plugin. "
         "NCCL_NET=IB turns the fallback into an error.",
+    .of_a_run = check_sockets,
     .of_a_text = socket_fallback_in,
     .most_loss = 1000,
 };

@@ -5,6 +5,7 @@
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
 #include "workload/collective/test_data.hpp"
+#include "workload/gpu_clock.hpp"
 #include "workload/pattern.hpp"
 
 namespace wiregap {
@@ -34,15 +35,16 @@ public:
     Iterations(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Region& memory)
         : plan_(plan), rank_(endpoint.rank), memory_(memory.bytes) {
         const Layout layout(plan, rank_);
-        collective_ = plan.library ? backend.open_collective(
-                                         endpoint, {plan, &memory_[layout.input], &memory_[layout.output]})
-                                   : open_native(backend, endpoint, plan, memory);
+        collective_ = plan.library
+                          ? backend.open_collective(endpoint, {plan, &memory_[layout.input],
+                                                               &memory_[layout.output], gpu_holding(memory)})
+                          : open_native(backend, endpoint, plan, memory);
     }
 
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         iterations_ = operations;
         epoch_ = epoch;
-        fill_input(plan_, rank_, memory_, epoch, pulse);
+        fill_input(plan_, rank_, memory_, epoch, by);
     }
 
     RankTimes run(unsigned /*thread*/, const Patience& patience) override {
@@ -51,6 +53,13 @@ public:
         collective_->line_up(waiter, *patience.pulse);
         const Clock::time_point gathered = Clock::now();
         collective_->line_up(waiter, *patience.pulse);
+        if (GpuStream* stream = collective_->stream())
+            return time_on_gpu({{stream},
+                                plan_.size,
+                                false,
+                                [&] { collective_->run(waiter); },
+                                [&] { collective_->attend(); }},
+                               iterations_, patience);
         RankTimes times = time_iterations(iterations_, [&] {
             collective_->run(waiter);
             patience.pulse->beat();
@@ -59,12 +68,13 @@ public:
         return times;
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
+    std::optional<std::string> check(Processor by) const override {
         return needs_own_check(plan_, iterations_) ? std::nullopt
-                                                   : check_output(plan_, rank_, memory_, epoch_, pulse);
+                                                   : check_output(plan_, rank_, memory_, epoch_, by);
     }
 
     std::vector<Connection*> connections() const override { return {collective_.get()}; }
+    std::string log() override { return collective_->log(); }
 
 private:
     Plan plan_;
@@ -80,32 +90,38 @@ public:
         : plan_(plan),
           layout_(plan, 0),
           memory_(memory.bytes),
-          reducer_(reducer_for(plan.element, plan.reduction)) {}
+          reducer_(reducer_for(plan.element, plan.reduction)),
+          stream_(memory.on_gpu != nullptr ? memory.on_gpu->gpu().open_stream() : nullptr) {}
 
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         iterations_ = operations;
         numbers_ = {plan_.element, plan_.reduction, 2, seed_of(epoch)};
         each_chunk([&](std::size_t at, std::size_t size) {
-            fill_numbers(memory_.subspan(layout_.input + at, size), numbers_, 0, pulse);
+            fill_numbers(memory_.subspan(layout_.input + at, size), numbers_, 0, by);
         });
         for (std::size_t at = layout_.scratch; at < layout_.total; at += plan_.chunk.count)
-            fill_numbers(memory_.subspan(at, plan_.chunk.count), numbers_, 1, pulse);
+            fill_numbers(memory_.subspan(at, plan_.chunk.count), numbers_, 1, by);
     }
 
     RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        return time_iterations(iterations_, [&] {
+        const auto sum_all = [&] {
             each_chunk([&](std::size_t at, std::size_t size) {
-                reducer_(&memory_[layout_.output + at], &memory_[layout_.input + at],
-                         &memory_[layout_.scratch + at % (layout_.total - layout_.scratch)], size);
+                std::byte* result = &memory_[layout_.output + at];
+                const std::byte* own = &memory_[layout_.input + at];
+                const std::byte* other = &memory_[layout_.scratch + at % (layout_.total - layout_.scratch)];
+                stream_ ? stream_->reduce(plan_, result, own, other, size)
+                        : reducer_(result, own, other, size);
                 patience.pulse->beat();
             });
-        });
+        };
+        return stream_ ? time_on_gpu({{stream_.get()}, plan_.size, false, sum_all}, iterations_, patience)
+                       : time_iterations(iterations_, sum_all);
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
+    std::optional<std::string> check(Processor by) const override {
         bool wrong = false;
         each_chunk([&](std::size_t at, std::size_t size) {
-            wrong = wrong || check_numbers(memory_.subspan(layout_.output + at, size), numbers_, 0, pulse);
+            wrong = wrong || check_numbers(memory_.subspan(layout_.output + at, size), numbers_, 0, by);
         });
         if (!wrong || needs_own_check(plan_, iterations_)) return std::nullopt;
         return "the result is not that of the inputs";
@@ -124,6 +140,7 @@ private:
     Layout layout_;
     std::span<std::byte> memory_;
     Reducer reducer_;
+    std::unique_ptr<GpuStream> stream_;
     std::uint64_t iterations_ = 0;
     Numbers numbers_{};
 };

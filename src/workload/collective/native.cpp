@@ -6,6 +6,8 @@
 #include <map>
 
 #include "transport/addresses.hpp"
+#include "transport/gpu/gpu.hpp"
+#include "transport/gpu/paths.hpp"
 #include "transport/shm/shm.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
@@ -21,7 +23,8 @@ public:
           memory_(memory.bytes.data()),
           reducer_(reducer_for(plan.element, plan.reduction)),
           start_(lay_out(start_of(plan, rank_))),
-          body_(lay_out(schedule_of(plan, rank_))) {
+          body_(lay_out(schedule_of(plan, rank_))),
+          stream_(memory.on_gpu != nullptr ? memory.on_gpu->gpu().open_stream() : nullptr) {
         ChannelSpec far{.plan = plan, .memory = memory};
         ChannelSpec near = far;
         for (auto& [key, way] : ways_) {
@@ -30,8 +33,8 @@ public:
             way.lane = list.size();
             list.push_back(way);
         }
-        network_ = backend.open_channels(endpoint, far);
-        if (!near.out.empty() || !near.in.empty()) node_ = shm::open_channels(endpoint, near);
+        network_ = connect_channels(backend, endpoint, far);
+        if (!near.out.empty() || !near.in.empty()) node_ = connect_channels(shm::backend, endpoint, near);
         for (auto& [key, way] : ways_) way.channels = (plan.shares_node(way.edge) ? node_ : network_).get();
     }
 
@@ -44,17 +47,35 @@ public:
         if (node_) node_->connect(parts_of(addresses, 1), patience);
     }
 
-    void settle(const Patience& patience) override { network_->settle(patience); }
+    void disconnect() override {
+        network_->disconnect();
+        if (node_) node_->disconnect();
+    }
+
+    void settle(const Patience& patience) override {
+        network_->settle(patience);
+        if (node_) node_->settle(patience);
+    }
+    std::set<DataPath> paths() const override {
+        std::set<DataPath> all = network_->paths();
+        if (node_) all.merge(node_->paths());
+        return all;
+    }
     Counters counters() const override { return network_->counters(); }
     std::optional<Route> route() const override { return network_->route(); }
-    bool needs_attention() const override { return network_->needs_attention(); }
-    bool attend() override { return network_->attend(); }
+    bool needs_attention() const override {
+        return network_->needs_attention() || (node_ && node_->needs_attention());
+    }
+    bool attend() override {
+        const bool moved = node_ && node_->attend();
+        return network_->attend() || moved;
+    }
 
     void line_up(Waiter& waiter, Pulse& /*pulse*/) override { execute(start_, waiter); }
     void run(Waiter& waiter) override { execute(body_, waiter); }
 
-    // Shared memory would wake nobody.
-    void sleep() { node_ ? static_cast<void>(sched_yield()) : network_->sleep(); }
+    // Shared memory would wake nobody, nor would a kernel.
+    void sleep() { node_ || awaited_ != 0 ? static_cast<void>(sched_yield()) : network_->sleep(); }
 
 private:
     struct Way : Channel {
@@ -98,7 +119,8 @@ private:
             if (received < receives && try_receive(program.receives[received], program.in[received], freed))
                 ++received;
             if (freed == sends && received == receives) return waiter.after_turn(true, *this);
-            waiter.after_turn(network_->progress() || sent + received != before, *this);
+            const bool moved = node_ && node_->progress();
+            waiter.after_turn(network_->progress() || moved || sent + received != before, *this);
         }
     }
 
@@ -114,7 +136,7 @@ private:
         return true;
     }
 
-    bool try_receive(const Receive& receive, const Way* way, std::size_t freed) const {
+    bool try_receive(const Receive& receive, const Way* way, std::size_t freed) {
         // The result's place can take the message, if nothing else needs it.
         const bool is_free = receive.result && receive.result != receive.addend && receive.after_sends == 0;
         // Asked for first, since a peer's send may complete only once it is.
@@ -123,13 +145,28 @@ private:
                                                         is_free ? memory_ + *receive.result : nullptr)
                            : memory_ + receive.source;
         if (data == nullptr || freed < receive.after_sends) return false;
-        if (receive.result && receive.addend) {
+        if (stream_) {
+            if (!try_on_gpu(receive, data)) return false;
+        } else if (receive.result && receive.addend) {
             reducer_(memory_ + *receive.result, memory_ + *receive.addend, data, receive.size);
         } else if (receive.result && memory_ + *receive.result != data) {
             std::memcpy(memory_ + *receive.result, data, receive.size);
         }
         if (way != nullptr) way->channels->release(way->lane);
         return true;
+    }
+
+    // Starts the sum or the copy, and then says whether it is done.
+    bool try_on_gpu(const Receive& receive, const std::byte* data) {
+        if (!receive.result || (!receive.addend && memory_ + *receive.result == data)) return true;
+        if (awaited_ == 0) {
+            receive.addend ? stream_->reduce(plan_, memory_ + *receive.result, memory_ + *receive.addend,
+                                             data, receive.size)
+                           : stream_->copy(memory_ + *receive.result, {data, receive.size});
+            awaited_ = stream_->mark();
+        }
+        if (stream_->has_reached(awaited_)) awaited_ = 0;
+        return awaited_ == 0;
     }
 
     Plan plan_;
@@ -139,6 +176,8 @@ private:
     std::map<std::pair<Edge, unsigned>, Way> ways_;
     Program start_, body_;
     std::unique_ptr<Channels> network_, node_;
+    std::unique_ptr<GpuStream> stream_;
+    std::uint64_t awaited_ = 0;
 };
 
 }  // namespace

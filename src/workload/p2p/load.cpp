@@ -1,5 +1,6 @@
 #include "workload/p2p/load.hpp"
 
+#include "transport/gpu/paths.hpp"
 #include "workload/p2p/ledger.hpp"
 #include "workload/p2p/slots.hpp"
 
@@ -23,10 +24,10 @@ public:
         }
         spec_.callers = plan.load->shared_qp ? plan.settings.threads : 1;
         while (transfers_.size() < plan.settings.threads / spec_.callers)
-            transfers_.push_back(backend.open_transfers(endpoint, spec_));
+            transfers_.push_back(connect_transfers(backend, endpoint, spec_));
     }
 
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         epoch_ = epoch;
         used_.assign(std::min(operations, places_.slots), 0);
         // Every operation on a slot moves the start of the same data, so the longest tells what must be
@@ -34,10 +35,10 @@ public:
         for (std::uint64_t id = 0; id < (spec_.plan.load->vary == 0 ? used_.size() : operations); ++id) {
             std::size_t& longest = used_[id % places_.slots];
             longest = std::max(longest, size_of_operation(spec_.plan, id).count);
-            pulse.beat();
+            by.pulse.beat();
         }
         each_slot([&](const Blocks& blocks, unsigned sender) {
-            if (sender == rank_) blocks.fill(pulse);
+            if (sender == rank_) blocks.fill(by);
         });
         if (spec_.posting) ledger_.emplace(spec_.plan, places_, operations);
     }
@@ -46,10 +47,10 @@ public:
         return ledger_ ? ledger_->drive(thread, *transfers_[thread / spec_.callers], patience) : RankTimes{};
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
+    std::optional<std::string> check(Processor by) const override {
         std::optional<std::string> wrong;
         each_slot([&](const Blocks& blocks, unsigned sender) {
-            if (sender != rank_ && !wrong) wrong = blocks.check(sender, blocks.size, pulse);
+            if (sender != rank_ && !wrong) wrong = blocks.check(sender, blocks.size, by);
         });
         return wrong;
     }

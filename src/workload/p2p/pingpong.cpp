@@ -1,5 +1,6 @@
 #include "workload/p2p/pingpong.hpp"
 
+#include "transport/gpu/paths.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/p2p/slots.hpp"
 
@@ -19,13 +20,13 @@ public:
             if (pair.from == rank_ || pair.to == rank_) peer_ = pair.from + pair.to - rank_;
         const Channel out{{{rank_, peer_}}, plan.size.count};
         const Channel in{{{peer_, rank_}}, plan.size.count};
-        channels_ = backend.open_channels(endpoint, {plan, {out}, {in}, memory});
+        channels_ = connect_channels(backend, endpoint, {plan, {out}, {in}, memory});
     }
 
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         trips_ = operations;
         epoch_ = epoch;
-        blocks(source_, rank_).fill(pulse);
+        blocks(source_, rank_).fill(by);
     }
 
     RankTimes run(unsigned /*thread*/, const Patience& patience) override {
@@ -54,8 +55,8 @@ public:
         return times;
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
-        return blocks(destination_, peer_).check(peer_, source_.size(), pulse);
+    std::optional<std::string> check(Processor by) const override {
+        return blocks(destination_, peer_).check(peer_, source_.size(), by);
     }
 
     std::vector<Connection*> connections() const override { return {channels_.get()}; }

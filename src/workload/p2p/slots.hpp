@@ -32,14 +32,14 @@ struct Blocks {
     std::size_t size;
     std::uint64_t seed;
 
-    void fill(Pulse& pulse) const {
+    void fill(Processor by) const {
         for (const std::size_t offset : offsets)
-            fill_bytes(memory.subspan(offset, size), draw(seed, offset), pulse);
+            fill_bytes(memory.subspan(offset, size), draw(seed, offset), by);
     }
 
-    std::optional<std::string> check(unsigned sender, std::size_t message, Pulse& pulse) const {
+    std::optional<std::string> check(unsigned sender, std::size_t message, Processor by) const {
         for (const std::size_t offset : offsets)
-            if (const auto wrong = check_bytes(memory.subspan(offset, size), draw(seed, offset), pulse))
+            if (const auto wrong = check_bytes(memory.subspan(offset, size), draw(seed, offset), by))
                 return "byte " + std::to_string(*wrong % message) + " of a message from rank " +
                        std::to_string(sender) + " is not what was sent";
         return std::nullopt;

@@ -1,5 +1,6 @@
 #include "workload/p2p/stream.hpp"
 
+#include "transport/gpu/paths.hpp"
 #include "workload/p2p/slots.hpp"
 
 namespace wiregap {
@@ -24,18 +25,18 @@ public:
         for (unsigned thread = 0; thread < plan.settings.threads; ++thread) {
             if (!spec_.out.empty()) spec_.source = source_.part(thread * share, share);
             if (!spec_.in.empty()) spec_.destination = destination_.part(thread * share, share);
-            flows_.push_back(backend.open_flow(endpoint, spec_));
+            flows_.push_back(connect_flow(backend, endpoint, spec_));
         }
     }
 
-    void prepare(std::uint64_t operations, std::uint64_t epoch, Pulse& pulse) override {
+    void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         const Plan& plan = spec_.plan;
         epoch_ = epoch;
         requests_.clear();
         for (unsigned stream = streams_of(plan); stream > 0; --stream)
             requests_.push_back((operations + stream - 1) / streams_of(plan) * plan.blocks);
         if (!spec_.out.empty())
-            each_used(source_, spec_.out[0].edge.from, [&](const Blocks& blocks) { blocks.fill(pulse); });
+            each_used(source_, spec_.out[0].edge.from, [&](const Blocks& blocks) { blocks.fill(by); });
         for (std::size_t thread = 0; thread < flows_.size(); ++thread)
             flows_[thread]->arm(std::span(requests_).subspan(thread * plan.settings.qps, plan.settings.qps));
     }
@@ -45,12 +46,12 @@ public:
         return {times.start, times.end, std::move(times.operations)};
     }
 
-    std::optional<std::string> check(Pulse& pulse) const override {
+    std::optional<std::string> check(Processor by) const override {
         std::optional<std::string> wrong;
         if (spec_.in.empty()) return wrong;
         const unsigned sender = spec_.in[0].edge.from;
         each_used(destination_, sender, [&](const Blocks& blocks) {
-            if (!wrong) wrong = blocks.check(sender, spec_.plan.size.count, pulse);
+            if (!wrong) wrong = blocks.check(sender, spec_.plan.size.count, by);
         });
         return wrong;
     }

@@ -1,0 +1,86 @@
+// The library comes with the driver and its header does not, so the few calls are spelled out here.
+
+#include "cuda/nvml.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+namespace wiregap::nvml {
+namespace {
+
+struct PciInfo {
+    std::array<char, 16> short_name;
+    unsigned domain, bus, device, id, subsystem;
+    std::array<char, 32> name;
+};
+
+struct MemoryInfo {
+    unsigned long long total, free, used;
+};
+
+template <class... Arguments>
+bool call_in(void* library, const char* name, Arguments... arguments) {
+    void* function = library != nullptr ? dlsym(library, name) : nullptr;
+    return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+}
+
+void* library() {
+    static void* const started = [] {
+        void* loaded = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+        return call_in(loaded, "nvmlInit_v2") ? loaded : nullptr;
+    }();
+    return started;
+}
+
+// Whether it was answered.
+bool ask(const std::string& address, const char* name, auto... arguments) {
+    void* device = nullptr;
+    return call_in(library(), "nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &device) &&
+           call_in(library(), name, device, arguments...);
+}
+
+}  // namespace
+
+void count_nvlinks(std::vector<Gpu>& gpus) {
+    constexpr unsigned most_links = 64, is_switch = 2;
+    std::map<std::string, unsigned> to_switches;
+    for (Gpu& gpu : gpus) {
+        for (unsigned link = 0; link < most_links; ++link) {
+            unsigned is_active = 0, remote = 0;
+            if (!ask(gpu.address, "nvmlDeviceGetNvLinkState", link, &is_active) || is_active == 0) continue;
+            ++gpu.all_nvlinks;
+            ask(gpu.address, "nvmlDeviceGetNvLinkRemoteDeviceType", link, &remote);
+            // A switch that this machine cannot see has no address.
+            if (PciInfo pci{}; remote != is_switch &&
+                               ask(gpu.address, "nvmlDeviceGetNvLinkRemotePciInfo_v2", link, &pci) &&
+                               pci.device < 32) {
+                ++gpu.nvlinks_to[fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)];
+            } else {
+                ++to_switches[gpu.address];
+            }
+        }
+    }
+    for (Gpu& gpu : gpus)
+        for (const auto& [other, links] : to_switches)
+            if (other != gpu.address && to_switches.contains(gpu.address))
+                gpu.nvlinks_to[other] += std::min(links, to_switches.at(gpu.address));
+}
+
+std::optional<PcieLink> pcie_link(const std::string& address) {
+    constexpr std::array gigatransfers{0.0, 2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
+    unsigned generation = 0, best = 0, width = 0, widest = 0;
+    if (!ask(address, "nvmlDeviceGetCurrPcieLinkGeneration", &generation) ||
+        !ask(address, "nvmlDeviceGetMaxPcieLinkGeneration", &best) ||
+        !ask(address, "nvmlDeviceGetCurrPcieLinkWidth", &width) ||
+        !ask(address, "nvmlDeviceGetMaxPcieLinkWidth", &widest) ||
+        std::max(generation, best) >= gigatransfers.size())
+        return std::nullopt;
+    return if_believable({address, gigatransfers[generation], width, gigatransfers[best], widest});
+}
+
+Bytes free_memory(const std::string& address) {
+    MemoryInfo memory{};
+    return {ask(address, "nvmlDeviceGetMemoryInfo", &memory) ? memory.free : 0};
+}
+
+}  // namespace wiregap::nvml

@@ -1,0 +1,48 @@
+#include "nccl/steering.hpp"
+
+#include <fmt/core.h>
+
+#include "model/environment.hpp"
+#include "model/strings.hpp"
+
+namespace wiregap::nccl {
+
+Variables steering_for(const Endpoint& endpoint, const Plan& plan) {
+    if (!plan.steers || plan.transport == "shm") return {};
+    Variables wanted;
+    // As in wiregap's own collectives, a shorter way is for the ranks of one node among several.
+    if (plan.nodes.empty())
+        wanted = {{"NCCL_P2P_DISABLE", "1"},
+                  {"NCCL_SHM_DISABLE", "1"},
+                  {"NCCL_NVLS_ENABLE", "0"},
+                  {"NCCL_MNNVL_ENABLE", "0"}};
+    // Without its equals sign, a name is only a prefix.
+    if (plan.transport == "tcp") {
+        wanted.insert({{"NCCL_NET", "Socket"}, {"NCCL_SOCKET_IFNAME", '=' + endpoint.nic}});
+        return wanted;
+    }
+    wanted.insert(
+        {{"NCCL_NET", "IB"}, {"NCCL_IB_HCA", fmt::format("={}:{}", endpoint.nic, endpoint.port.number)}});
+    if (endpoint.gid_index) wanted["NCCL_IB_GID_INDEX"] = std::to_string(*endpoint.gid_index);
+    if (plan.settings.traffic_class != 0) wanted["NCCL_IB_TC"] = std::to_string(plan.settings.traffic_class);
+    if (plan.settings.service_level != 0) wanted["NCCL_IB_SL"] = std::to_string(plan.settings.service_level);
+    return wanted;
+}
+
+std::optional<Route> steer(const Variables& wanted) {
+    if (wanted.empty()) return std::nullopt;
+    Route route;
+    for (const auto& [name, value] : wanted) {
+        const std::string taken = from_environment(name).value_or(value);
+        set_environment(name, taken);
+        const bool names_way = name == "NCCL_NET" || value.starts_with('=');
+        const bool is_same = lower_case(taken) == lower_case(value) || '=' + taken == value;
+        const bool only_tunes = name.starts_with("NCCL_IB_") && !names_way;
+        if (names_way || !is_same)
+            route.summary += fmt::format("{}{}={}", route.summary.empty() ? "" : ", ", name, taken);
+        route.strays = route.strays || (!is_same && !only_tunes);
+    }
+    return route;
+}
+
+}  // namespace wiregap::nccl

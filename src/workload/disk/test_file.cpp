@@ -1,0 +1,204 @@
+// Test data tells its own seed, and wiregap writes nothing else. So a file is known for wiregap's by its
+// contents, wherever it was copied or moved to.
+
+#include "workload/disk/test_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <cstring>
+
+#include "probe/storage.hpp"
+#include "transport/buffer.hpp"
+
+namespace wiregap {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Files outlive a version, so this never changes.
+constexpr std::uint64_t file_seed = 0x7769726567617021;
+
+std::uint64_t made_seed(std::uint64_t offset) { return file_seed + offset / sizeof(std::uint64_t) * golden; }
+// Where a file is made, on a file system that has no nameless ones.
+std::string draft_of(const std::string& path) { return path + ".wiregap-draft"; }
+
+std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+std::string last_error() { return std::generic_category().message(errno); }
+
+void write_whole(const Descriptor& file, std::span<const std::byte> data, std::uint64_t offset,
+                 const std::string& title) {
+    for (std::size_t done = 0; done < data.size();)
+        done += static_cast<std::size_t>(
+            or_throw(pwrite(file.get(), &data[done], data.size() - done, static_cast<off_t>(offset + done)),
+                     "cannot write " + title));
+}
+
+}  // namespace
+
+TestFile::TestFile(const Request& request, Bytes size_if_new)
+    : path_(request.file), wanted_(request.file_size), writes_(request.workload == Workload::disk_write) {
+    // Without waiting, in case it is a pipe.
+    if (path_) file_ = Descriptor(open(path_->c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (path_ && !file_ && (errno != ENOENT || fs::is_symlink(*path_)))
+        throw UsageError(fmt::format("--file: cannot open {}: {}", *path_, last_error()));
+    if (file_) {
+        open_existing();
+        return;
+    }
+    storage_.size = size_if_new;
+    start_making();
+}
+
+TestFile::~TestFile() {
+    if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+std::string TestFile::title() const { return path_.value_or("the temporary file"); }
+
+void TestFile::start_making() {
+    const fs::path folder = path_ ? fs::absolute(*path_).parent_path() : fs::current_path();
+    const auto refuse = [&] {
+        throw UsageError(fmt::format("cannot make a file in {}: {}", folder.string(), last_error()));
+    };
+    struct statvfs room {};
+    if (statvfs(folder.c_str(), &room) != 0) refuse();
+    // Some file systems give no figures at all.
+    if (const Bytes free{room.f_bavail * room.f_frsize}; room.f_blocks != 0 && free < storage_.size)
+        throw RunError(
+            fmt::format("no space left for {}: it needs {}, and {} has {} free; give a smaller --file-size",
+                        title(), rounded(storage_.size), folder.string(), rounded(free)));
+
+    file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+    if (!file_ && errno != EOPNOTSUPP) refuse();
+    if (!file_) {
+        const std::string draft = draft_of(path_.value_or(fmt::format("{}/{}", folder.string(), getpid())));
+        if (path_) remove_abandoned_draft(*path_);
+        file_ = Descriptor(open(draft.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
+        if (!file_ && errno == EEXIST)
+            throw UsageError(draft + " is in the way: another run may be making this file");
+        if (!file_) refuse();
+        draft_ = draft;
+        flock(file_.get(), LOCK_EX);  // so that nobody takes it for abandoned
+    }
+    unwritten_ = storage_.size.count;
+    is_as_made_ = true;
+    if (!path_ && !draft_.empty()) unlink(std::exchange(draft_, "").c_str());
+}
+
+double TestFile::make_more(Pulse& pulse) {
+    if (unwritten_ == 0) return 1;
+    const Buffer buffer = Buffer::make_private((4_MiB).count);
+    // Written through after each step, so that no single call takes long.
+    for (int left = 16; left > 0 && unwritten_ != 0; --left) {
+        const std::uint64_t offset = storage_.size.count - unwritten_;
+        const auto data = buffer.region().bytes.first(std::min(unwritten_, buffer.region().bytes.size()));
+        fill_bytes(data, made_seed(offset), pulse);
+        write_whole(file_, data, offset, title());
+        unwritten_ -= data.size();
+    }
+    or_throw(fdatasync(file_.get()), "cannot write " + title());
+    posix_fadvise(file_.get(), 0, 0, POSIX_FADV_DONTNEED);
+    if (unwritten_ != 0) return 1 - Bytes{unwritten_} / storage_.size;
+
+    if (path_ && draft_.empty())
+        or_throw(linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, path_->c_str(), AT_SYMLINK_FOLLOW),
+                 "cannot make " + *path_);
+    if (path_ && !draft_.empty()) {
+        // A link, unlike a new name, never replaces a file.
+        or_throw(link(draft_.c_str(), path_->c_str()), "cannot make " + *path_);
+        file_ = Descriptor(or_throw(open(path_->c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + *path_));
+    }
+    start_using();
+    return 1;
+}
+
+void TestFile::open_existing() {
+    struct stat status {};
+    or_throw(fstat(file_.get(), &status), "cannot read " + title());
+    if (S_ISBLK(status.st_mode) && writes_)
+        throw UsageError(title() + " is a block device, which disk-write never writes to");
+    if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
+        throw UsageError(
+            fmt::format("--file: {} is {}", title(),
+                        S_ISDIR(status.st_mode) ? "a folder; name a file in it" : "not a regular file"));
+    const Bytes size{
+        static_cast<std::uint64_t>(or_throw(lseek(file_.get(), 0, SEEK_END), "cannot read " + title()))};
+    if (status.st_uid == geteuid()) fcntl(file_.get(), F_SETFL, O_NOATIME);
+    if (writes_ && !holds_test_data(size.count, {}))
+        throw UsageError(fmt::format(
+            "wiregap did not make {}, and disk-write would destroy it; name a file that does not exist",
+            title()));
+    if (wanted_ > size)
+        throw UsageError(fmt::format(
+            "{} is too short: it has {} bytes, and --file-size is {}; an existing file is never extended",
+            title(), size.count, text(*wanted_)));
+    storage_.size = wanted_.value_or(size);
+    is_as_made_ = holds_test_data(size.count, made_seed(0));
+    const off_t hole = lseek(file_.get(), 0, SEEK_HOLE);
+    storage_.has_holes = hole >= 0 && static_cast<std::uint64_t>(hole) < storage_.size.count;
+    start_using();
+}
+
+// By its first and last whole sectors, and by the rest after those, which no run ever writes.
+bool TestFile::holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const {
+    Pulse unheard;
+    const auto holds = [&](std::uint64_t offset, std::size_t length, std::optional<std::uint64_t> seed) {
+        std::array<std::uint64_t, sector.count / sizeof(std::uint64_t)> words{};
+        return std::cmp_equal(pread(file_.get(), words.data(), length, static_cast<off_t>(offset)), length) &&
+               !check_bytes(std::as_bytes(std::span(words)).first(length),
+                            seed.value_or(seed_behind(words[0])), unheard);
+    };
+    const std::uint64_t whole = size / sector.count * sector.count;
+    return whole != 0 && holds(0, sector.count, first_seed) &&
+           holds(whole - sector.count, sector.count, {}) && holds(whole, size - whole, made_seed(whole));
+}
+
+void TestFile::start_using() {
+    // By the descriptor, so that it is the file that was looked at.
+    const int flags = (writes_ ? O_RDWR : O_RDONLY) | O_CLOEXEC | (fcntl(file_.get(), F_GETFL) & O_NOATIME);
+    direct_ = Descriptor(open(link_to(file_).c_str(), flags | O_DIRECT));
+    Descriptor buffered(open(link_to(file_).c_str(), flags));
+    if (!buffered) throw UsageError(fmt::format("--file: cannot open {}: {}", title(), last_error()));
+    file_ = std::move(buffered);
+    if (!draft_.empty()) unlink(std::exchange(draft_, "").c_str());
+    storage_.path = path_.value_or("");
+    probe_storage(file_.get(), storage_);
+    const Buffer page = Buffer::make_private((64_KiB).count);
+    // Some file systems take the flag, and refuse the reads.
+    for (unsigned unit = sector.count; direct_ && storage_.alignment == 0 && unit <= (64_KiB).count;
+         unit *= 2)
+        if (pread(direct_.get(), page.data(), unit, 0) >= 0) storage_.alignment = unit;
+    if (!writes_) return;
+    // Another seed in the first sector tells later reads that the rest has changed too.
+    Pulse unheard;
+    fill_bytes({page.data(), sector.count}, ~file_seed, unheard);
+    write_whole(file_, {page.data(), sector.count}, 0, title());
+    or_throw(fdatasync(file_.get()), "cannot write " + title());
+    is_as_made_ = false;
+}
+
+std::optional<std::uint64_t> TestFile::seed_at(std::uint64_t offset) const {
+    return is_as_made_ ? std::optional(made_seed(offset)) : std::nullopt;
+}
+
+void TestFile::read(std::span<std::byte> memory, std::uint64_t offset, bool direct) const {
+    if (std::cmp_not_equal(
+            or_throw(pread(descriptor(direct), memory.data(), memory.size(), static_cast<off_t>(offset)),
+                     "cannot read " + title()),
+            memory.size()))
+        throw RunError(title() + " has become shorter");
+}
+
+void remove_abandoned_draft(const std::string& path) {
+    const Descriptor draft(open(draft_of(path).c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    std::array<std::uint64_t, 2> words{};
+    const bool is_ours = draft && (pread(draft.get(), words.data(), sizeof words, 0) == 0 ||
+                                   words[1] == word_at(file_seed, 1));
+    if (is_ours && flock(draft.get(), LOCK_EX | LOCK_NB) == 0) unlink(draft_of(path).c_str());
+}
+
+}  // namespace wiregap

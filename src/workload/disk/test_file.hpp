@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+
+#include "model/descriptor.hpp"
+#include "model/machine.hpp"
+#include "model/request.hpp"
+#include "workload/pattern.hpp"
+
+namespace wiregap {
+
+constexpr Bytes sector = 512_B;
+
+// What a run that was killed while it made this file may have left, where files cannot be nameless.
+void remove_abandoned_draft(const std::string& path);
+
+// The file of a disk workload: the user's, or one of test data. A new one gets its name only once it is
+// whole.
+class TestFile {
+public:
+    // Throws a UsageError for a file that the request must not use.
+    TestFile(const Request& request, Bytes size_if_new);
+    TestFile(const TestFile&) = delete;
+    TestFile& operator=(const TestFile&) = delete;
+    ~TestFile();
+
+    // Writes a little more of a new file. Returns the share that is done.
+    double make_more(Pulse& pulse);
+
+    // The rest is for a file that is whole.
+    const Storage& storage() const { return storage_; }
+    int descriptor(bool direct) const { return (direct ? direct_ : file_).get(); }
+    // Of the bytes from this offset on, if they are still the test data that the file was made with.
+    std::optional<std::uint64_t> seed_at(std::uint64_t offset) const;
+    // By an ordinary read, for checking. The memory is aligned to a page.
+    void read(std::span<std::byte> memory, std::uint64_t offset, bool direct) const;
+
+private:
+    void start_making();
+    void open_existing();
+    void start_using();
+    bool holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const;
+    std::string title() const;
+
+    std::optional<std::string> path_;
+    std::optional<Bytes> wanted_;
+    bool writes_;
+    Descriptor file_, direct_;
+    std::string draft_;
+    std::uint64_t unwritten_ = 0;
+    bool is_as_made_ = false;
+    Storage storage_;
+};
+
+}  // namespace wiregap

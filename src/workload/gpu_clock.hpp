@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "transport/gpu/gpu.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+
+// Operations that are only queued when their call returns.
+struct QueuedWork {
+    std::vector<GpuStream*> streams;
+    Bytes size;
+    bool is_gated;  // the first wait until several are queued, so that the GPU never waits for the CPU
+    std::function<void()> queue_one;
+    std::function<void()> watch = [] {};
+};
+
+// By the GPU's own clock, on the slowest stream. A clock between them would slow them, so the one operation's
+// time that it gives is the mean.
+RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patience& patience);
+
+}  // namespace wiregap
