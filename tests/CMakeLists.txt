@@ -45,3 +45,5 @@ if(TARGET mpi)
   target_include_directories(broken_mpi PRIVATE ${core})
   target_link_libraries(broken_mpi PRIVATE PkgConfig::ompi)
 endif()
+
+add_subdirectory(gpu)
