@@ -35,6 +35,14 @@ std::string with_subsystem(const std::string& list, const char* one) {
     return list.starts_with('^') ? list : list + ',' + one;
 }
 
+void select_subsystems(const std::string& list) {
+    // It came with NCCL 2.24, and may go again. Without it the algorithm is not known.
+    const auto reread = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "ncclResetDebugInit"));
+    if (reread == nullptr) return;
+    set_environment("NCCL_DEBUG_SUBSYS", list);
+    reread();
+}
+
 }  // namespace
 
 Log& Log::of_process() {
@@ -80,9 +88,8 @@ void Log::note(const std::string& line) {
         std::fputs(line.c_str(), users_);
         std::fflush(users_);
     }
-    // At other times, such a line may be about the all-reduce that lines the ranks up.
-    const bool misleads = !names_algorithms_ && contains(line, "Bytes -> ");
-    if (!misleads && kept_.size() + line.size() <= (1_MiB).count) kept_ += line;
+    std::string& kept = contains(line, "Bytes -> ") ? algorithms_ : kept_;
+    if (kept.size() + line.size() <= (1_MiB).count) kept += line;
 }
 
 std::string Log::take() {
@@ -91,17 +98,17 @@ std::string Log::take() {
     return std::exchange(kept_, {});
 }
 
-void Log::name_algorithms(bool names) {
-    {
+std::string Log::algorithm_of(const std::function<void()>& call) {
+    const auto take_algorithms = [&] {
         const std::scoped_lock lock(reading_);
         read_on();
-        names_algorithms_ = names;
-    }
-    // It came with NCCL 2.24, and may go again. Without it the algorithm is not known.
-    const auto reread = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "ncclResetDebugInit"));
-    if (reread == nullptr) return;
-    set_environment("NCCL_DEBUG_SUBSYS", names ? with_subsystem(subsystems_, "TUNING") : subsystems_);
-    reread();
+        return std::exchange(algorithms_, {});
+    };
+    take_algorithms();  // of other calls, if the user has asked for them
+    select_subsystems(with_subsystem(subsystems_, "TUNING"));
+    call();
+    select_subsystems(subsystems_);
+    return take_algorithms();
 }
 
 }  // namespace wiregap::nccl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -16,8 +17,8 @@ public:
 
     // What is new, up to a limit.
     std::string take();
-    // NCCL then names the algorithm of every call, which takes too long for one that is timed.
-    void name_algorithms(bool names);
+    // The lines that name the algorithm of this call. Printing them takes too long for one that is timed.
+    std::string algorithm_of(const std::function<void()>& call);
 
 private:
     Log();
@@ -30,8 +31,7 @@ private:
     bool user_wants_all_ = false;
 
     std::mutex reading_;
-    std::string partial_, kept_;
-    bool names_algorithms_ = false;
+    std::string partial_, kept_, algorithms_;
 };
 
 }  // namespace wiregap::nccl

@@ -58,16 +58,12 @@ public:
         patience.pulse->beat();
         patience.pulse->enter(call_);
         Waiter waiter(patience, Completion::poll);
-        Log& log = Log::of_process();
-        log.name_algorithms(true);
-        run(waiter);
-        log.name_algorithms(false);
+        algorithm_ = Log::of_process().algorithm_of([&] { run(waiter); });
         drain(waiter);
-        log_ = log.take();
     }
 
     std::optional<Route> route() const override { return all_.route(); }
-    std::string log() override { return std::exchange(log_, {}) + Log::of_process().take(); }
+    std::string log() override { return algorithm_ + Log::of_process().take(); }
     GpuStream* stream() override {
         return spec_.plan.workload == Workload::barrier ? nullptr : stream_.get();
     }
@@ -160,7 +156,7 @@ private:
     Region copy_of_input_;
     std::unique_ptr<GpuStream> stream_;
     cudaStream_t handle_;
-    std::string log_;
+    std::string algorithm_;  // NCCL's lines about it
 };
 
 // This call alone does not start NCCL's log, so it sets no variable that new ranks would inherit.

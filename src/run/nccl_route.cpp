@@ -54,9 +54,8 @@ void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Clu
         merge(all, *answer.nccl);
         algorithms.insert(answer.nccl->algorithms.begin(), answer.nccl->algorithms.end());
     }
-    Route route{
-        algorithms.empty() ? "an algorithm of its own" : fmt::format("{}", fmt::join(algorithms, " and ")),
-        {}};
+    Route route{algorithms.empty() ? "its own choice" : fmt::format("{}", fmt::join(algorithms, " and ")),
+                {}};
     const auto add = [&](unsigned channels, std::string lane, DataPath path) {
         if (channels == 0) return;
         route.lanes.push_back(std::move(lane));
