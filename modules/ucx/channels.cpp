@@ -19,6 +19,12 @@ public:
             rooms_.push_back(staging_.bytes.data() + spec.staging_of(lane, 1));
     }
 
+    // A message may have been asked for that was never sent.
+    ~UcxChannels() override {
+        for (const auto& request : in_)
+            if (request && *request) worker().cancel(*request);
+    }
+
     bool try_send(std::size_t lane, std::span<const std::byte> data,
                   std::optional<std::size_t> /*landing*/) override {
         End& end = out_[lane];

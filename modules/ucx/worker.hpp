@@ -110,6 +110,7 @@ public:
         return request_of(ucp_tag_recv_nbx(worker_.get(), room, size, tag_of(lane), ~ucp_tag_t{0}, &plain),
                           "ucp_tag_recv_nbx");
     }
+    void cancel(const Owned<void>& request) const { ucp_request_cancel(worker_.get(), request.get()); }
 
 private:
     static constexpr ucp_request_param_t plain{};
