@@ -32,7 +32,10 @@ Ruling gpu_p2p_unavailable_in(const Record& record) {
 }
 
 Ruling check_peer_access(const Record& record) {
-    if (record.log.nccl) return gpu_p2p_unavailable_in(record);
+    const Cluster& cluster = record.cluster;
+    const bool asked_for_nics =
+        cluster.steers_library && cluster.transport != "shm" && cluster.nodes().empty();
+    if (record.log.nccl) return asked_for_nics ? Unknown{} : gpu_p2p_unavailable_in(record);
     const Measurement* staged = that_took(record, DataPath::staged_in_node);
     if (staged == nullptr) return that_took(record, DataPath::peer) != nullptr ? Ruling(Clear{}) : Unknown{};
     const bool all_have_gpus =
