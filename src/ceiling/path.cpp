@@ -91,6 +91,14 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const Plan& pl
 std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
                                    const std::vector<Transfer>& traffic) {
     if (cluster.library_strays && plan.transport == cluster.library) return std::nullopt;
+    // A GPU's link is far from the limit of a network that is only software.
+    const auto is_unrated_software = [&](const Transfer& transfer) {
+        const Path path = path_of(cluster, plan.devices, transfer.edge);
+        return path.software && !path.rating;
+    };
+    if (plan.gpu && plan.transport != "shm" && cluster.transport != "shm" &&
+        std::ranges::any_of(traffic, is_unrated_software))
+        return std::nullopt;
     Seconds longest = time_on_devices(cluster, plan, traffic);
     for (const Transfer& transfer : traffic)
         longest = std::max(longest, time_on_wire(cluster, plan, transfer));
