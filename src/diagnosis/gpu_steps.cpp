@@ -210,9 +210,11 @@ Step gpu_collective_step(const Record& record, const Measurement& m, ByteRate al
 
 Step by_its_path(Step step, const Measurement& measurement) {
     if (step.cause != "library-overhead" || !measurement.paths.contains(DataPath::gds_compat)) return step;
-    return blame(
+    step = blame(
         "gds-compat-mode", step.label + ", compat",
         "cuFile runs in compatibility mode, through host memory. Beside plain I/O on host memory it moves");
+    step.fixed_command = measurement.command;
+    return step;
 }
 
 }  // namespace wiregap
