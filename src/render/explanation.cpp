@@ -72,7 +72,9 @@ std::string own_figures(const Record& record, Style style) {
         if (lines.empty()) lines = render_table_head(record, measurement, style);
         lines += render_table_row(measurement);
     }
-    return lines.empty() ? "" : lines + '\n';
+    if (lines.empty()) return "";
+    const std::string paths = render_paths(record, style);
+    return lines + render_peer_matrix(record, style) + '\n' + (paths.empty() ? "" : paths + '\n');
 }
 
 std::string what_was_read(const Record& record, Style style) {
