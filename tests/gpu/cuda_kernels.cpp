@@ -101,8 +101,9 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned grid_y, uns
         expect(blocks != 0 && threads != 0 && threads <= 1024 && grid_y * grid_z * block_y * block_z == 1,
                CUDA_ERROR_INVALID_VALUE, "the grid has one dimension, and a block up to 1024 threads");
         enqueue(stream, [=, run = kernel->bind(arguments[0], kernel->gpu)] {
-            gridDim.x = std::min(blocks, 2U);
-            blockDim.x = std::min(threads, 3U);
+            const bool is_large = blocks > 1024;  // and each thread would sweep the CPU's cache
+            gridDim.x = is_large ? 1 : std::min(blocks, 2U);
+            blockDim.x = is_large ? 1 : std::min(threads, 3U);
             clock_reads = 0;
             try {
                 return run();
