@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
+add_subdirectory(gpu)
 
 file(GLOB sources CONFIGURE_DEPENDS verbs/strict_nic/*.cpp)
 add_library(strict_nic OBJECT ${sources})
@@ -13,6 +14,9 @@ target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE wiregap_verbs strict_nic GTest::gmock_main rapidcheck)
+if(TARGET fake_cuda)
+  add_dependencies(unit_tests cuda fake_cuda)
+endif()
 set(modules "")
 foreach(module ucx nixl)
   if(TARGET ${module})
@@ -21,7 +25,7 @@ foreach(module ucx nixl)
   endif()
 endforeach()
 target_compile_definitions(unit_tests PRIVATE "WIREGAP_LIBRARY_MODULES=${modules}"
-  WIREGAP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/readers/samples")
+  WIREGAP_FAKE_CUDA="${CMAKE_BINARY_DIR}/fakes/libcuda.so.1" WIREGAP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/readers/samples")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 # ThreadSanitizer cannot share a program with the other sanitizers, and the ledger needs little else.
@@ -46,4 +50,3 @@ if(TARGET mpi)
   target_link_libraries(broken_mpi PRIVATE PkgConfig::ompi)
 endif()
 
-add_subdirectory(gpu)

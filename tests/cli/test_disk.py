@@ -50,9 +50,13 @@ def mount(tmp_path: Path) -> Iterator[Mount]:
 
 @pytest.mark.parametrize("workload", ["disk-read", "disk-write"])
 @pytest.mark.parametrize("options", ["", "--access random --threads 3", "--direct off --ranks 2"])
-def test_each_engine_is_checked_and_the_temporary_file_goes(program: Program, workload: str, options: str) -> None:
+def test_each_engine_is_checked_and_the_temporary_file_goes(
+    program: Program, workload: str, options: str
+) -> None:
     record = record_of(program, f"bench {workload} {SMALL} --engine sync,uring {options}")
-    assert [(m["workload"], m["bytes"], m["verified"]) for m in record["measurements"]] == [(workload, 65536, True)] * 2
+    assert [(m["workload"], m["bytes"], m["verified"]) for m in record["measurements"]] == [
+        (workload, 65536, True)
+    ] * 2
     assert list(program.folder.iterdir()) == []
 
 

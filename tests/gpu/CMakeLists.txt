@@ -12,7 +12,7 @@ function(add_stand_in name version)
   add_dependencies(stand_ins fake_${name})
 endfunction()
 
-add_stand_in(cuda 1 cuda_devices.cpp cuda_kernels.cpp cuda_memory.cpp cuda_streams.cpp)
+add_stand_in(cuda 1 cuda_devices.cpp cuda_kernels.cpp cuda_memory.cpp cuda_peermem.cpp cuda_streams.cpp)
 target_include_directories(fake_cuda PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/modules)
 target_compile_options(fake_cuda PRIVATE -fno-strict-aliasing)
 add_stand_in(nvidia-ml 1 nvml.cpp)

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 #include <random>
+#include <span>
 
 #include "support/expect.hpp"
 #include "workload/collective/schedule.hpp"

@@ -22,7 +22,7 @@ struct Truth {
     ByteRate stream{1e12};  // the most on one queue pair
     ByteRate uplink{1e15};  // the most on all edges together
     ByteRate sums{1e12};
-    ByteRate copies{1e12};  // from one rank to another of its node
+    ByteRate copies{1e12};  // from one rank to another of its node, or of a copy or a disk
     double loss = 0;        // each lost packet costs a hundred
     double congestion = 0;  // notices for each packet
     double noise = 0;
@@ -30,6 +30,7 @@ struct Truth {
     bool has_counters = true;
     Route route{"rma(rc_mlx5/nic0:1)", {"rc_mlx5/nic0:1"}};
     std::function<double(const Plan&)> slowdown = [](const Plan&) { return 1; };
+    std::function<std::set<DataPath>(const Plan&)> paths = [](const Plan&) { return std::set<DataPath>(); };
 };
 
 // Runs plans on a clock of its own.
@@ -46,6 +47,7 @@ public:
         repeat.ranks.assign(plan.ranks(), {repeat.sample.wall, each});
         repeat.timings.seconds.add(each.count());
         if (plan.transport == cluster_.library || plan.library) repeat.route = truth_.route;
+        repeat.paths = truth_.paths(plan);
         const double packets = real(operations * divide_up(logical_bytes(plan).count, 4096));
         if (truth_.has_counters)
             repeat.counters = {{0,
@@ -65,7 +67,7 @@ private:
         if (plan.workload == Workload::pingpong)
             return truth_.round_trip + plan.size / in_bytes(truth_.port) * 2;
         if (plan.workload == Workload::barrier) return truth_.round_trip;
-        if (plan.transport == "shm") return plan.size / truth_.copies;
+        if (plan.transport == "shm" || is_local(plan.workload)) return plan.size / truth_.copies;
         const Work work = work_of(plan);
         const Settings& settings = plan.settings;
         std::map<std::pair<const Port*, bool>, Seconds> port_times;

@@ -1,4 +1,7 @@
 // Devices, ports, protection domains and memory regions.
+#include <sys/mman.h>
+#include <sys/uio.h>
+
 #include <bit>
 
 #include "model.hpp"
@@ -108,8 +111,7 @@ int ibv_dealloc_pd(ibv_pd* pd) {
     return release(world.domains, pd);
 }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
-    const std::lock_guard lock(mutex);
+static Region* add_region(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
     if (!addr || length == 0) return refuse_creation("registered an empty range");
     if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) && !(access & IBV_ACCESS_LOCAL_WRITE))
         return refuse_creation("registered for remote writes without LOCAL_WRITE");
@@ -117,6 +119,39 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
     if (access & IBV_ACCESS_RELAXED_ORDERING) ++world.statistics.relaxed_registrations;
     const std::uint32_t lkey = world.next_number++, rkey = world.next_number++;
     return &world.regions.emplace_back(Region{{pd->context, pd, addr, length, 0, lkey, rkey}, iova, access});
+}
+
+static std::nullptr_t decline(int code) {
+    errno = code;
+    return nullptr;
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
+    char first = 0;
+    const iovec to{&first, 1}, from{addr, 1};
+    if (addr && length != 0 && process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT) {
+        const auto& peer_memory = nic_of(pd->context).spec.peer_memory;
+        if (!peer_memory) return decline(EFAULT);
+        addr = peer_memory(addr);
+    }
+    const std::lock_guard lock(mutex);
+    return add_region(pd, addr, length, iova, access);
+}
+
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, std::size_t length, std::uint64_t iova, int fd,
+                          int access) {
+    const std::lock_guard lock(mutex);
+    if (!nic_of(pd->context).spec.has_dma_buf) return decline(EOPNOTSUPP);
+    if ((iova - offset) % 4096 != 0)
+        return refuse_creation("a dma-buf's iova and offset differ within a page");
+    const std::size_t size = offset + length;
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, lseek(fd, 0, SEEK_CUR));
+    if (start == MAP_FAILED) return refuse_creation("registered a file that is no dma-buf");
+    const std::shared_ptr<void> mapping(start, [size](void* place) { munmap(place, size); });
+    Region* region =
+        add_region(pd, static_cast<char*>(start) + offset, length, iova, static_cast<unsigned>(access));
+    if (region) region->mapping = mapping;
+    return region;
 }
 
 ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length, int access) {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <deque>
 #include <list>
+#include <memory>
 #include <mutex>
 
 #include "strict_nic.hpp"
@@ -67,6 +68,7 @@ struct Context : ibv_context {
 struct Region : ibv_mr {
     std::uint64_t iova;
     unsigned access;
+    std::shared_ptr<void> mapping{};  // of a dma-buf
 };
 
 struct Channel : ibv_comp_channel {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,6 +30,9 @@ struct Device {
     unsigned true_max_sends = ~0U;  // which may be below `max_queue`, as on mlx5
     unsigned max_cqe = 4096;
     std::vector<Gid> gids{};  // if empty, one link-local GID
+    bool has_dma_buf = true;
+    // Where the NIC finds memory that the CPU cannot read, as nvidia-peermem tells it.
+    std::function<void*(void*)> peer_memory{};
 };
 
 // Totals over all devices. The first four count send queues only.
