@@ -1,9 +1,9 @@
 # Debian's Python, which has the packages that apt installs.
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
-SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp')
+SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp' -o -name '*.cu')
 
-.PHONY: build demo test sanitize fuzz lint format speed build-tests
+.PHONY: build demo test test-gpu gpu-kit sanitize fuzz lint format speed build-tests
 
 build:
 	scripts/install-packages build
@@ -21,6 +21,13 @@ build-tests:
 test: build-tests
 	ctest --preset release
 	$(PYTHON) -m pytest
+
+gpu-kit: build-tests
+	rm -rf build/gpu-kit
+	scripts/pack-gpu-kit build/gpu-kit
+
+test-gpu: gpu-kit
+	cd build && gpu-kit/run
 
 sanitize:
 	scripts/install-packages build test

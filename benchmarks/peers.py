@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Sets wiregap beside perftest (in the Soft-RoCE guest), and on this host beside iperf3, ucx_perftest,
-Open MPI and Gloo, tuned alike.
+Open MPI, Gloo and fio, tuned alike.
 
 Prints the median ratio of speeds over interleaved pairs, with its 95% interval. A target is met when the
 interval reaches 0.97 of it, or on a shaped link when the median is within 2% of it. Exits with 1 if one
@@ -8,6 +8,7 @@ is not.
 """
 
 import argparse
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -22,9 +23,10 @@ from lab.guest import boot  # noqa: E402
 from lab.link import Link  # noqa: E402
 from lab.shell import SCRIPTS, Shell, Unavailable, serve  # noqa: E402
 from ratios import FEWEST_PAIRS, compare  # noqa: E402
-from tools import WIREGAP, bare_mpi, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
+from tools import WIREGAP, bare_mpi, fio, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
 
 MIB = 2**20
+DISK_FILE = WIREGAP.parents[1] / "peers.data"
 ROW = "{:<20} {:>13} {:>13}  {:<21}  {:<21}  {}"
 
 
@@ -78,6 +80,22 @@ def allreduce_cases() -> dict[str, Case]:
     return cases
 
 
+def disk_cases() -> dict[str, Case]:
+    """On one file of 1 GiB, which wiregap's first run makes."""
+    cases = {}
+    for engine, theirs, depths in (("sync", "psync", (1, 1)), ("uring", "io_uring --fixedbufs", (32, 4))):
+        for (size, access, mode), depth in zip(
+            (("4K", "random", "randread"), ("5M", "sequential", "read")), depths
+        ):
+            file = shlex.quote(str(DISK_FILE))
+            ours = f"disk-read --file {file} --engine {engine} -s {size} -t {depth} --access {access} -D 1s"
+            options = (
+                f"--filename={file} --readonly --ioengine={theirs} --bs={size} --iodepth={depth} --rw={mode}"
+            )
+            cases[f"fio-{engine}-{size}"] = Case(ours, partial(fio, options=f"{options} --runtime=1"))
+    return cases
+
+
 def all_cases() -> dict[str, Case]:
     cases = {}
     for verb in ("write", "read", "send"):
@@ -106,7 +124,7 @@ def all_cases() -> dict[str, Case]:
     over_tcp = "--transport ucx --device lo"
     cases["ucx-tcp-send"] = beside_ucx(f"send {over_tcp}", "tcp", "tag_bw", MIB, 1000)
     cases["ucx-tcp-latency"] = beside_ucx(f"pingpong {over_tcp}", "tcp", "tag_lat", 8, 20_000)
-    return cases | allreduce_cases()
+    return cases | allreduce_cases() | disk_cases()
 
 
 def shown(name: str, speed: float) -> str:
@@ -119,6 +137,7 @@ def report(cases: dict[str, Case], pairs: int) -> bool:
     print(ROW.format("case", "wiregap", "peer", "wiregap / peer", "peer / peer", "target"))
     verdicts = []
     with ExitStack() as stack:
+        stack.callback(DISK_FILE.unlink, missing_ok=True)
         guest = cache(lambda: stack.enter_context(boot(ports=2)))
         host = stack.enter_context(serve(["bash", str(SCRIPTS / "serve.sh")]))
         for name, case in cases.items():

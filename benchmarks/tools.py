@@ -67,6 +67,13 @@ def ucx_perftest(shell: Shell, lanes: str, test: str, size: int, count: int) -> 
     return 1e6 / figures[1] if test.endswith("_lat") else figures[-1] * size
 
 
+def fio(shell: Shell, options: str) -> float:
+    require(fio="fio")
+    text = shell.run(f"fio --name=peer --direct=1 --time_based --output-format=json {options}").output()
+    job = json.loads(text)["jobs"][0]
+    return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
+
+
 def bare_mpi(shell: Shell, size: int, count: int) -> float:
     options = (
         "--allow-run-as-root --bind-to none --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader"
