@@ -118,7 +118,8 @@ extern "C" __global__ void wiregap_check(CheckJob job) {
             if (at + sizeof(T) <= job.size && bits_of(load<T>(job.memory + at)) == expected) continue;
             for (std::size_t byte = 0; byte < sizeof(T) && at + byte < job.size; ++byte) {
                 if (job.memory[at + byte] == byte_of(expected, byte)) continue;
-                atomicMin(job.first_wrong, static_cast<unsigned long long>(at + byte));
+                const unsigned long long wrong = at + byte;
+                atomicMin(job.first_wrong, wrong);
                 return;
             }
         }

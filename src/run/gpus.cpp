@@ -56,11 +56,13 @@ void refuse_shared_gpus(const Cluster& cluster) {
 
 // The pairs that would share memory.
 std::vector<Edge> edges_in_nodes(const Request& request, const Cluster& cluster) {
-    if (cluster.library) return {};
-    const bool is_all = cluster.transport == "shm";
+    // A diagnosis holds a library to wiregap's own transport.
+    const bool is_all =
+        cluster.transport == "shm" && (!cluster.library || request.command == Command::diagnose);
     if (is_point_to_point(request.workload)) return is_all ? edges_of(request, cluster) : std::vector<Edge>();
     if (!is_all && (cluster.nodes().empty() || request.shared_memory == false)) return {};
-    return rings_in_nodes(cluster.nodes(), static_cast<unsigned>(cluster.ranks.size()));
+    return rings_in_nodes(is_all ? std::vector<unsigned>() : cluster.nodes(),
+                          static_cast<unsigned>(cluster.ranks.size()));
 }
 
 }  // namespace

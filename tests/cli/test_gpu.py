@@ -154,6 +154,19 @@ def test_a_fallback_says_why_and_strict_refuses_it(
     assert reason in err and "--strict" in err and out == ""
 
 
+@pytest.mark.parametrize("transport", ["shm", "ucx"])
+def test_the_fallback_holds_within_and_between_pretend_nodes(gpus: Machine, transport: str) -> None:
+    memory = "cuda:0,cuda:0,cuda:1" if transport == "shm" else "cuda:0,cuda:1,cuda:0"
+    line = f"alltoall --ranks 3 --nodes 2 --memory {memory} --transport {transport} --size 6K"
+    record = gpus.needs("ucx").bench(line, FAKE_CUDA_NO_PEER="1")
+    assert "staged-in-node" in record["measurements"][0]["paths"]
+
+
+def test_a_rank_that_receives_nothing_needs_no_ipc(gpus: Machine) -> None:
+    record = gpus.bench("reduce --ranks 1 --memory cuda --transport shm --size 1K", FAKE_CUDA_NO_IPC="1")
+    assert record["measurements"][0]["paths"] == []
+
+
 def test_a_software_network_has_no_ceiling(gpus: Machine) -> None:
     (measurement,) = gpus.bench(f"write --memory cuda --transport {TCP} --size 64K")["measurements"]
     assert measurement["ceiling_bytes_per_s"] is None

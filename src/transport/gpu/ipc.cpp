@@ -32,7 +32,8 @@ public:
         std::string rooms;
         for (std::size_t lane = 0; lane < rooms_.size(); ++lane)
             append_address(rooms, spec_.in[lane], rooms_[lane]);
-        return join_parts({OverRings::address(), rooms, shared(spec_.memory), shared(staging_)});
+        const std::string memory = rooms_.empty() ? "" : shared(spec_.memory);
+        return join_parts({OverRings::address(), rooms, memory, shared(staging_)});
     }
 
     void connect(std::span<const std::string> addresses, const Patience& patience) override {
