@@ -100,10 +100,11 @@ private:
 
     std::vector<Rung> with_own_choices(Bytes size) {
         for (Change& change : changes_from(best_, rungs_.back().plan, request_, cluster_, size, {}, notes_))
-            rungs_.push_back({change.plan, change.step.label,
-                              [step = change.step](Descent& descent, const Measurement& m) {
-                                  descent.measure(by_its_path(step, m), m);
-                              }});
+            rungs_.push_back(
+                {change.plan, change.step.label,
+                 [step = change.step, &cluster = cluster_](Descent& descent, const Measurement& m) {
+                     descent.measure(by_its_path(step, cluster, m), m);
+                 }});
         return std::move(rungs_);
     }
 

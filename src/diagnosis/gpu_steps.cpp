@@ -104,6 +104,22 @@ std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, u
     return step;
 }
 
+bool has_a_far_nic(const Cluster& cluster, const Plan& plan) {
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const Gpu& gpu = cluster.gpu(rank, plan.gpu_of(rank).value());
+        if (const auto distance = gpu.distance_to(cluster.port(rank, plan.devices[rank]).nic->name);
+            distance && !avoids_cpu(*distance))
+            return true;
+    }
+    return false;
+}
+
+bool has_a_far_peer(const Cluster& cluster) {
+    for (unsigned rank = 1; rank < cluster.ranks.size(); ++rank)
+        if (!avoids_cpu(distance_between(cluster, {0, rank}))) return true;
+    return false;
+}
+
 }  // namespace
 
 Distance distance_between(const Cluster& cluster, Edge edge) {
@@ -169,6 +185,9 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
                                        cluster.why_staged.value_or("")))
                    : Step{Layer::accounting, "host-staging", "GPU memory, staged",
                           cluster.transport + " reaches only host memory"};
+    if (m.paths.contains(DataPath::staged_in_node))
+        return {Layer::accounting, "host-staging", "GPU memory, staged",
+                "A rank has host memory, so the data passes through shared memory"};
     for (std::size_t pair = 0; pair < m.plan.pairs.size(); ++pair) {
         const ByteRate rate = m.pair_rate(pair);
         if (m.rate() / real(m.plan.pairs.size()) * counting_factor < rate) continue;
@@ -197,19 +216,35 @@ Step gpu_collective_step(const Record& record, const Measurement& m, ByteRate al
     if (contains(route, "NET/Socket") && cluster.transport == "verbs")
         return blame("socket-fallback", label,
                      "NCCL sends between nodes over TCP, beside RDMA ports that work");
+    const auto by_choice = [&](const char* ends, const char* variable) {
+        return Step{Layer::library, "library-overhead", label,
+                    fmt::format("NCCL runs {}, as it chooses to where the CPU is between {}", route, ends),
+                    fmt::format("Try {}=SYS, which is not always faster.", variable)};
+    };
     if (m.paths.contains(DataPath::staged) && cluster.transport == "verbs" && !cluster.why_staged)
-        return blame("gdr-off", label,
-                     "NCCL stages GPU data through host memory, where GPUDirect RDMA works");
+        return has_a_far_nic(cluster, m.plan)
+                   ? by_choice("a GPU and its NIC", "NCCL_NET_GDR_LEVEL")
+                   : blame("gdr-off", label,
+                           "NCCL stages GPU data through host memory, where GPUDirect RDMA works");
     if (cluster.transport == "shm" && !cluster.why_staged_in_node && !m.paths.contains(DataPath::peer) &&
         !m.paths.contains(DataPath::unseen))
-        return blame("gpu-p2p-unavailable", label, "NCCL runs " + route + ", where a peer copy works");
+        return has_a_far_peer(cluster)
+                   ? by_choice("two GPUs", "NCCL_P2P_LEVEL")
+                   : blame("gpu-p2p-unavailable", label, "NCCL runs " + route + ", where a peer copy works");
     return {Layer::library, "library-overhead", label,
             "NCCL runs " + route + ", and beside what its edges allow it moves",
             "Unset the NCCL_ variables that you do not need, and try NCCL_ALGO=Ring and NCCL_ALGO=Tree."};
 }
 
-Step by_its_path(Step step, const Measurement& measurement) {
-    if (step.cause != "library-overhead" || !measurement.paths.contains(DataPath::gds_compat)) return step;
+Step by_its_path(Step step, const Cluster& cluster, const Measurement& measurement) {
+    if (step.cause != "library-overhead") return step;
+    if (cluster.why_staged && measurement.paths.contains(DataPath::staged)) {
+        step.evidence =
+            fmt::format("GPU data is staged through host memory, since {}. Beside a peer copy it moves",
+                        *cluster.why_staged);
+        step.remedy = "Use a build of UCX with CUDA support, and keep cuda_copy and cuda_ipc in UCX_TLS.";
+    }
+    if (!measurement.paths.contains(DataPath::gds_compat)) return step;
     step = blame(
         "gds-compat-mode", step.label + ", compat",
         "cuFile runs in compatibility mode, through host memory. Beside plain I/O on host memory it moves");

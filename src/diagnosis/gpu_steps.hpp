@@ -21,7 +21,7 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& on_gpus);
 // From what its edges allow to a collective at a large size.
 Step gpu_collective_step(const Record& record, const Measurement& collective, ByteRate allowed);
 
-// The step of a disk's engine, unless the path says more.
-Step by_its_path(Step step, const Measurement& measurement);
+// The step of a library or a disk's engine, unless the path says more.
+Step by_its_path(Step step, const Cluster& cluster, const Measurement& measurement);
 
 }  // namespace wiregap

@@ -58,8 +58,8 @@ extern const Rule gpu_p2p_unavailable{
         "Without NVLink, shared memory is often NCCL's deliberate choice. GeForce cards have no peer access, "
         "so there it is a note.",
     .fix =
-        "Unset NCCL_P2P_DISABLE, and run a node's ranks in one container that sees all its GPUs. nvidia-smi "
-        "topo -p2p r shows the pairs.",
+        "Run a node's ranks in one container that sees all its GPUs, and for NCCL unset NCCL_P2P_DISABLE. "
+        "nvidia-smi topo -p2p r shows the pairs.",
     .of_a_run = check_peer_access,
     .of_a_text = gpu_p2p_unavailable_in,
     .most_loss = 40,
