@@ -33,11 +33,7 @@ public:
           op_(std::array{ncclSum, ncclMin, ncclMax, ncclProd}.at(
               static_cast<std::size_t>(spec.plan.reduction))),
           stream_(spec.gpu->open_stream()),
-          handle_(static_cast<cudaStream_t>(stream_->handle())) {
-        // NCCL would receive into what it has yet to send. nccl-tests lets it, and checks nothing.
-        if (overwrites_input(spec.plan) && !reduces(spec.plan.workload))
-            copy_of_input_ = spec.gpu->allocate(spec.plan.size.count, Allocation::plain);
-    }
+          handle_(static_cast<cudaStream_t>(stream_->handle())) {}
 
     // After a failure, kernels may be waiting for a peer, and freeing their memory would wait for them.
     ~NcclCollective() override {
@@ -111,10 +107,6 @@ private:
             case Workload::reduce: return ncclReduce(in, out, count_, type_, op_, root, all, handle_);
             default: break;
         }
-        if (const std::span<std::byte> copy = copy_of_input_.bytes; !copy.empty()) {
-            stream_->copy(copy.data(), {in, copy.size()});
-            in = copy.data();
-        }
         require(ncclGroupStart(), "ncclGroupStart");
         exchange(in, all);
         return ncclGroupEnd();
@@ -153,7 +145,6 @@ private:
     std::size_t count_;
     ncclDataType_t type_;
     ncclRedOp_t op_;
-    Region copy_of_input_;
     std::unique_ptr<GpuStream> stream_;
     cudaStream_t handle_;
     std::string algorithm_;  // NCCL's lines about it
