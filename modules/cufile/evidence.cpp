@@ -12,6 +12,7 @@ namespace {
 
 #if WIREGAP_CUFILE_VERSION >= 1150
 // So that the module loads with an older library too.
+#pragma weak cuFileGetParameterBool
 #pragma weak cuFileGetStatsL3
 #pragma weak cuFileGetStatsLevel
 #pragma weak cuFileSetStatsLevel
@@ -43,6 +44,10 @@ std::optional<DataPath> by_counters(const std::function<void()>& request) {
     cuFileGetVersion(&version);
     // Another version may lay its counters out otherwise.
     if (version != WIREGAP_CUFILE_VERSION) return std::nullopt;
+    // It would crash as it starts to count.
+    bool has_no_topology = false;
+    cuFileGetParameterBool(CUFILE_PARAM_SKIP_TOPOLOGY_DETECTION, &has_no_topology);
+    if (has_no_topology || from_environment("CUFILE_SKIP_TOPOLOGY_DETECTION")) return std::nullopt;
     cuFileGetStatsLevel(&level);
     cuFileSetStatsLevel(3);
     cuFileStatsStart();

@@ -24,8 +24,7 @@ public:
     explicit Queue(const DiskSpec& spec) : spec_(spec), gpu_(enter_gpu(spec.memory)), registered_(spec) {}
 
     void add(unsigned slot, std::uint64_t offset) final {
-        last_ =
-            added_.emplace_back(Request{slot, static_cast<off_t>(offset), static_cast<off_t>(slot * size())});
+        last_ = added_.emplace_back(Request{slot, registered_.slot(slot), static_cast<off_t>(offset)});
     }
 
     void reap(std::vector<unsigned>& slots) final {
@@ -45,7 +44,8 @@ public:
 protected:
     struct Request {
         unsigned slot;
-        off_t in_file, in_memory;
+        void* memory;
+        off_t in_file;
     };
 
     virtual void advance(std::vector<unsigned>& slots) = 0;
@@ -75,11 +75,10 @@ public:
 
 private:
     void advance(std::vector<unsigned>& slots) override {
-        for (const auto& [slot, in_file, in_memory] : added_) {
-            const ssize_t result =
-                spec_.reads()
-                    ? cuFileRead(registered_.file(), registered_.base(), size(), in_file, in_memory)
-                    : cuFileWrite(registered_.file(), registered_.base(), size(), in_file, in_memory);
+        for (const auto& [slot, memory, in_file] : added_) {
+            const ssize_t result = spec_.reads()
+                                       ? cuFileRead(registered_.file(), memory, size(), in_file, 0)
+                                       : cuFileWrite(registered_.file(), memory, size(), in_file, 0);
             expect_whole(result == -1 ? -errno : result);
             slots.push_back(slot);
         }
@@ -105,7 +104,7 @@ private:
         parameters_.clear();
         for (Request& request : running_)
             parameters_.push_back({CUFILE_BATCH,
-                                   {{registered_.base(), request.in_file, request.in_memory, size()}},
+                                   {{request.memory, request.in_file, 0, size()}},
                                    registered_.file(),
                                    spec_.reads() ? CUFILE_READ : CUFILE_WRITE,
                                    &request});
@@ -151,6 +150,7 @@ private:
     // cuFile is given the addresses of these.
     struct Running : Request {
         std::size_t size;
+        off_t in_memory = 0;
         ssize_t result = 0;
         std::uint64_t mark = 0;
     };
@@ -174,7 +174,7 @@ private:
         for (const Request& request : added_) {
             Line& line = lines_[request.slot % lines_.size()];
             Running& next = line.running.emplace_back(Running{request, size()});
-            require(start(registered_.file(), registered_.base(), &next.size, &next.in_file, &next.in_memory,
+            require(start(registered_.file(), next.memory, &next.size, &next.in_file, &next.in_memory,
                           &next.result, line.handle()),
                     spec_.reads() ? "cuFileReadAsync" : "cuFileWriteAsync");
             next.mark = line.stream->mark();

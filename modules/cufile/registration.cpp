@@ -2,33 +2,25 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
+#include <atomic>
 #include <fstream>
 #include <mutex>
 
 #include "model/environment.hpp"
+#include "model/strings.hpp"
 
 namespace wiregap::cufile {
 namespace {
 
-// cuFile would leave a cufile.log in the current folder. Empty if the user has asked for a log.
-const std::string& own_log() {
-    static const std::string path = [] {
-        if (from_environment("CUFILE_LOGFILE_PATH") || from_environment("CUFILE_LOGGING_LEVEL") ||
-            from_environment("CUFILE_ENV_PATH_JSON"))
-            return std::string();
-        std::string made = fmt::format("/proc/self/fd/{}",
-                                       or_throw(memfd_create("cufile.log", MFD_CLOEXEC), "memfd_create"));
-        set_environment("CUFILE_LOGFILE_PATH", made);
-        return made;
-    }();
-    return path;
-}
+std::string log_path() { return from_environment("CUFILE_LOGFILE_PATH").value_or(""); }
+
+// Its start logs errors that mean nothing, so only what follows the latest registration is quoted.
+std::atomic<std::streamoff> log_start;
 
 // For good, since it takes about a second.
 void open_driver() {
-    static const CUfileError_t opened = (own_log(), cuFileDriverOpen());
+    static const CUfileError_t opened = cuFileDriverOpen();
     require(opened, "cuFileDriverOpen");
 }
 
@@ -39,15 +31,42 @@ struct KnownBuffer {
 std::mutex registering;
 std::map<void*, KnownBuffer> known_buffers;
 
+void release_buffer(void* base) {
+    const std::scoped_lock lock(registering);
+    if (--known_buffers[base].users != 0) return;
+    cuFileBufDeregister(base);
+    known_buffers.erase(base);
+}
+
+Registration register_buffer(std::span<std::byte> memory) {
+    const std::scoped_lock lock(registering);
+    KnownBuffer& known = known_buffers[memory.data()];
+    if (known.size < memory.size()) {
+        if (std::exchange(known.size, 0) != 0) cuFileBufDeregister(memory.data());
+        require(cuFileBufRegister(memory.data(), memory.size(), 0),
+                "cuFileBufRegister of " + text(Bytes{memory.size()}));
+        known.size = memory.size();
+    }
+    ++known.users;
+    return {memory.data(), release_buffer};
+}
+
 }  // namespace
 
 std::string explain(int code) {
-    std::string last;
-    std::ifstream log(own_log());
-    for (std::string line; std::getline(log, line);)
-        if (const std::size_t at = line.find("ERROR "); at != std::string::npos)
-            last = line.substr(std::min(line.find_first_not_of(' ', at + sizeof "ERROR"), line.size()));
-    return CUFILE_ERRSTR(code) + (last.empty() ? "" : "; the last error in its log is: " + last);
+    std::string errors;
+    std::ifstream log(log_path());
+    log.seekg(log_start.load());
+    for (std::string line; errors.size() < 200 && std::getline(log, line);) {
+        const std::size_t at = line.find("ERROR ");
+        if (at == std::string::npos) continue;
+        line.erase(0, line.find_first_not_of(' ', at + sizeof "ERROR"));
+        if (!contains(errors, line)) errors += (errors.empty() ? "; its log says: " : "; ") + line;
+    }
+    return CUFILE_ERRSTR(code) + errors +
+           (code == CU_FILE_HANDLE_NOT_REGISTERED ? "; it wants a file system such as ext4 or xfs, and in a "
+                                                    "container /run/udev, unless CUFILE_EXPERIMENTAL_FS=1"
+                                                  : "");
 }
 
 void require(CUfileError_t status, std::string_view call) {
@@ -60,9 +79,9 @@ void require(CUfileError_t status, std::string_view call) {
 
 // It takes each descriptor only once too, so this has one of its own.
 Registered::Registered(const DiskSpec& spec)
-    : file_(or_throw(fcntl(spec.file, F_DUPFD_CLOEXEC, 0), "cannot duplicate the file's descriptor")),
-      base_(spec.memory.bytes.data()) {
+    : file_(or_throw(fcntl(spec.file, F_DUPFD_CLOEXEC, 0), "cannot duplicate the file's descriptor")) {
     open_driver();
+    log_start = std::ifstream(log_path(), std::ios::ate).tellg();
     CUfileDescr_t description{};
     description.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD;
     description.handle.fd = file_.get();
@@ -70,21 +89,8 @@ Registered::Registered(const DiskSpec& spec)
     require(cuFileHandleRegister(&handle, &description), "cuFileHandleRegister");
     handle_.reset(handle);
 
-    const std::scoped_lock lock(registering);
-    KnownBuffer& known = known_buffers[base_];
-    if (const Bytes size = spec.plan.size * spec.plan.settings.depth; known.size < size.count) {
-        if (std::exchange(known.size, 0) != 0) cuFileBufDeregister(base_);
-        require(cuFileBufRegister(base_, size.count, 0), "cuFileBufRegister of " + text(size));
-        known.size = size.count;
-    }
-    ++known.users;
-}
-
-Registered::~Registered() {
-    const std::scoped_lock lock(registering);
-    if (--known_buffers[base_].users != 0) return;
-    cuFileBufDeregister(base_);
-    known_buffers.erase(base_);
+    for (unsigned slot = 0; slot < spec.plan.settings.depth; ++slot)
+        slots_.push_back(register_buffer(spec.slot(slot)));
 }
 
 }  // namespace wiregap::cufile

@@ -6,25 +6,25 @@
 
 namespace wiregap::cufile {
 
-// The words for one of cuFile's codes, with the last error in its log.
+// The words for one of cuFile's codes, with the errors in its log.
 std::string explain(int code);
 void require(CUfileError_t status, std::string_view call);
+
+using Registration = std::unique_ptr<void, void (*)(void*)>;
 
 // A file and memory that cuFile knows. A CUDA context must be current.
 class Registered {
 public:
     explicit Registered(const DiskSpec& spec);
-    Registered(const Registered&) = delete;
-    Registered& operator=(const Registered&) = delete;
-    ~Registered();
 
     CUfileHandle_t file() const { return handle_.get(); }
-    void* base() const { return base_; }
+    // Each by itself: at an offset into a buffer, a batch may move only part of a request.
+    void* slot(unsigned index) const { return slots_[index].get(); }
 
 private:
     Descriptor file_;
-    std::unique_ptr<void, void (*)(CUfileHandle_t)> handle_{nullptr, cuFileHandleDeregister};
-    void* base_;
+    Registration handle_{nullptr, cuFileHandleDeregister};
+    std::vector<Registration> slots_;
 };
 
 }  // namespace wiregap::cufile

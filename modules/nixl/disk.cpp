@@ -1,4 +1,6 @@
 // A file through NIXL's POSIX plugin, or for GPU memory its GDS plugin. Each slot has one request.
+#include <fcntl.h>
+
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
 #include "transport/addresses.hpp"
@@ -13,12 +15,18 @@ public:
         : spec_(std::move(spec)),
           gpu_(spec_.memory.on_gpu != nullptr ? std::optional(spec_.memory.on_gpu->gpu().number())
                                               : std::nullopt),
+          descriptor_(
+              or_throw(fcntl(spec_.file, F_DUPFD_CLOEXEC, 0), "cannot duplicate the file's descriptor")),
           memory_(segment_of(gpu_)) {
+        spec_.file = descriptor_.get();
         const std::string plugin = gpu_ ? "GDS" : "POSIX";
         require_plugin(agent_, plugin,
                        gpu_ ? "CUDA's libcufile-dev installed and -Dgds_path" : "libaio-dev installed");
         nixl_b_params_t settings;
-        if (gpu_) settings = {{"batch_pool_size", std::to_string(spec_.plan.settings.depth)}};
+        // It cuts a request into pieces of 16 MiB. Larger batches would use up the host's AIO contexts.
+        if (gpu_)
+            settings = {{"batch_pool_size", std::to_string(spec_.plan.settings.depth)},
+                        {"batch_limit", std::to_string(divide_up(spec_.plan.size.count, (16_MiB).count))}};
         nixlBackendH* backend = nullptr;
         check(agent_.createBackend(plugin, settings, backend), "createBackend");
         // The GDS plugin hands cuFile each request's own address, which must be one that was registered.
@@ -66,6 +74,7 @@ private:
 
     DiskSpec spec_;
     std::optional<unsigned> gpu_;
+    Descriptor descriptor_;  // cuFile takes each only once
     nixlAgent agent_{name, {}};
     nixl_reg_dlist_t memory_, file_{FILE_SEG};
     std::deque<std::pair<unsigned, nixlXferReqH*>> requests_;  // by age, with their slots

@@ -42,7 +42,7 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
-    if (job.request.file) remove_abandoned_draft(*job.request.file);
+    if (is_disk(job.request.workload)) remove_abandoned(job.request.file);
     if (ending.interrupt != 0) die_by(ending.interrupt);
     if (!ending.message.empty()) complain(ending.message);
     return ending.code;

@@ -17,6 +17,7 @@
 #include "run/performer.hpp"
 #include "run/placement.hpp"
 #include "run/planner.hpp"
+#include "workload/disk/test_file.hpp"
 
 namespace wiregap {
 namespace {
@@ -100,6 +101,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     Record record = new_record(job, membership);
     Output output(job.json, request.command, record);
     const auto on_failure = [&](const Failure& failure) {
+        if (is_disk(request.workload)) remove_own_temporary();
         // Launched ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
         if (!(job.launched || job.follows_launcher) || is_root ||
             (membership.rank == 1 && !failure.from_rank_0))

@@ -76,11 +76,13 @@ void prepare_files(const Ask& ask, const Request& request, Cluster& cluster, std
     asked.gpus = one.gpus;
     for (const Engine engine : engines_to_try(asked)) {
         one.engines = {engine};
-        const auto failure = conductor
-                                 .try_out(plan_for(one, cluster, cluster.devices(),
-                                                   request.sizes.empty() ? 4_KiB : request.sizes[0]),
-                                          request.timeout)
-                                 .failure;
+        const bool takes_batches = engine == Engine::cufile_batch || engine == Engine::nixl;
+        const Plan plan =
+            plan_for(one, cluster, cluster.devices(), request.sizes.empty() ? 4_KiB : request.sizes[0]);
+        const auto failure =
+            takes_batches && request.allocation == Allocation::vmm
+                ? "a request in one of cuFile's batches cannot span the chunks of --alloc vmm"
+                : conductor.try_out(plan, request.timeout).failure;
         conductor.close_all();
         if (!failure) {
             cluster.engines.push_back(engine);

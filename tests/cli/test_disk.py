@@ -1,5 +1,6 @@
 """disk-read and disk-write on real files, and what they must leave alone."""
 
+import fcntl
 import json
 import os
 import resource
@@ -161,6 +162,15 @@ def test_a_run_that_is_killed_while_it_makes_a_file_leaves_none(program: Program
         time.sleep(0.005)
     os.killpg(process.pid, signal.SIGKILL)
     assert (process.wait(), list(program.folder.iterdir())) == (-signal.SIGKILL, [])
+
+
+def test_the_next_run_removes_a_temporary_file_only_if_its_run_is_gone(program: Program) -> None:
+    for name in ("left.wiregap-temporary", "used.wiregap-temporary"):
+        (program.folder / name).write_bytes(b"test data")
+    with open(program.folder / "used.wiregap-temporary") as used:
+        fcntl.flock(used, fcntl.LOCK_EX)
+        program.run(f"bench disk-read {SMALL}")
+    assert [file.name for file in program.folder.iterdir()] == ["used.wiregap-temporary"]
 
 
 def test_a_file_system_without_direct_io_is_named(program: Program, mount: Mount) -> None:

@@ -133,6 +133,23 @@ TEST(GpuLadder, NcclIsChargedOnlyWhereAPeerCopyIsFaster) {
                  "gpu-p2p-unavailable", 10);
 }
 
+TEST(GpuLadder, NcclGoesRoundTheCpuByChoice) {
+    Truth truth{.copies = {26e9}, .slowdown = [](const Plan& plan) { return plan.library ? 3 : 1; }};
+    const auto diagnosed = [&](const Cluster& cluster, DataPath own, DataPath of_nccl) {
+        truth.paths = [=](const Plan& plan) {
+            return plan.gpu ? std::set{plan.library ? of_nccl : own} : std::set<DataPath>();
+        };
+        return diagnosis_of("allreduce --library nccl", cluster, truth);
+    };
+    EXPECT_THAT(
+        diagnosed(gpus_of_a_node(16, Distance::system), DataPath::peer, DataPath::staged_in_node).remedy,
+        HasSubstr("NCCL_P2P_LEVEL=SYS"));
+    EXPECT_THAT(diagnosed(gpus_on_two_hosts(Distance::system), DataPath::dma_buf, DataPath::staged).remedy,
+                HasSubstr("NCCL_NET_GDR_LEVEL=SYS"));
+    EXPECT_EQ(diagnosed(gpus_on_two_hosts(Distance::one_switch), DataPath::dma_buf, DataPath::staged).cause,
+              "gdr-off");
+}
+
 TEST(DiskLadder, ADepthOfOneIsTheCauseAndTheSizeIsNot) {
     const Cluster cluster = with_a_file(local_cluster("none", 1));
     // A drive of 4 GB/s and 500,000 requests a second, each of which takes 80 us.

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "transport/gpu/gpu.hpp"
+#include "workload/disk/cufile_defaults.hpp"
 
 namespace wiregap {
 namespace {
@@ -144,6 +145,7 @@ std::unique_ptr<DiskQueue> open_engine(const Backend& backend, const DiskSpec& s
         return std::make_unique<WithCopies>(backend, spec);
     if (engine == Engine::sync) return std::make_unique<Blocking>(spec);
     if (engine == Engine::uring) return std::make_unique<UringQueue>(spec);
+    if (takes_gpu_memory(engine)) set_cufile_defaults();
     return backend.open_disk(spec);
 }
 

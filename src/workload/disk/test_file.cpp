@@ -9,7 +9,9 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <cstring>
+#include <random>
 
 #include "probe/storage.hpp"
 #include "transport/buffer.hpp"
@@ -25,6 +27,18 @@ constexpr std::uint64_t file_seed = 0x7769726567617021;
 std::uint64_t made_seed(std::uint64_t offset) { return file_seed + offset / sizeof(std::uint64_t) * golden; }
 // Where a file is made, on a file system that has no nameless ones.
 std::string draft_of(const std::string& path) { return path + ".wiregap-draft"; }
+
+constexpr std::string_view temporary_suffix = ".wiregap-temporary";
+const std::string& temporary_name() {
+    static const std::string name = fmt::format("{:08x}{}", std::random_device()(), temporary_suffix);
+    return name;
+}
+
+// Its run holds a lock on it.
+void remove_if_abandoned(const std::string& path, auto is_ours) {
+    const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    if (file && is_ours(file) && flock(file.get(), LOCK_EX | LOCK_NB) == 0) unlink(path.c_str());
+}
 
 std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 std::string last_error() { return std::generic_category().message(errno); }
@@ -50,7 +64,8 @@ TestFile::TestFile(const Request& request, Bytes size_if_new)
         return;
     }
     storage_.size = size_if_new;
-    start_making();
+    // cuFile opens a file again by its name.
+    start_making(!path_ && (request.wants_gpu() || std::ranges::any_of(request.engines, is_cufile)));
 }
 
 TestFile::~TestFile() {
@@ -59,7 +74,8 @@ TestFile::~TestFile() {
 
 std::string TestFile::title() const { return path_.value_or("the temporary file"); }
 
-void TestFile::start_making() {
+void TestFile::start_making(bool needs_name) {
+    remove_abandoned(path_);
     const fs::path folder = path_ ? fs::absolute(*path_).parent_path() : fs::current_path();
     const auto refuse = [&] {
         throw UsageError(fmt::format("cannot make a file in {}: {}", folder.string(), last_error()));
@@ -72,21 +88,20 @@ void TestFile::start_making() {
             fmt::format("no space left for {}: it needs {}, and {} has {} free; give a smaller --file-size",
                         title(), rounded(storage_.size), folder.string(), rounded(free)));
 
-    file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
-    if (!file_ && errno != EOPNOTSUPP) refuse();
+    if (!needs_name) file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+    if (!needs_name && !file_ && errno != EOPNOTSUPP) refuse();
     if (!file_) {
-        const std::string draft = draft_of(path_.value_or(fmt::format("{}/{}", folder.string(), getpid())));
-        if (path_) remove_abandoned_draft(*path_);
+        const std::string draft = path_ ? draft_of(*path_) : temporary_name();
         file_ = Descriptor(open(draft.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
         if (!file_ && errno == EEXIST)
             throw UsageError(draft + " is in the way: another run may be making this file");
         if (!file_) refuse();
         draft_ = draft;
-        flock(file_.get(), LOCK_EX);  // so that nobody takes it for abandoned
+        lock_ = Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+        flock(lock_.get(), LOCK_EX);  // so that nobody takes it for abandoned
     }
     unwritten_ = storage_.size.count;
     is_as_made_ = true;
-    if (!path_ && !draft_.empty()) unlink(std::exchange(draft_, "").c_str());
 }
 
 double TestFile::make_more(Pulse& pulse) {
@@ -107,10 +122,12 @@ double TestFile::make_more(Pulse& pulse) {
     if (path_ && draft_.empty())
         or_throw(linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, path_->c_str(), AT_SYMLINK_FOLLOW),
                  "cannot make " + *path_);
-    if (path_ && !draft_.empty()) {
-        // A link, unlike a new name, never replaces a file.
-        or_throw(link(draft_.c_str(), path_->c_str()), "cannot make " + *path_);
+    // A link, unlike a new name, never replaces a file.
+    if (path_ && !draft_.empty()) or_throw(link(draft_.c_str(), path_->c_str()), "cannot make " + *path_);
+    if (path_) {
         file_ = Descriptor(or_throw(open(path_->c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + *path_));
+        lock_ = {};
+        if (!draft_.empty()) unlink(std::exchange(draft_, "").c_str());
     }
     start_using();
     return 1;
@@ -164,7 +181,6 @@ void TestFile::start_using() {
     Descriptor buffered(open(link_to(file_).c_str(), flags));
     if (!buffered) throw UsageError(fmt::format("--file: cannot open {}: {}", title(), last_error()));
     file_ = std::move(buffered);
-    if (!draft_.empty()) unlink(std::exchange(draft_, "").c_str());
     storage_.path = path_.value_or("");
     probe_storage(file_.get(), storage_);
     const Buffer page = Buffer::make_private((64_KiB).count);
@@ -193,12 +209,21 @@ void TestFile::read(std::span<std::byte> memory, std::uint64_t offset, bool dire
         throw RunError(title() + " has become shorter");
 }
 
-void remove_abandoned_draft(const std::string& path) {
-    const Descriptor draft(open(draft_of(path).c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-    std::array<std::uint64_t, 2> words{};
-    const bool is_ours = draft && (pread(draft.get(), words.data(), sizeof words, 0) == 0 ||
-                                   words[1] == word_at(file_seed, 1));
-    if (is_ours && flock(draft.get(), LOCK_EX | LOCK_NB) == 0) unlink(draft_of(path).c_str());
+void remove_abandoned(const std::optional<std::string>& path) {
+    if (path)
+        return remove_if_abandoned(draft_of(*path), [](const Descriptor& draft) {
+            std::array<std::uint64_t, 2> words{};
+            return pread(draft.get(), words.data(), sizeof words, 0) == 0 ||
+                   words[1] == word_at(file_seed, 1);
+        });
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(".", unreadable))
+        // An empty one may be about to get its lock.
+        if (entry.path().extension() == temporary_suffix)
+            remove_if_abandoned(entry.path(),
+                                [](const Descriptor& file) { return lseek(file.get(), 0, SEEK_END) > 0; });
 }
+
+void remove_own_temporary() { unlink(temporary_name().c_str()); }
 
 }  // namespace wiregap

@@ -11,8 +11,10 @@ namespace wiregap {
 
 constexpr Bytes sector = 512_B;
 
-// What a run that was killed while it made this file may have left, where files cannot be nameless.
-void remove_abandoned_draft(const std::string& path);
+// What killed runs left where a file could not be nameless: a draft of this one, or else temporary files.
+void remove_abandoned(const std::optional<std::string>& path);
+// For a process that ends without destructors.
+void remove_own_temporary();
 
 // The file of a disk workload: the user's, or one of test data. A new one gets its name only once it is
 // whole.
@@ -36,7 +38,7 @@ public:
     void read(std::span<std::byte> memory, std::uint64_t offset, bool direct) const;
 
 private:
-    void start_making();
+    void start_making(bool needs_name);
     void open_existing();
     void start_using();
     bool holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const;
@@ -45,7 +47,7 @@ private:
     std::optional<std::string> path_;
     std::optional<Bytes> wanted_;
     bool writes_;
-    Descriptor file_, direct_;
+    Descriptor file_, direct_, lock_;
     std::string draft_;
     std::uint64_t unwritten_ = 0;
     bool is_as_made_ = false;
