@@ -69,7 +69,9 @@ def ucx_perftest(shell: Shell, lanes: str, test: str, size: int, count: int) -> 
 
 def fio(shell: Shell, options: str) -> float:
     require(fio="fio")
-    text = shell.run(f"fio --name=peer --direct=1 --time_based --output-format=json {options}").output()
+    # Huge pages, as wiregap has. On small ones a large request is as slow as they happen to be scattered.
+    tool = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 fio --iomem_align=2m"
+    text = shell.run(f"{tool} --name=peer --direct=1 --time_based --output-format=json {options}").output()
     job = json.loads(text)["jobs"][0]
     return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
 

@@ -52,8 +52,8 @@ constexpr const char* describe(DataPath path) {
                       "straight from GPU to GPU",
                       "GPUDirect Storage",
                       "ordinary I/O on pinned host memory, and a copy",
-                      "staged through host memory on the way to the NIC",
-                      "staged through host memory between the GPUs of a node",
+                      "staged through host memory on the way to the transport",
+                      "staged through host memory inside the node",
                       "cuFile's compatibility mode, through host memory",
                       "the library's own choice, which it does not report"}
         .at(static_cast<std::size_t>(path));

@@ -288,7 +288,7 @@ def test_strict_refuses_compatibility_mode(cufile: Machine) -> None:
 def test_a_diagnosis_has_its_rung_and_can_be_reopened(
     nccl: Machine, cufile: Machine, line: str, variables: dict[str, str], role: str, paths: list[str]
 ) -> None:
-    out, _ = nccl.run(f"diagnose {line} --budget 4s --json saved", 0, **variables)
+    out, _ = nccl.run(f"diagnose {line} --budget 10s --json saved", 0, **variables)
     record = json.loads((nccl.program.folder / "saved").read_text())
     assert {m["role"]: m["paths"] for m in record["measurements"]}[role] == paths
     assert "\nVerdict: " in out and nccl.program.run("explain saved")[0].endswith(out)

@@ -83,7 +83,9 @@ extern const Rule gdr_off{
     .quiet =
         "Staging is deliberate, and often faster, where GPU and NIC share no PCIe switch. dma-buf needs no "
         "module. GB10 runs without GPUDirect, and one node needs none.",
-    .fix = "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf.",
+    .fix =
+        "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf. UCX "
+        "must be built with CUDA.",
     .of_a_run = check_gdr,
     .of_a_text = gdr_off_in,
     .most_loss = 18,
