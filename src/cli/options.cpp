@@ -9,6 +9,7 @@
 #include "cli/values.hpp"
 #include "library/libraries.hpp"
 #include "run/refusals.hpp"
+#include "transport/module.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -160,7 +161,8 @@ private:
 
     void add_ranks() {
         group_ = "Ranks";
-        add("--ranks", "N", "Start N ranks on this host (default 2; for copy and disks 1)", local_ranks_,
+        add("--ranks", "N",
+            "Start N ranks on this host (default 2; for copy and disks 1; for NCCL one a GPU)", local_ranks_,
             count(1, most_local_ranks));
         add("--nodes", "M", "Group them into M pretend nodes, and divide the NICs among those",
             request_.nodes, count(1, most_local_ranks));
@@ -371,6 +373,14 @@ private:
             throw UsageError("diagnose takes one size; bench takes a sweep");
     }
 
+    // Without a GPU, the ranks say why.
+    unsigned one_for_each_gpu() const try {
+        return static_cast<unsigned>(request_.memory.size() > 1 ? request_.memory.size()
+                                                                : load_cuda().list_gpus().size());
+    } catch (const RunError&) {
+        return job_.ranks;
+    }
+
     void read_membership() {
         job_.ranks = world_.value_or(local_ranks_.value_or(
             is_local(request_.workload) ? std::max(static_cast<unsigned>(request_.memory.size()), 1U) : 2));
@@ -386,7 +396,10 @@ private:
             throw UsageError(
                 "--library mpi under mpirun needs mpirun to start its ranks: give it -n 2 or more, and leave "
                 "out --ranks");
-        if (!rank_ && !world_ && !rendezvous_) return;
+        if (!rank_ && !world_ && !rendezvous_) {
+            if (request_.library == "nccl" && !local_ranks_) job_.ranks = one_for_each_gpu();
+            return;
+        }
         if (!rank_ || !world_ || !rendezvous_)
             throw UsageError("joining a job takes all of --rank R --world N --rendezvous HOST:PORT");
         if (local_ranks_ && !listener_)

@@ -256,8 +256,8 @@ constexpr std::array table{
     Choice{adopt<&Request::qp_timeout>, qp_timeout},
     Choice{adopt<&Request::huge_pages>, pages},
 
-    Choice{adopt<&Request::direct>, buffered},
     Choice{adopt<&Request::engines, &Request::gpus, &Request::allocation>, engine},
+    Choice{adopt<&Request::direct>, buffered},
     Choice{adopt<&Request::host_memory>, pageable},
 
     Choice{adopt<&Request::gpu_path>, gpu_path},

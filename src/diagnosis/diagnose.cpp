@@ -189,6 +189,18 @@ std::optional<std::string> what_has_no_rating(const Diagnosis& diagnosis) {
                : std::nullopt;
 }
 
+// Why a disk's first rung is no yardstick, and what to do about it.
+std::optional<std::pair<std::string, std::string>> flaw_of_the_file(const Record& record, const Plan& tuned) {
+    for (const Rank& rank : record.cluster.ranks)
+        if (rank.storage && (rank.storage->is_in_memory ||
+                             (rank.storage->has_holes && tuned.workload == Workload::disk_read)))
+            return {{"The file is in memory or has holes, so no drive was measured.",
+                     "Give a --file on the drive that does not exist yet."}};
+    if (tuned.disk && tuned.span < tuned.size * 4 * tuned.ranks() * tuned.settings.threads)
+        return {{"The file has too few blocks to try a deep queue.", "Give a larger file."}};
+    return std::nullopt;
+}
+
 }  // namespace
 
 void diagnose(const Request& given, Runner& runner, Record& record, const Observer& observer) {
@@ -219,7 +231,12 @@ void diagnose(const Request& given, Runner& runner, Record& record, const Observ
     Diagnosis& diagnosis = record.diagnosis.value();
     if (const auto caveat = what_has_no_rating(diagnosis); caveat && diagnosis.verdict == Verdict::healthy)
         diagnosis.summary = "No choice of this run was shown to cost more than 10%. " + *caveat;
-    if (diagnosis.verdict == Verdict::inconclusive && (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
+    if (const auto flaw = chain.empty() ? std::nullopt : flaw_of_the_file(record, chain[0].plan);
+        flaw && diagnosis.verdict == Verdict::healthy) {
+        diagnosis.verdict = Verdict::inconclusive;
+        std::tie(diagnosis.summary, diagnosis.remedy) = *flaw;
+    } else if (diagnosis.verdict == Verdict::inconclusive &&
+               (!diagnosis.cause || rounds.rounds() < fewest_rounds)) {
         diagnosis.budget_needed = rounds.budget_needed(pilot_time);
         diagnosis.remedy = fmt::format("Run again with --budget {}{}.", argument(*diagnosis.budget_needed),
                                        diagnosis.achieved ? ", on a quiet machine if you can" : "");

@@ -24,7 +24,7 @@ Step blame(const char* id, std::string label, std::string evidence, std::vector<
 
 Step nobody_knows(std::string label, std::string evidence) {
     return {Layer::unexplained, "unexplained", std::move(label), std::move(evidence),
-            "Run it again as root, which can read ACS and the IOMMU, and with another GPU."};
+            "Try another GPU or slot, and run wiregap topo as root, which can read ACS and the IOMMU."};
 }
 
 std::optional<Step> acs_between(const Host& host, const std::string& a, const std::string& b,
@@ -202,7 +202,7 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
                         "On GPU memory instead of host memory, on the same NICs, an edge moves");
 }
 
-Step gpu_collective_step(const Record& record, const Measurement& m, ByteRate allowed) {
+static Step collective_step(const Record& record, const Measurement& m, ByteRate allowed) {
     const std::string label =
         fmt::format("{}, {}", m.plan.library ? "NCCL" : name(m.plan.algorithm), text(m.plan.size));
     if (!m.plan.library)
@@ -236,7 +236,20 @@ Step gpu_collective_step(const Record& record, const Measurement& m, ByteRate al
             "Unset the NCCL_ variables that you do not need, and try NCCL_ALGO=Ring and NCCL_ALGO=Tree."};
 }
 
+// A fix is a variable, which the same command then shows.
+Step gpu_collective_step(const Record& record, const Measurement& m, ByteRate allowed) {
+    Step step = collective_step(record, m, allowed);
+    step.fixed_command = m.command;
+    return step;
+}
+
 Step by_its_path(Step step, const Cluster& cluster, const Measurement& measurement) {
+    if (step.cause == "read-and-copy") {
+        const std::string engine = fmt::format("--engine {}", name(measurement.plan.disk.value().engine));
+        step.fixed_command = measurement.command;
+        if (const std::size_t at = step.fixed_command.rfind(engine); at != std::string::npos)
+            step.fixed_command.replace(at, engine.size(), "--engine all");
+    }
     if (step.cause != "library-overhead") return step;
     if (cluster.why_staged && measurement.paths.contains(DataPath::staged)) {
         step.evidence =

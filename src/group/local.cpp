@@ -24,10 +24,15 @@ constexpr std::chrono::milliseconds grace{700};
 
 constexpr int not_found = 127;
 
+bool is_interrupt(int signal) { return signal > 0 && signal != SIGCHLD; }
+
 // Blocks the signals that the launcher waits for.
 struct Signals {
     Signals() {
         for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&awaited, signal);
+        // Not under nohup.
+        if (struct sigaction old{}; sigaction(SIGHUP, nullptr, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaddset(&awaited, SIGHUP);
         std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, exit codes would be lost
         pthread_sigmask(SIG_BLOCK, &awaited, &before);
     }
@@ -115,7 +120,7 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
         constexpr timespec slice{0, 20'000'000};
         const int signal = deadline ? sigtimedwait(&signals.awaited, nullptr, &slice)
                                     : sigwaitinfo(&signals.awaited, nullptr);
-        if (signal == SIGINT || signal == SIGTERM) return {.interrupt = signal};
+        if (is_interrupt(signal)) return {.interrupt = signal};
         children.reap(ending);
         if (!deadline && (ending.code > ExitCode::gate_failed || !children.has_rank_0()))
             deadline = Clock::now() + grace;
@@ -154,8 +159,7 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
     int status = 0;
     while (waitpid(mpirun, &status, WNOHANG) == 0) {
         const int signal = sigwaitinfo(&signals.awaited, nullptr);
-        if ((signal == SIGINT || signal == SIGTERM) && std::exchange(ending.interrupt, signal) == 0)
-            kill(mpirun, SIGTERM);
+        if (is_interrupt(signal) && std::exchange(ending.interrupt, signal) == 0) kill(mpirun, SIGTERM);
     }
     const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     ending.code = static_cast<ExitCode>(std::min(code, 3));

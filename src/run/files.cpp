@@ -53,7 +53,9 @@ std::vector<Engine> engines_to_try(const Request& request) {
                    : std::vector{sync, uring, nixl_posix, cufile, cufile_batch, cufile_stream, nixl};
     std::vector<Engine> engines = request.engines;
     if (engines.empty() && !request.gpus.empty())
-        engines.push_back(request.depth > 1U ? cufile_batch : cufile);
+        engines.push_back(request.depth.value_or(1) == 1          ? cufile
+                          : request.allocation == Allocation::vmm ? cufile_stream
+                                                                  : cufile_batch);
     // A diagnosis starts from one of these.
     for (const Engine engine : {uring, sync})
         if (std::ranges::count(engines, engine) == 0 &&

@@ -52,7 +52,7 @@ void shape_disk(Plan& plan, const Request& request, const Cluster& cluster, std:
     if (blocks == 0)
         throw UsageError(
             fmt::format("the file is too short: it has {} bytes, and needs {} for each thread and rank; give "
-                        "a smaller --size",
+                        "a larger file or a smaller --size",
                         plan.span.count, text(plan.size)));
     const std::uint64_t tuned =
         std::clamp((64_MiB).count / plan.size.count / plan.settings.threads, 4UL, 128UL);

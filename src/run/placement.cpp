@@ -15,6 +15,7 @@
 #include "run/planner.hpp"
 #include "run/refusals.hpp"
 #include "transport/transports.hpp"
+#include "workload/disk/engines.hpp"
 
 namespace wiregap {
 namespace {
@@ -239,6 +240,9 @@ Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::str
     Cluster cluster = place_on_a_transport(ask, request, notes);
     check_gpu_options(as_placed(request, cluster));
     try_gpus(ask, request, cluster, notes);
+    // Before a file is made for it.
+    for (const Engine engine : request.engines)
+        if (const char* module = module_of(engine)) cluster.versions[module] = load_everywhere(ask, module);
     if (is_disk(request.workload)) prepare_files(ask, request, cluster, notes, observer);
     return cluster;
 }

@@ -100,8 +100,9 @@ void check_local(const Request& request, const Options& options, unsigned ranks)
         std::max(request.sizes.empty() ? default_size(request.workload) : request.sizes.back(), 4_KiB);
     if (largest > 1024_MiB) throw UsageError("--size: a request to a file may have at most 1 GiB");
     if (request.file_size && *request.file_size < largest * request.threads.value_or(1) * ranks)
-        throw UsageError(fmt::format("--file-size {} is too short: it needs {} for each thread and rank",
-                                     text(*request.file_size), text(largest)));
+        throw UsageError(
+            fmt::format("--file-size {} is too short: it needs {}, one request for each thread and rank",
+                        text(*request.file_size), text(largest * request.threads.value_or(1) * ranks)));
 }
 
 void check_gpu_memory(const Plan& plan, const Cluster& cluster, const std::vector<Bytes>& needs) {

@@ -86,10 +86,11 @@ def test_another_programs_file_is_never_written(program: Program, content: bytes
     assert file.read_bytes() == content
 
 
-def test_a_test_file_that_was_added_to_is_no_longer_wiregaps(program: Program) -> None:
+@pytest.mark.parametrize("offset", [2**21, 2**23])
+def test_a_test_file_that_was_written_to_is_no_longer_wiregaps(program: Program, offset: int) -> None:
     program.run(f"bench disk-read --file data {SMALL}")
-    with open(program.folder / "data", "ab") as file:
-        file.write(b"mine")
+    with open(program.folder / "data", "r+b") as file:
+        os.pwrite(file.fileno(), b"mine" * 10000, offset)
     assert "wiregap did not make" in program.run("bench disk-write --file data", 2)[1]
 
 
@@ -165,12 +166,17 @@ def test_a_run_that_is_killed_while_it_makes_a_file_leaves_none(program: Program
 
 
 def test_the_next_run_removes_a_temporary_file_only_if_its_run_is_gone(program: Program) -> None:
-    for name in ("left.wiregap-temporary", "used.wiregap-temporary"):
-        (program.folder / name).write_bytes(b"test data")
-    with open(program.folder / "used.wiregap-temporary") as used:
-        fcntl.flock(used, fcntl.LOCK_EX)
+    left, used, kept, foreign = (
+        program.folder / f"{stem}.wiregap-temporary" for stem in ("0000000a", "0000000b", "kept", "0000000c")
+    )
+    program.run(f"bench disk-read --file {kept} {SMALL}")
+    for file in (left, used):
+        file.write_bytes(kept.read_bytes())
+    foreign.write_bytes(b"notes" * 1000)
+    with open(used) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
         program.run(f"bench disk-read {SMALL}")
-    assert [file.name for file in program.folder.iterdir()] == ["used.wiregap-temporary"]
+    assert set(program.folder.iterdir()) == {used, kept, foreign}
 
 
 def test_a_file_system_without_direct_io_is_named(program: Program, mount: Mount) -> None:
@@ -179,6 +185,13 @@ def test_a_file_system_without_direct_io_is_named(program: Program, mount: Mount
     record = record_of(program, line)
     assert any("goes through the page cache" in note for note in record["notes"])
     assert rules_of(record) == ["page-cache"]
+
+
+def test_a_file_that_shows_nothing_of_the_drive_is_not_healthy(program: Program) -> None:
+    diagnosis = record_of(program, "diagnose disk-read --file-size 4M --size 4M --depth 1 --budget 10s")[
+        "diagnosis"
+    ]
+    assert diagnosis["verdict"] == "inconclusive"
 
 
 def test_reads_from_the_page_cache_are_called_out(program: Program) -> None:

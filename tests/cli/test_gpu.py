@@ -321,3 +321,8 @@ def test_a_saved_benchmark_keeps_its_matrix_and_its_path(gpus: Machine) -> None:
 )
 def test_bad_usage_is_refused(nccl: Machine, line: str, reason: str) -> None:
     assert reason in nccl.run(f"bench {line}", 2)[1]
+
+
+def test_nccl_takes_every_gpu_unless_told(nccl: Machine) -> None:
+    out, _ = nccl.run("bench allreduce --library nccl --size 4K --iters 2 --json -", 0, FAKE_CUDA_GPUS="3")
+    assert [rank["gpu"] for rank in json.loads(out)["ranks"]] == [0, 1, 2]

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <vector>
-#include <filesystem>
 
 #include "stand_in.hpp"
 
@@ -58,8 +58,8 @@ CUfileError_t transfer_later(CUfileOpcode_t way, CUfileHandle_t file, const void
                              const std::size_t* size, const off_t* in_file, const off_t* in_memory,
                              ssize_t* result, CUstream stream) {
     return status([&] {
-        expect(is_set("CUFILE_ENV_PATH_JSON") || std::filesystem::exists("/etc/cufile.json"), CU_FILE_ASYNC_NOT_SUPPORTED,
-               "streams need the threads that a cufile.json gives");
+        expect(is_set("CUFILE_ENV_PATH_JSON") || std::filesystem::exists("/etc/cufile.json"),
+               CU_FILE_ASYNC_NOT_SUPPORTED, "streams need the threads that a cufile.json gives");
         enqueue(stream, [=] {
             *result = transfer(way, file, base, *size, *in_file, *in_memory);
             return true;
@@ -91,7 +91,8 @@ CUfileError_t cuFileHandleRegister(CUfileHandle_t* file, CUfileDescr_t* descript
         const int descriptor = description->handle.fd;
         expect(description->type == CU_FILE_HANDLE_TYPE_OPAQUE_FD && fcntl(descriptor, F_GETFD) >= 0,
                CU_FILE_INVALID_VALUE, "that is no descriptor");
-        expect(std::filesystem::exists(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor))),
+        expect(std::filesystem::exists(
+                   std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor))),
                CU_FILE_INVALID_FILE_OPEN_FLAG, "the file is opened again by its name");
         *file = reinterpret_cast<CUfileHandle_t>(std::intptr_t{descriptor});
         expect(files.emplace(*file, descriptor).second, CU_FILE_HANDLE_ALREADY_REGISTERED,

@@ -18,7 +18,7 @@ static Ruling check_page_cache(const Record& record) {
         const auto share = m.unfetched_share();
         const bool is_direct = m.plan.disk.value().direct;
         if (!share && !is_direct)
-            return note("The page cache may have served these reads; this kernel does not count them.",
+            return note("The page cache may have served these reads, which the kernel did not count.",
                         m.command);
         // A network file system may not count its direct reads.
         if (!share || (is_direct && storage->device.empty() && *share > 0.05)) continue;
@@ -42,7 +42,7 @@ extern const Rule page_cache{
     .quiet =
         "A drive's own cache, a hypervisor's and a file server's cannot be seen from here. A file larger "
         "than those defeats them.",
-    .fix = "Read with --direct on, from a whole file on the drive's own file system.",
+    .fix = "Use a whole file on the drive's own file system, and direct I/O.",
     .of_a_run = check_page_cache,
 };
 

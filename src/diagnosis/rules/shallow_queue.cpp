@@ -24,12 +24,16 @@ Ruling shallow_queue_in(const Record& record) {
 extern const Rule shallow_queue{
     .id = "shallow-queue",
     .layer = Layer::usage,
-    .title = "Too little data is in flight to fill the link.",
-    .signal = "perftest ran with under 256 KiB in flight, or with one or two outstanding reads.",
+    .title = "Too little data is in flight to fill the link or the drive.",
+    .signal =
+        "perftest ran with under 256 KiB in flight, or with one or two outstanding reads. In a diagnosis: "
+        "the same requests are faster on a deeper queue.",
     .quiet =
         "One request in flight is enough for very large messages, and a run that reached its ceiling had "
         "enough.",
-    .fix = "Keep more requests in flight: perftest's -t 128, and -o 16 for reads.",
+    .fix =
+        "Keep more requests in flight: perftest's -t 128, and -o 16 for reads; for a file, io_uring or more "
+        "threads.",
     .of_a_text = shallow_queue_in,
 };
 

@@ -34,6 +34,16 @@ const std::string& temporary_name() {
     return name;
 }
 
+// Test data of that seed, or of any.
+bool holds(const Descriptor& file, std::uint64_t offset, std::size_t length,
+           std::optional<std::uint64_t> seed) {
+    Pulse unheard;
+    std::array<std::uint64_t, sector.count / sizeof(std::uint64_t)> words{};
+    return std::cmp_equal(pread(file.get(), words.data(), length, static_cast<off_t>(offset)), length) &&
+           !check_bytes(std::as_bytes(std::span(words)).first(length), seed.value_or(seed_behind(words[0])),
+                        unheard);
+}
+
 // Its run holds a lock on it.
 void remove_if_abandoned(const std::string& path, auto is_ours) {
     const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
@@ -146,9 +156,10 @@ void TestFile::open_existing() {
         static_cast<std::uint64_t>(or_throw(lseek(file_.get(), 0, SEEK_END), "cannot read " + title()))};
     if (status.st_uid == geteuid()) fcntl(file_.get(), F_SETFL, O_NOATIME);
     if (writes_ && !holds_test_data(size.count, {}))
-        throw UsageError(fmt::format(
-            "wiregap did not make {}, and disk-write would destroy it; name a file that does not exist",
-            title()));
+        throw UsageError(
+            fmt::format("wiregap did not make {}, or another program has written to it, and disk-write would "
+                        "destroy it; name a file that does not exist",
+                        title()));
     if (wanted_ > size)
         throw UsageError(fmt::format(
             "{} is too short: it has {} bytes, and --file-size is {}; an existing file is never extended",
@@ -160,18 +171,15 @@ void TestFile::open_existing() {
     start_using();
 }
 
-// By its first and last whole sectors, and by the rest after those, which no run ever writes.
+// By whole sectors from the first to the last, and by the rest after those, which no run ever writes.
 bool TestFile::holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const {
-    Pulse unheard;
-    const auto holds = [&](std::uint64_t offset, std::size_t length, std::optional<std::uint64_t> seed) {
-        std::array<std::uint64_t, sector.count / sizeof(std::uint64_t)> words{};
-        return std::cmp_equal(pread(file_.get(), words.data(), length, static_cast<off_t>(offset)), length) &&
-               !check_bytes(std::as_bytes(std::span(words)).first(length),
-                            seed.value_or(seed_behind(words[0])), unheard);
-    };
-    const std::uint64_t whole = size / sector.count * sector.count;
-    return whole != 0 && holds(0, sector.count, first_seed) &&
-           holds(whole - sector.count, sector.count, {}) && holds(whole, size - whole, made_seed(whole));
+    const std::uint64_t sectors = size / sector.count, whole = sectors * sector.count;
+    const std::uint64_t steps = first_seed ? 1 : 256;
+    for (std::uint64_t step = 0; step <= steps; ++step)
+        if (sectors == 0 || !holds(file_, (sectors - 1) * step / steps * sector.count, sector.count,
+                                   step == 0 ? first_seed : std::nullopt))
+            return false;
+    return holds(file_, whole, size - whole, made_seed(whole));
 }
 
 void TestFile::start_using() {
@@ -218,10 +226,11 @@ void remove_abandoned(const std::optional<std::string>& path) {
         });
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(".", unreadable))
-        // An empty one may be about to get its lock.
-        if (entry.path().extension() == temporary_suffix)
+        if (const std::string stem = entry.path().stem();
+            entry.path().extension() == temporary_suffix && stem.size() == 8 &&
+            stem.find_first_not_of("0123456789abcdef") == std::string::npos)
             remove_if_abandoned(entry.path(),
-                                [](const Descriptor& file) { return lseek(file.get(), 0, SEEK_END) > 0; });
+                                [](const Descriptor& file) { return holds(file, 0, sector.count, {}); });
 }
 
 void remove_own_temporary() { unlink(temporary_name().c_str()); }
