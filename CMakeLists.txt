@@ -60,9 +60,9 @@ function(add_module name)
 endfunction()
 
 # A module whose SDK is missing is left out, unless this names it.
-set(WIREGAP_REQUIRED_MODULES "" CACHE STRING "Modules that must be built")
+set(WIREGAP_REQUIRED_MODULES "" CACHE STRING "Modules that must be built, as in cuda,nccl")
 function(leave_out name why)
-  if(name IN_LIST WIREGAP_REQUIRED_MODULES)
+  if(",${WIREGAP_REQUIRED_MODULES}," MATCHES "[,;]${name}[,;]")
     message(SEND_ERROR "The ${name} module is required, but ${why}")
   else()
     message(STATUS "Leaving out the ${name} module: ${why}")
