@@ -273,7 +273,7 @@ constexpr std::array table{
 std::span<const Choice> choices() { return table; }
 
 std::string describe_streams(const Settings& settings) {
-    return fmt::format("{} on {}", counted(settings.qps * settings.threads, "connection"),
+    return fmt::format("{} on {}", counted(std::size_t{settings.qps} * settings.threads, "connection"),
                        counted(settings.threads, "thread"));
 }
 

@@ -45,7 +45,7 @@ TEST(Ladder, ARingLeavesMostOfANodesPortsIdle) {
 }
 
 TEST(Ladder, SmallChunksAreTheAlgorithmsLoss) {
-    EXPECT_EQ(diagnosis_of("allreduce -s 32M --chunk 512 -t 512", four_hosts()).cause, "chunk-size");
+    EXPECT_EQ(diagnosis_of("allreduce -s 4M --chunk 512 -t 512", four_hosts()).cause, "chunk-size");
 }
 
 TEST(Ladder, ALibraryIsChargedOnlyForWhatItsSettingsDoNotExplain) {
