@@ -5,6 +5,8 @@ import math
 import os
 import pty
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -166,6 +168,10 @@ def test_a_missing_module_is_a_sentence(program: Program) -> None:
     ],
 )
 def test_memory_is_the_buffers_and_little_more(program: Program, line: str, buffers_mib: int) -> None:
-    _, status, usage = os.wait4(program.start(f"bench {line}").pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss * 1024 < buffers_mib * 2**20 + 50e6
+    # Through a small process, since a child's peak starts at its parent's.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    argv = [sys.executable, "-c", script, program.path, "bench", *line.split()]
+    assert int(subprocess.check_output(argv, timeout=120)) * 1024 < buffers_mib * 2**20 + 50e6

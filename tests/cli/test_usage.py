@@ -27,7 +27,7 @@ MISTAKES = {
     "bench allreduce -o avg": "sum, min, max, prod",
     "bench allreduce --nodes 3": "more than the 2 ranks",
     "diagnose --ranks 1": "no path to diagnose",
-    "bench allreduce --library nccl": "native, gloo, mpi",
+    "bench allreduce --library rccl": "native, gloo, mpi, nccl",
     "bench read --library gloo": "write and send",
     "bench allreduce --library gloo --transport shm": "verbs and tcp",
     "bench allreduce --library gloo --mtu 4096": "no such setting",
