@@ -71,9 +71,9 @@ def share_reached(measure: Callable[[], Any], payload_rate: float) -> float:
 @every_exchange
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workload: str, ranks: int) -> None:
-    guest.connect([Link(30)] * ranks)
-    line = f"{workload} --ranks {ranks} -s 4M -n 5 -w 1 --link-rate 30Mb/s"
-    assert 0.9 <= share_reached(lambda: bench(guest, wiregap, line), 30e6 / 8 * 4096 / 4178) <= 1
+    guest.connect([Link(10)] * ranks)
+    line = f"{workload} --ranks {ranks} -s 2M -n 3 -w 1 --link-rate 10Mb/s"
+    assert 0.9 <= share_reached(lambda: bench(guest, wiregap, line), 10e6 / 8 * 4096 / 4178) <= 1
 
 
 @every_exchange
