@@ -56,7 +56,7 @@ LOSS = Expected("setup", "roce-loss-or-congestion")
 
 # The guest shapes truly up to 50 Mb/s a port, and in all 60 to 200 Mb/s, by the speed of its host.
 PAIR = [Link(50)] * 2
-FOUR = [Link(10)] * 4
+FOUR = [Link(18)] * 4
 SLOW = [Link(3)] * 2  # small packets at a higher rate would be bound by the guest's CPU
 HALVED = [Link(25)] * 2
 DISTANT = [Link(50, delay_ms=5)] * 2
@@ -68,15 +68,15 @@ MAIN = {
     "healthy-write": Scenario(PAIR, 50, "write", HEALTHY),
     "healthy-read": Scenario(PAIR, 50, "read", HEALTHY),
     "healthy-send": Scenario(PAIR, 50, "send", HEALTHY),
-    "healthy-allreduce": Scenario(FOUR, 10, "allreduce --ranks 4", HEALTHY),
-    "naive-ring": Scenario(FOUR, 10, f"{NAIVE} --ranks 4", extra_bytes(4)),
+    "healthy-allreduce": Scenario(FOUR, 18, "allreduce --ranks 4", HEALTHY),
+    "naive-ring": Scenario(FOUR, 18, f"{NAIVE} --ranks 4", extra_bytes(4)),
     "gloo-naive-ring": Scenario(
-        FOUR, 10, f"{NAIVE} --ranks 4 --library gloo --transport verbs --budget 60s", extra_bytes(4)
+        FOUR, 18, f"{NAIVE} --ranks 4 --library gloo --transport verbs --budget 40s", extra_bytes(4)
     ),
     "delay-write": Scenario(DISTANT, 50, "write --size 16K --depth 1", shallow_queue(4, 8)),
     "loss-write": Scenario(LOSSY, 50, "write", LOSS),
     "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
-    "two-of-four-ports": Scenario(FOUR, 10, f"{RING} --ranks 4 --device rxe0,rxe1", shared_nic(2)),
+    "two-of-four-ports": Scenario(FOUR, 18, f"{RING} --ranks 4 --device rxe0,rxe1", shared_nic(2)),
     "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
     "healthy-mtu-4096": Scenario([Link(10)] * 2, 10, "write --mtu 4096", HEALTHY),
     "small-blocks": Scenario(SLOW, 3, "write --size 128 --blocks 64", small_blocks(128)),
@@ -96,20 +96,20 @@ WIDE = {
     "healthy-3-ranks": Scenario([Link(30)] * 3, 30, "allreduce --ranks 3", HEALTHY),
     "healthy-5-ranks": Scenario([Link(20)] * 5, 20, "allreduce --ranks 5", HEALTHY),
     "healthy-6-ranks": Scenario([Link(10)] * 6, 10, "allreduce --ranks 6", HEALTHY),
-    "healthy-allgather": Scenario(FOUR, 10, "allgather --ranks 4", HEALTHY),
-    "healthy-reducescatter": Scenario(FOUR, 10, "reducescatter --ranks 3", HEALTHY),
-    "healthy-alltoall": Scenario(FOUR, 10, "alltoall --ranks 4", HEALTHY),
-    "healthy-broadcast": Scenario(FOUR, 10, "broadcast --ranks 4", HEALTHY),
-    "healthy-two-nodes": Scenario(FOUR, 10, "allreduce --ranks 4 --nodes 2", HEALTHY),
+    "healthy-allgather": Scenario(FOUR, 18, "allgather --ranks 4", HEALTHY),
+    "healthy-reducescatter": Scenario(FOUR, 18, "reducescatter --ranks 3", HEALTHY),
+    "healthy-alltoall": Scenario(FOUR, 18, "alltoall --ranks 4", HEALTHY),
+    "healthy-broadcast": Scenario(FOUR, 18, "broadcast --ranks 4", HEALTHY),
+    "healthy-two-nodes": Scenario(FOUR, 18, "allreduce --ranks 4 --nodes 2", HEALTHY),
     "healthy-gloo-write": Scenario(PAIR, 50, "write --library gloo", HEALTHY),
-    "tree-broadcast": Scenario(FOUR, 10, "broadcast --ranks 4 --algo tree", extra_bytes(4)),
+    "tree-broadcast": Scenario(FOUR, 18, "broadcast --ranks 4 --algo tree", extra_bytes(4)),
     "tiny-chunks": Scenario(
         [Link(5)] * 3, 5, f"{RING} --ranks 3 --chunk 128 -t 64", Expected("algorithm", "chunk-size")
     ),
     "naive-ring-3-ranks": Scenario([Link(30)] * 3, 30, f"{NAIVE} --ranks 3", extra_bytes(3)),
     "naive-ring-5-ranks": Scenario([Link(20)] * 5, 20, f"{NAIVE} --ranks 5", extra_bytes(5)),
     "naive-ring-6-ranks": Scenario([Link(10)] * 6, 10, f"{NAIVE} --ranks 6", extra_bytes(6)),
-    "naive-ring-512K": Scenario(FOUR, 10, f"{NAIVE} --ranks 4 --size 512K", extra_bytes(4)),
+    "naive-ring-512K": Scenario(FOUR, 18, f"{NAIVE} --ranks 4 --size 512K", extra_bytes(4)),
     "delay-read": Scenario(DISTANT, 50, "read --size 16K --depth 1", shallow_queue(4, 8)),
     "delay-send": Scenario(DISTANT, 50, "send --size 16K --depth 1", shallow_queue(4, 8)),
     "delay-write-64K": Scenario(DISTANT, 50, "write --size 64K --depth 1", shallow_queue(1.7, 2.8)),
