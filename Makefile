@@ -44,7 +44,7 @@ test-gpu: gpu-kit
 	cd build && gpu-kit/run
 
 sanitize:
-	scripts/install-packages build test
+	scripts/install-packages build test clang
 	cmake --preset sanitize $(CMAKE_FLAGS)
 	cmake --build --preset sanitize --target unit_tests thread_tests
 	ctest --preset sanitize
@@ -52,7 +52,7 @@ sanitize:
 
 FUZZ_SECONDS ?= 600
 fuzz: build
-	scripts/install-packages test fuzz
+	scripts/install-packages test clang
 	cmake --preset fuzz $(CMAKE_FLAGS)
 	cmake --build --preset fuzz
 	mkdir -p build/fuzz/corpus
@@ -62,7 +62,7 @@ fuzz: build
 	cd build/fuzz && bin/control_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10
 
 lint:
-	scripts/install-packages build test lint
+	scripts/install-packages build test clang lint
 	cmake --preset sanitize $(CMAKE_FLAGS)
 	@clang-format --dry-run --Werror $(SOURCES)
 	$(PYTHON) -m black --check --quiet tests benchmarks

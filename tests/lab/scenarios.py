@@ -66,6 +66,7 @@ NAIVE = "allreduce --algo naive-ring"
 RING = "allreduce --algo ring"
 EIGHT = [Link(2)] * 8
 MOE = "moe --ranks 8 --nodes 2 --hidden 1024 --budget 60s"
+SMALL_MOE = "moe --ranks 4 --nodes 2 --hidden 1024 --tokens 64 --budget 60s"
 LOW_LATENCY = f"{MOE} --mode low-latency --tokens 8"
 
 MAIN = {
@@ -76,22 +77,25 @@ MAIN = {
     "naive-ring": Scenario(FOUR, 18, f"{NAIVE} --ranks 4", extra_bytes(4)),
     "delay-write": Scenario(DISTANT, 50, "write --size 16K --depth 1", shallow_queue(4, 8)),
     "loss-write": Scenario(LOSSY, 50, "write", LOSS),
-    "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
     "two-of-four-ports": Scenario(FOUR, 18, f"{RING} --ranks 4 --device rxe0,rxe1", shared_nic(2)),
-    "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
     "small-blocks": Scenario(SLOW, 3, "write --size 128 --blocks 64", small_blocks(128)),
     "healthy-large-blocks": Scenario(SLOW, 3, "write --size 4K --blocks 4", HEALTHY),
     "register-each": Scenario([Link()] * 2, None, "write --size 1K --depth 1 --register each", REGISTRATION),
     "healthy-register-each": Scenario(PAIR, 50, "write --size 64K --register each", HEALTHY),
+    "moe-on-half-the-nics": Scenario(
+        [Link(4)] * 4, 4, f"{SMALL_MOE} --device rxe0,rxe0,rxe2,rxe2", shared_nic(2)
+    ),
+    "half-rate-tcp": Scenario([Link(80)] * 2, 160, "write", slow_link(2), tcp=True),
+}
+
+WIDE = {
+    "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
+    "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
     "moe-on-one-nic": Scenario(
         EIGHT, 2, f"{MOE} --tokens 32 --device {'rxe0,' * 4}{'rxe4,' * 3}rxe4", shared_nic(4)
     ),
     # On a crowded host, one core shapes no more than 300 Mb/s.
     "healthy-tcp": Scenario([Link(160)] * 2, 160, "write", HEALTHY, tcp=True),
-    "half-rate-tcp": Scenario([Link(80)] * 2, 160, "write", slow_link(2), tcp=True),
-}
-
-WIDE = {
     "healthy-write-10mbit": Scenario([Link(10)] * 2, 10, "write", HEALTHY),
     "healthy-read-20mbit": Scenario([Link(20)] * 2, 20, "read", HEALTHY),
     "healthy-send-1M": Scenario([Link(20)] * 2, 20, "send --size 1M", HEALTHY),

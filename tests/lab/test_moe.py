@@ -20,9 +20,12 @@ def measurements(guest: Guest, wiregap: Path, line: str) -> Any:
     return json.loads(guest.shell.run(command, 180).output())["measurements"]
 
 
-def test_the_rate_follows_the_nics_and_the_counters_agree(wiregap: Path, guest: Guest) -> None:
+@pytest.mark.parametrize("counts", [(4, 2), pytest.param((4, 2, 1), marks=pytest.mark.wide)], ids=str)
+def test_the_rate_follows_the_nics_and_the_counters_agree(
+    wiregap: Path, guest: Guest, counts: tuple[int, ...]
+) -> None:
     rates = {}
-    for nics in (4, 2, 1):
+    for nics in counts:
         guest.connect([Link(MBIT)] * 2 * nics)
         line = f"moe --ranks 8 --nodes 2 --tokens 64 --hidden 1024 -n 3 -w 1 --link-rate {MBIT}Mb/s"
         for m in measurements(guest, wiregap, line):
@@ -34,7 +37,7 @@ def test_the_rate_follows_the_nics_and_the_counters_agree(wiregap: Path, guest: 
                 assert port["counted_bytes"] == pytest.approx(port["wire_bytes"], rel=0.05)
             assert m["counted_bytes_per_s"] == pytest.approx(m["wire_bytes_per_s"], rel=0.05)
     for (phase, nics), rate in rates.items():
-        assert rate / rates[phase, 1] == pytest.approx(nics, rel=0.15)
+        assert rate / rates[phase, counts[-1]] == pytest.approx(nics / counts[-1], rel=0.15)
 
 
 @pytest.mark.parametrize("line", ["write -s 64K -D 2s", "allreduce -s 512K -n 3 -w 1"])
