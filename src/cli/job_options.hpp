@@ -273,14 +273,18 @@ private:
             add("--rails", "N",
                 "verbs: stripe each rank over N NICs; it takes N entries of --device (default 1)",
                 request_.rails, count(1, 64));
-        add("-t,--depth", "N", "Requests or chunks in flight on each queue pair, or of each thread to a file",
+        add("-t,--depth", "N",
+            scans ? "Requests in flight on each queue pair"
+                  : "Requests or chunks in flight on each queue pair, or of each thread to a file",
             request_.depth, count(1, 65536));
         add("--batch", "N", "Requests in one post, of which the last is signalled", request_.batch,
             count(1, 65536));
         add("-q,--qps", "N", "Queue pairs or connections for each thread and peer (default 1)", request_.qps,
             count(1, 1024));
-        add("--threads", "N", "Threads for each pair, or for a rank's file (default 1)", request_.threads,
-            count(1, 256));
+        add("--threads", "N",
+            scans ? "Threads for each pair (default 1)"
+                  : "Threads for each pair, or for a rank's file (default 1)",
+            request_.threads, count(1, 256));
         add("--completion", "poll|event", "Spin, or sleep until a completion", request_.completion,
             parse_name<Completion>);
         add("--huge-pages", "auto|on|off", "on takes reserved pages of 2 MiB (default: transparent ones)",

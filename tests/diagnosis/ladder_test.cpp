@@ -325,6 +325,17 @@ TEST(Ladder, AStallInThePilotHidesNoIdlePort) {
     EXPECT_GT(tries, 1);
 }
 
+TEST(Ladder, OneStallDoesNotHideThatTheJobsStreamsAreNeeded) {
+    int tries = 0;
+    const auto stall = [&](const Plan& plan, Repeat& repeat) {
+        if (plan.settings.qps == 8 && (tries += repeat.sample.operations == 1) == 1) repeat.sample.wall *= 10;
+    };
+    const Diagnosis diagnosis =
+        diagnosis_of("write --qps 8", two_hosts(), {.stream = {2e9}, .disturb = stall});
+    EXPECT_EQ(diagnosis.verdict, Verdict::healthy) << diagnosis.summary;
+    EXPECT_GT(tries, 1);
+}
+
 TEST(Ladder, TheVerdictIsTheFaultThatPaysMostToMend) {
     // 64 KiB take 10.7 us on this half-speed link. Beside 8 us of waiting, a whole link wins only 1.4.
     const auto cause_at = [](Seconds round_trip) {
