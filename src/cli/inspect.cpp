@@ -11,6 +11,7 @@
 #include "probe/probe.hpp"
 #include "readers/read.hpp"
 #include "render/comparison.hpp"
+#include "scan/findings.hpp"
 #include "transport/transports.hpp"
 
 namespace wiregap {
@@ -54,6 +55,7 @@ ExitCode inspect(const Inspection& inspection) {
         record.cluster.link_rate = inspection.link_rate;
         apply_rules(record);
     } else if (record.scan || record.contrast) {
+        if (record.scan) doubt_medians(record);
         if (inspection.link_rate || inspection.nodes || inspection.nics)
             record.notes.emplace_back(
                 "The record is shown as it was judged, so what is stated now changes nothing.");

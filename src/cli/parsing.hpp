@@ -35,7 +35,7 @@ CLI::Option* add_value(CLI::App* app, Word name, Word form, Word help, auto& tar
 }
 
 inline void add_gate(CLI::App* app, std::optional<Gate>& gate, Word group = "Options") {
-    const bool has_verdict = app->get_name() == "diagnose" || app->get_name() == "explain";
+    const bool has_verdict = app->get_name() != "bench" && app->get_name() != "topo";
     const auto parse = [has_verdict](Word word) {
         if (!has_verdict && word != "problem")
             throw UsageError(
@@ -43,7 +43,7 @@ inline void add_gate(CLI::App* app, std::optional<Gate>& gate, Word group = "Opt
         return parse_name<Gate>(word);
     };
     add_value(app, "--fail-on", has_verdict ? "problem|inconclusive" : "problem",
-              std::string("Exit with 1 if a problem is found") +
+              std::string("Exit with 1 on a problem or a loss of over 10%") +
                   (has_verdict ? ", or also unless the verdict is healthy" : ""),
               gate, parse)
         ->group(group);

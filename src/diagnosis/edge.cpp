@@ -12,6 +12,7 @@
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "diagnosis/rules/stalls.hpp"
 #include "probe/cpus.hpp"
 #include "run/repeats.hpp"
 
@@ -19,6 +20,12 @@ namespace wiregap {
 namespace {
 
 unsigned streams_of(const Plan& plan) { return plan.settings.qps * plan.settings.threads; }
+
+// A core that is busier than this queues its packets, and sets their pace.
+constexpr double full_core = 0.7;
+
+// The time that a rank ran, or waited to run.
+double core_demand(const Measurement& m) { return median(m.cpu_loads) + m.off_core_share(); }
 
 class EdgeLadder {
 public:
@@ -30,13 +37,16 @@ public:
           all_(experiments.together),
           edge_(edge),
           wide_(find_measurement(record, experiments.wide)),
+          asleep_(find_measurement(record, experiments.asleep)),
+          fellow_(experiments.fellow ? find_measurement(record, *experiments.fellow) : nullptr),
+          slow_ends_(experiments.slow_ends),
           ends_(edge.plan.pairs.front()),
           path_(path_of(cluster_, edge.plan.devices, ends_)),
           loss_(loss_in(edge, cluster_)),
           has_more_streams_(streams_of(experiments.workload()) > streams_of(edge.plan)) {}
 
     void descend(std::vector<std::string>& cleared) {
-        if (!path_.rating) return start_unrated();
+        if (!path_.rating) return fellow_ != nullptr ? descend_from_fellow(*fellow_) : start_unrated();
         derive_ceiling(*path_.rating);
         // A rating that the edge has beaten is wrong, and can neither accuse nor clear.
         if (edge_.rate() / descent_.rate() > ceiling_tolerance)
@@ -47,6 +57,8 @@ public:
         const auto gain = wide_ != nullptr ? ratio_interval(*wide_, edge_) : std::nullopt;
         if (!gain || gain->low <= counting_factor || is_lossy() || loses_much() || has_more_streams_)
             return descent_.measure(explain(gain), edge_);
+
+        if (const auto step = held_back_by_a_core()) return descent_.measure(*step, edge_);
 
         descent_.measure(unexplained(*wide_), *wide_);
         descent_.measure(
@@ -61,7 +73,60 @@ private:
     std::vector<unsigned> ranks() const { return {ends_.from, ends_.to}; }
     bool is_core_full() const {
         return wide_ != nullptr && (path_.software || is_tcp(path_.framing)) &&
-               median(wide_->cpu_loads) >= 0.7;
+               core_demand(*wide_) >= full_core;
+    }
+
+    // More streams also win if polling starved the kernel of its core, or if the link itself is made of a
+    // core's work, as between namespaces. Neither says anything of the job's streams.
+    std::optional<Step> held_back_by_a_core() const {
+        if (!path_.software && !is_tcp(path_.framing)) return std::nullopt;
+        if (asleep_ == nullptr) return unexplained(edge_);
+        const auto gain = ratio_interval(*wide_, *asleep_);
+        const bool needs_streams = gain && gain->low > counting_factor;
+        // On a real NIC, a stream that fills its own core does need more streams.
+        const bool lacks_a_core =
+            path_.software ? core_demand(*asleep_) >= full_core : asleep_->off_core_share() >= 1 - full_core;
+        if (needs_streams && !lacks_a_core) return std::nullopt;
+        Step step = unexplained(edge_);
+        step.evidence = fmt::format(
+            "The CPU may have set the rate, and not the link: without polling one stream moves {} and keeps "
+            "a core "
+            "{:.0f}% busy, and {} move {}. With one stream that polls, {} moves this much",
+            text(asleep_->rate()), 100 * std::min(core_demand(*asleep_), 1.0),
+            describe_streams(wide_->plan.settings), text(wide_->rate()), route());
+        step.remedy = idle_cores_remedy;
+        return step;
+    }
+
+    // With no rating, a faster edge of the same job shows what the links can do.
+    void descend_from_fellow(const Measurement& fellow) {
+        descent_.start("a good edge alone, tuned", fellow.rate(), &fellow);
+        const bool may_be_a_core = path_.software || is_tcp(path_.framing);
+        Step step = is_lossy() && !is_tcp(path_.framing)                    ? lossy()
+                    : may_be_a_core && (wide_ == nullptr || is_core_full()) ? unexplained(edge_)
+                                                                            : slower_than(fellow);
+        step.fixed_command = edge_.command;
+        descent_.measure(std::move(step), edge_);
+    }
+
+    Step slower_than(const Measurement& fellow) const {
+        const bool has_culprit = slow_ends_.size() == 1;
+        const std::string culprit =
+            has_culprit ? fmt::format("{} {} slowly, with another partner too. ", end_at(slow_ends_[0]),
+                                      slow_ends_[0] == ends_.from ? "sends" : "receives")
+                        : "";
+        const auto [from, to] = fellow.plan.pairs.front();
+        return {Layer::setup,
+                "slow-node-or-link",
+                "the slowest edge",
+                fmt::format(
+                    "No ceiling is known, so each pair was held to the others. {}Alone, {} is slower than "
+                    "{} to {}",
+                    has_culprit ? "The port of " + culprit : "", route(), end_at(from), end_at(to)),
+                has_culprit
+                    ? "Check that NIC's cable, switch port and rate limits, or its VM's type and placement."
+                    : "Run wiregap scan on three or more hosts, to see which end or route is slow.",
+                has_culprit ? slow_ends_ : ranks()};
     }
 
     bool loses_much() const {
@@ -79,12 +144,10 @@ private:
         return !rates || descent_.rate().bytes_per_s / rates->low > counting_factor;
     }
 
-    std::string route() const {
-        const auto end = [&](unsigned rank) {
-            return fmt::format("rank {} ({})", rank, cluster_.describe(rank, edge_.plan.devices[rank]));
-        };
-        return fmt::format("{} to {}", end(ends_.from), end(ends_.to));
+    std::string end_at(unsigned rank) const {
+        return fmt::format("rank {} ({})", rank, cluster_.describe(rank, edge_.plan.devices[rank]));
     }
+    std::string route() const { return fmt::format("{} to {}", end_at(ends_.from), end_at(ends_.to)); }
 
     Step lossy() const {
         return {Layer::setup,
@@ -156,7 +219,7 @@ private:
         // Connections may all have hashed to one member of a bond.
         if (path_.sender.port->members > 1 || path_.receiver.port->members > 1) return false;
         return is_offloaded ||
-               (wide_->plan.settings.completion == Completion::event && median(wide_->cpu_loads) < 0.7);
+               (wide_->plan.settings.completion == Completion::event && core_demand(*wide_) < full_core);
     }
 
     Step explain(const std::optional<Interval>& gain) const {
@@ -195,7 +258,7 @@ private:
             return {fmt::format(", with rank {} bound to CPUs far from its NIC", *rank),
                     "Run it again with that rank free to use the CPUs of its NIC's NUMA node."};
         if (is_core_full())
-            return {", with a core that carries its packets fully busy",
+            return {", with a core that carries its packets fully busy, so the CPU may have set the rate",
                     "Run it again on idle cores, both ways, and see whether the rate follows the cores."};
         std::string doubt;
         if (loss_ && !loss_->is_clean()) doubt = ", with " + loss_->describe();
@@ -225,6 +288,9 @@ private:
     const Plan& all_;
     const Measurement& edge_;
     const Measurement* wide_;
+    const Measurement* asleep_;
+    const Measurement* fellow_;
+    const std::vector<unsigned>& slow_ends_;
     Edge ends_;
     Path path_;
     std::optional<Loss> loss_;
@@ -237,9 +303,22 @@ bool falls_short(const Measurement& edge) {
     return edge.ceiling && !edge.samples.empty() && *edge.ceiling / edge.rate() > counting_factor;
 }
 
-bool needs_more_streams(const Measurement& edge, const Cluster& cluster) {
-    const auto loss = loss_in(edge, cluster);
-    return falls_short(edge) && !(cluster.transport == "verbs" && loss && loss->is_significant());
+bool needs_more_streams(const Record& record, const Experiments& experiments) {
+    const Measurement* edge = find_measurement(record, experiments.edge);
+    if (edge == nullptr) return false;
+    const Measurement* fellow = experiments.fellow ? find_measurement(record, *experiments.fellow) : nullptr;
+    const bool is_slow =
+        falls_short(*edge) || (fellow != nullptr && fellow->rate() / edge->rate() > counting_factor);
+    const auto loss = loss_in(*edge, record.cluster);
+    return is_slow && !(record.cluster.transport == "verbs" && loss && loss->is_significant());
+}
+
+bool needs_the_load_of_one_stream(const Record& record, const Experiments& experiments) {
+    const Measurement* edge = find_measurement(record, experiments.edge);
+    const Measurement* wide = find_measurement(record, experiments.wide);
+    const Path path = path_of(record.cluster, experiments.edge.devices, experiments.edge.pairs.front());
+    return edge != nullptr && wide != nullptr && path.rating && (path.software || is_tcp(path.framing)) &&
+           wide->rate() / edge->rate() > counting_factor;
 }
 
 void descend_to_edge(Descent& descent, const Record& record, const Experiments& experiments,

@@ -206,7 +206,8 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
     wide.qps = 2 * plan_for(raw, cluster, pilot.best_devices, message).settings.qps;
     wide.threads = 2 * raw.threads.value_or(1);
     // Asleep between completions, so that the load on the cores shows whether they are the limit.
-    if (find_transport(cluster.transport).has_events) wide.completion = Completion::event;
+    Request asleep = raw;
+    if (find_transport(cluster.transport).has_events) wide.completion = asleep.completion = Completion::event;
     Request all = raw;
     all.pairs = edges_of(request, cluster);
 
@@ -226,6 +227,7 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
 
     Experiments experiments{.edge = plan_for(raw, cluster, pilot.best_devices, message, tuning),
                             .wide = plan_for(wide, cluster, pilot.best_devices, message, tuning),
+                            .asleep = plan_for(asleep, cluster, pilot.best_devices, message, tuning),
                             .together = plan_for(all, cluster, pilot.best_devices, message, tuning),
                             .given = plan_for(all, cluster, given, message, tuning),
                             .on_gpus = std::nullopt,
@@ -236,6 +238,11 @@ Experiments design_experiments(const Request& request, const Cluster& cluster, c
                             .changes = {}};
     experiments.work = work_of(experiments.tuned);
     experiments.start_cost = pilot.start_cost;
+    if (pilot.fellow) {
+        raw.pairs = {*pilot.fellow};
+        experiments.fellow = plan_for(raw, cluster, pilot.best_devices, message, tuning);
+        experiments.slow_ends = pilot.slow_ends;
+    }
     add_nic_rungs(experiments, all, request, cluster, pilot, message);
     all.gpus = request.gpus;
     if (!in_times && !all.gpus.empty())

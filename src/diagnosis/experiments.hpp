@@ -20,16 +20,19 @@ struct Change {
 struct Experiments {
     Plan edge;      // the slowest edge, alone and tuned
     Plan wide;      // the same with more queue pairs and threads; run only if the edge falls short
+    Plan asleep;    // `edge` without polling; run only if more streams are faster
     Plan together;  // all edges, on the best ports
     Plan given;     // all edges, on the ranks' own ports
-    std::optional<Plan> slower{};   // where NICs differ, `edge` is the fastest and this the slowest
-    std::optional<Plan> striped{};  // `given`, on all the ranks' rails
-    std::optional<Plan> plain{};    // moe on host memory: an all-to-all
-    std::optional<Plan> on_gpus;    // the same on GPU memory
-    std::optional<Plan> sums;       // a collective's arithmetic alone
-    std::optional<Plan> copies;     // its traffic inside the nodes alone
-    Plan tuned;                     // the workload at its best
-    Work work;                      // of that, if it is a collective
+    std::optional<Plan> fellow{};       // with no rating, a faster edge that `edge` is held to
+    std::vector<unsigned> slow_ends{};  // of `edge`: those that were also slow with a third rank
+    std::optional<Plan> slower{};       // where NICs differ, `edge` is the fastest and this the slowest
+    std::optional<Plan> striped{};      // `given`, on all the ranks' rails
+    std::optional<Plan> plain{};        // moe on host memory: an all-to-all
+    std::optional<Plan> on_gpus;        // the same on GPU memory
+    std::optional<Plan> sums;           // a collective's arithmetic alone
+    std::optional<Plan> copies;         // its traffic inside the nodes alone
+    Plan tuned;                         // the workload at its best
+    Work work;                          // of that, if it is a collective
     std::vector<Change> changes;
     Seconds start_cost{};  // as the pilot found it
 

@@ -9,6 +9,7 @@
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "diagnosis/sustained.hpp"
 #include "diagnosis/text_ladder.hpp"
 #include "model/collectives.hpp"
 #include "workload/session.hpp"
@@ -75,6 +76,7 @@ TextLadder ladder_of_a_bench(const Record& record) {
     descent.measure({Layer::unexplained, "unexplained", "the rest",
                      "bench runs no experiments that could account for the rest"},
                     *best);
+    add_slow_repeats_step(ladder.diagnosis, *best);
     return ladder;
 }
 
@@ -188,6 +190,7 @@ void explain(Record& record, const Stated& stated) {
         if (link_rate || nodes || nics)
             record.notes.emplace_back(
                 "This ladder was measured, so what is stated now changes nothing in it.");
+        if (record.diagnosis->verdict == Verdict::healthy) doubt_health(*record.diagnosis, record);
         return apply_rules(record);
     }
     if (link_rate) record.cluster.link_rate = link_rate;
@@ -219,6 +222,7 @@ void explain(Record& record, const Stated& stated) {
     if (subject != nullptr && uses_gpus(*subject) && ladder.doubt.empty() &&
         ladder.diagnosis.verdict == Verdict::healthy)
         acquit(record, *subject);
+    if (subject == nullptr && !record.measurements.empty()) doubt_health(*record.diagnosis, record);
     reach_verdict(record, ladder, experiment);
 }
 

@@ -3,17 +3,55 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "diagnosis/reading.hpp"
 #include "diagnosis/spread.hpp"
 #include "run/repeats.hpp"
+#include "run/stalls.hpp"
 
 namespace wiregap {
 namespace {
 
 constexpr Bytes pilot_size = 64_KiB;
 constexpr double share_of_budget = 0.3;
+
+// Less than this between two pilot runs may be chance.
+constexpr double clearly_faster = 1.15;
+
+// Keeps the samples in which a rank waited, since a stall that falls into the pilot is a stall too.
+class PauseLog final : public Runner {
+public:
+    explicit PauseLog(Runner& runner) : runner_(runner) {}
+
+    Repeat repeat(const Plan& plan, std::uint64_t operations) override {
+        Repeat repeat = runner_.repeat(plan, operations);
+        if (!repeat.sample.pauses.empty() || repeat.sample.control_delay > Seconds{})
+            paused_.emplace_back(plan, repeat.sample);
+        return repeat;
+    }
+    Trial try_out(const Plan& plan, Seconds patience) override { return runner_.try_out(plan, patience); }
+    void close_all() override { runner_.close_all(); }
+    Seconds elapsed() const override { return runner_.elapsed(); }
+
+    // Nothing is slower than all its bytes in a row over the slowest edge, with a round trip for each
+    // request.
+    std::vector<Stall> stalls(const Pilot& pilot) const {
+        std::vector<Stall> all;
+        for (const auto& [plan, sample] : paused_) {
+            const Seconds each = logical_bytes(plan) / pilot.rate + pilot.round_trip + pilot.start_cost;
+            Sample slowest{1, each, logical_bytes(plan)};
+            for (const Pause& pause : sample.pauses) slowest.pauses.push_back({pause.rank, each});
+            std::ranges::move(stalls_in(sample, slowest, plan, pilot.round_trip), std::back_inserter(all));
+        }
+        return all;
+    }
+
+private:
+    Runner& runner_;
+    std::vector<std::pair<Plan, Sample>> paused_;
+};
 
 class Flight {
 public:
@@ -32,7 +70,11 @@ public:
 
     Sample run(const Plan& plan, Seconds trip) {
         const Seconds time = std::max(std::min(request_.budget / 100, Seconds{0.15}), 15 * trip);
-        return warm_up(runner_, plan, time).fastest;
+        const auto [spent, fastest, last] = warm_up(runner_, plan, time);
+        // A rate limiter lets a short run pass at any speed, so the longest counts, unless it stalled.
+        const bool has_stalled = std::ranges::any_of(
+            last.pauses, [wall = last.wall](const Pause& pause) { return pause.length > wall / 2; });
+        return has_stalled ? fastest : last;
     }
 
     ByteRate rate(const Plan& plan, Seconds trip) { return run(plan, trip).rate(); }
@@ -77,6 +119,54 @@ public:
         return edges;
     }
 
+    // With no rating, the slowest edge is held to its fellows. `rates` are those of the edges tried alone.
+    void find_fellow(std::map<Edge, ByteRate> rates, Seconds trip) {
+        const auto [from, to] = pilot_.slowest;
+        const auto is_comparable = [&](Edge edge) {
+            const Path path = path_of(cluster_, pilot_.best_devices, edge);
+            return path.leaves_device && !path.rating;
+        };
+        // Ranks that the job does not pair may be on rails that do not meet.
+        const auto rate_alone = [&](Edge edge) -> std::optional<ByteRate> {
+            if (!is_comparable(edge) || runner_.elapsed() > request_.budget * share_of_budget)
+                return std::nullopt;
+            runner_.close_all();
+            const Plan alone = plan(pilot_.best_devices, {edge});
+            if (runner_.try_out(alone, std::max(Seconds{1}, 20 * trip + 4 * (pilot_size / pilot_.rate)))
+                    .failure)
+                return std::nullopt;
+            return rate(alone, trip);
+        };
+        if (!is_comparable(pilot_.slowest)) return;
+        std::vector<Edge> with_a_third;
+        for (unsigned third = 0; third < cluster_.ranks.size() && with_a_third.empty(); ++third)
+            if (is_comparable({from, third}) && is_comparable({third, to}))
+                with_a_third = {{from, third}, {third, to}};
+        const auto try_all = [&](const std::vector<Edge>& edges) {
+            for (const Edge edge : edges)
+                if (const auto alone = rates.contains(edge) ? std::nullopt : rate_alone(edge))
+                    rates[edge] = *alone;
+        };
+        if (rates.size() == 1) {
+            try_all(with_a_third);
+            try_all({{to, from}});
+        }
+        // The upper quartile, so that neither a few more slow edges nor one lucky route set the standard.
+        std::vector<std::pair<ByteRate, Edge>> ranked;
+        for (const auto& [edge, alone] : rates) ranked.emplace_back(alone, edge);
+        std::ranges::sort(ranked);
+        const auto [good, fellow] = ranked[ranked.size() <= 4 ? ranked.size() - 1 : 3 * ranked.size() / 4];
+        if (good / pilot_.rate <= clearly_faster || !is_comparable(fellow)) return;
+        pilot_.fellow = fellow;
+        try_all(with_a_third);
+        // An end is slow with the third rank if that rate is nearer to the slow edge's than to the good
+        // one's.
+        if (!std::ranges::all_of(with_a_third, [&](Edge edge) { return rates.contains(edge); })) return;
+        for (const Edge edge : with_a_third)
+            if (rates[edge] / pilot_.rate < good / rates[edge])
+                pilot_.slow_ends.push_back(edge.from == from ? from : to);
+    }
+
 private:
     Pilot& pilot_;
     const Request& request_;
@@ -91,7 +181,7 @@ void scout_for_moe(Pilot& pilot, std::pair<ByteRate, Edge> fastest, const Reques
     // finds.
     const Path slow = path_of(cluster, pilot.best_devices, pilot.slowest);
     const Path fast = path_of(cluster, pilot.best_devices, fastest.second);
-    if (fastest.first / pilot.rate > 1.15 &&
+    if (fastest.first / pilot.rate > clearly_faster &&
         (slow.software || are_unlike(slow.sender, fast.sender) || are_unlike(slow.receiver, fast.receiver)))
         pilot.faster = fastest.second;
     if (!request.gpus.empty()) return;
@@ -123,8 +213,9 @@ Tuning Pilot::tuning(Bytes message) const {
     return {.in_flight = std::max(message * 16, pipe * 8), .pipe = pipe, .rate = rate};
 }
 
-Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer) {
+Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& ranks, const Observer& observer) {
     observer.progress("pilot");
+    PauseLog runner(ranks);
     Pilot pilot{.best_devices = cluster.devices(), .slowest = {}, .rate = {}};
     pilot.binding =
         poor_binding(plan_for(request, cluster, pilot.best_devices, default_size(request.workload)), cluster);
@@ -148,6 +239,7 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
 
     const std::vector<Edge> suspects = flight.suspects(pilot.best_devices, trip);
     std::pair<ByteRate, Edge> fastest;
+    std::map<Edge, ByteRate> rates;
     for (std::size_t i = 0; i < suspects.size(); ++i) {
         if (i > 0 && runner.elapsed() > request.budget * share_of_budget) {
             pilot.notes.push_back(fmt::format(
@@ -158,12 +250,14 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
         observer.progress(fmt::format("pilot, edge {} of {}", i + 1, suspects.size()));
         runner.close_all();
         const ByteRate rate = flight.rate(flight.plan(pilot.best_devices, {suspects[i]}), trip);
+        rates[suspects[i]] = rate;
         fastest = std::max(fastest, {rate, suspects[i]});
         if (i > 0 && rate >= pilot.rate) continue;
         pilot.slowest = suspects[i];
         pilot.rate = rate;
     }
     if (request.workload == Workload::moe) scout_for_moe(pilot, fastest, request, cluster, runner, trip);
+    if (!pilot.faster && !is_in_times(request.workload)) flight.find_fellow(std::move(rates), trip);
     // With all edges busy, a round trip also holds the wait for a core.
     Plan alone = flight.plan(pilot.best_devices, {pilot.slowest});
     pilot.round_trip = flight.edges().size() == 1 ? trip : round_trip(runner, alone);
@@ -179,6 +273,7 @@ Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, 
         pilot.rate = std::max(pilot.rate, rate);
     }
     runner.close_all();
+    pilot.stalls = runner.stalls(pilot);
     return pilot;
 }
 

@@ -9,7 +9,7 @@
 
 namespace wiregap {
 
-// Short runs that size the experiments. Nothing is concluded from them.
+// Short runs that size and choose the experiments.
 struct Pilot {
     std::vector<std::string> best_devices;  // the given ones, unless idle ports relieve a shared one
     Edge slowest;
@@ -18,19 +18,24 @@ struct Pilot {
     Seconds round_trip{};
     std::optional<ByteRate> rate_as_given{};  // the same on the ranks' own ports, if those are not the best
     std::optional<Edge> faster{};  // moe: the fastest edge, if its NICs are unlike the slowest one's
-    bool reaches_all = false;      // moe: every rank can reach every other, and not only its rail
+    // With no rating, an edge that is clearly faster than the slowest, and the ends of that which stay slow
+    // with a third rank.
+    std::optional<Edge> fellow{};
+    std::vector<unsigned> slow_ends{};
+    bool reaches_all = false;  // moe: every rank can reach every other, and not only its rail
     // Of a run with next to no bytes on all edges, at the worst: ranks that lack cores start and end late.
     Seconds start_cost{};
     Seconds shortest_run{};            // of all edges at once, to keep that cost to a few percent
     bool wants_streams = false;        // the request's queue pairs and threads beat a single one
     std::optional<Binding> binding{};  // if it is suspect, and the tuned rungs therefore leave it
     std::vector<std::string> notes{};
+    std::vector<Stall> stalls{};
 
     Tuning tuning(Bytes message) const;
     // The request for raw traffic on these edges, with every choice left to the planner.
     Request raw_request(const Request& request, std::vector<Edge> edges) const;
 };
 
-Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& runner, const Observer& observer);
+Pilot fly_pilot(const Request& request, const Cluster& cluster, Runner& ranks, const Observer& observer);
 
 }  // namespace wiregap

@@ -60,8 +60,13 @@ void list_cleared(Diagnosis& diagnosis) {
 
 }  // namespace
 
-bool counts(const Step& step) { return step.interval && step.interval->low > counting_factor; }
-bool is_cleared(const Step& step) { return step.interval && step.interval->high <= counting_factor; }
+// Stalls have a step only once they are proven. One outage is a fault, however long the run around it was.
+bool counts(const Step& step) {
+    return step.cause == "stalls" || (step.interval && step.interval->low > counting_factor);
+}
+bool is_cleared(const Step& step) {
+    return !counts(step) && step.interval && step.interval->high <= counting_factor;
+}
 
 std::vector<Finding> read_ladder(Diagnosis& diagnosis) {
     list_cleared(diagnosis);
@@ -82,7 +87,8 @@ std::vector<Finding> read_ladder(Diagnosis& diagnosis) {
     if (cause == nullptr) cause = largest(diagnosis, counts);
     const Step* hidden = largest(diagnosis, is_hidden);
 
-    if (!diagnosis.achieved) {
+    // Stalls may be what used up the budget.
+    if (!diagnosis.achieved && (cause == nullptr || cause->cause != "stalls")) {
         diagnosis.verdict = Verdict::inconclusive;
         diagnosis.summary = "The budget ran out before every rung was measured.";
     } else if (cause != nullptr) {

@@ -100,6 +100,7 @@ WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, bl
              algorithm, element, reduction, root, in_place, library, nodes, chunk, max_message, gpu, copy,
              disk, steers, moe, more_rails)
 WIREGAP_JSON(PortCounters, rank, device, growth)
+WIREGAP_JSON(LinkDowns, rank, device, count)
 WIREGAP_JSON(PcieLink, address, gigatransfers, width, max_gigatransfers, max_width)
 
 WIREGAP_JSON(Gpu, name, nic, model, address, cpus, distances, nvlinks, peer_access, pcie, memory_rate,
@@ -110,6 +111,8 @@ WIREGAP_JSON(NcclHost, devices, used, gdr)
 WIREGAP_JSON(NcclLog, net, gdr, ranks, nodes, local_ranks, via_net, via_p2p, via_shm, connected,
              nvlink_spans_nodes, versions, algorithms, hosts)
 
+void to_json(Json& json, const Stall& stall);
+void from_json(const Json& json, Stall& stall);
 void to_json(Json& json, const Host& host);
 void from_json(const Json& json, Host& host);
 void to_json(Json& json, const Measurement& measurement);

@@ -9,6 +9,10 @@ void Sample::add(const Sample& more) {
     operations += more.operations;
     wall += more.wall;
     bytes = bytes + more.bytes;
+    if (more.off_core > off_core) off_core_rank = more.off_core_rank;
+    off_core += more.off_core;
+    pauses.insert(pauses.end(), more.pauses.begin(), more.pauses.end());
+    control_delay = std::max(control_delay, more.control_delay);
 }
 
 void Timings::merge(const Timings& other) {
@@ -36,6 +40,7 @@ void Measurement::add(const Repeat& repeat) {
         pair_times[pair] += repeat.ranks.at(plan.poster(plan.pairs[pair])).wall;
     timings.merge(repeat.timings);
     cpu_loads.push_back(repeat.cpu_load);
+    merge(link_downs, repeat.link_downs);
     route = repeat.route;
     paths.insert(repeat.paths.begin(), repeat.paths.end());
     if (route && route->strays) ceiling.reset();
@@ -61,6 +66,20 @@ std::vector<double> Measurement::rates() const {
 ByteRate Measurement::rate() const { return plan.load ? total().rate() : ByteRate{median(rates())}; }
 
 std::optional<Interval> Measurement::rate_interval() const { return median_interval(rates()); }
+
+std::optional<ByteRate> Measurement::hidden_rate() const {
+    if (samples.empty()) return std::nullopt;
+    const ByteRate sustained = total().rate();
+    const bool stalled = std::ranges::any_of(stalls, [](const Stall& one) { return one.sample.has_value(); });
+    return rate() / sustained > (stalled ? 1.01 : 1.10) ? std::optional(sustained) : std::nullopt;
+}
+
+double Measurement::off_core_share() const {
+    std::vector<double> shares;
+    shares.reserve(samples.size());
+    for (const Sample& sample : samples) shares.push_back(std::min(sample.off_core / sample.wall, 1.0));
+    return median(std::move(shares));
+}
 
 ByteRate Measurement::pair_rate(std::size_t pair) const {
     return total().bytes / plan.pairs.size() / pair_times.at(pair);

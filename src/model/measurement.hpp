@@ -9,6 +9,7 @@
 
 #include "model/distribution.hpp"
 #include "model/plan.hpp"
+#include "model/stalls.hpp"
 #include "model/statistics.hpp"
 
 namespace wiregap {
@@ -38,6 +39,11 @@ struct Sample {
     Seconds wall{};                // first post to last completion
     Bytes bytes{};                 // logical
     Seconds start{};               // since the measurement's first
+    // The longest that one rank was kept from running, by other work or because it or its VM was stopped.
+    Seconds off_core{};
+    unsigned off_core_rank = 0;
+    std::vector<Pause> pauses{};
+    Seconds control_delay{};  // how late the orders around it were, if they take the path under test
 
     ByteRate rate() const { return bytes / wall; }
     void add(const Sample& more);
@@ -83,6 +89,7 @@ struct Repeat {
     std::optional<Route> route{};
     std::vector<RankTime> rank_times{};
     std::set<DataPath> paths{};
+    std::vector<LinkDowns> link_downs{};
 };
 
 // The repeats of one plan, and the figures that follow from them.
@@ -107,12 +114,18 @@ struct Measurement {
     // Bytes on the wire over logical bytes: those of a collective's busiest rank, or of moe's mean one.
     std::optional<double> wire_factor = 1;
     std::optional<double> nvl_factor{};  // moe in normal mode: DeepEP's NVL figure over the rate
+    std::vector<Stall> stalls{};
+    std::vector<LinkDowns> link_downs{};
 
     void add(const Repeat& repeat);
     Sample total() const;
     std::vector<double> rates() const;  // bytes a second, for each sample
     ByteRate rate() const;              // their median; for a load, the sustained rate
     std::optional<Interval> rate_interval() const;
+    // All bytes over all time, if the median hides that this is lower: by stalls, or by more than 10%.
+    std::optional<ByteRate> hidden_rate() const;
+    // The median share of a repeat for which a rank was kept from running.
+    double off_core_share() const;
     ByteRate pair_rate(std::size_t pair) const;  // its bytes over its own time
     double messages_per_s() const;
     // Of all samples, for bytes that each operation moves.

@@ -7,7 +7,17 @@ static void sample_keys(auto& value, auto key) {
     WIREGAP_MEMBERS(operations, bytes)
     key("seconds", value.wall);
     key("start_seconds", value.start);
+    key("off_core_seconds", value.off_core);
+    WIREGAP_MEMBERS(off_core_rank)
 }
+
+static void stall_keys(auto& value, auto key) {
+    key("seconds", value.lost);
+    WIREGAP_MEMBERS(ranks, off_core_rank, sample)
+}
+
+void to_json(Json& json, const Stall& stall) { stall_keys(stall, WriteKey{json}); }
+void from_json(const Json& json, Stall& stall) { stall_keys(stall, ReadKey{json}); }
 
 void to_json(Json& json, const Sample& sample) {
     sample_keys(sample, WriteKey{json});
@@ -33,7 +43,7 @@ Distribution distribution_of(const Json& json) {
 void measurement_keys(auto& value, auto key) {
     key("ceiling_bytes_per_s", value.ceiling);
     WIREGAP_MEMBERS(role, route, paths, verified, command, plan, cpus, warmup, samples, cpu_loads, counters,
-                    bus_factor, wire_factor, nvl_factor)
+                    bus_factor, wire_factor, nvl_factor, stalls, link_downs)
 }
 
 Json quantiles(const Distribution& values) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/plan.hpp"
+#include "model/stalls.hpp"
 
 namespace wiregap {
 
@@ -34,14 +35,19 @@ struct Crossing {
     Purpose purpose = Purpose::survey;
     unsigned round = 0;
     unsigned step = 0;            // crossings of one step ran at the same time
-    std::vector<double> rates{};  // bytes a second, for each sample; none after a failure
+    std::vector<double> rates{};  // bytes a second, for each sample, less its stalls; none after a failure
     std::optional<ByteRate> ceiling{};
     std::optional<Latency> latency{};
     std::optional<std::string> failure{};
     bool wrong_data = false;
     bool bound_by_cpu = false;
+    Seconds moving{};  // the time of its traffic, less the stalls
+    std::vector<Stall> stalls{};
+    std::vector<LinkDowns> link_downs{};
 
     std::optional<ByteRate> rate() const;  // the median
+    // What a job would get: that rate, less the time that the stalls took.
+    std::optional<ByteRate> sustained_rate() const;
 };
 
 struct LostRank {

@@ -26,6 +26,18 @@ static void crossing_keys(auto& value, auto key) {
     WIREGAP_MEMBERS(purpose, round, step, failure, bound_by_cpu)
 }
 
+static void stall_keys_of_crossing(auto& value, auto key) {
+    key("moving_seconds", value.moving);
+    WIREGAP_MEMBERS(stalls, link_downs)
+}
+
+// Few crossings have these keys, which keeps the record of a large cluster small.
+static Json with_stalls(Json json, const Crossing& crossing) {
+    json["sustained_bytes_per_s"] = crossing.sustained_rate();
+    stall_keys_of_crossing(crossing, WriteKey{json});
+    return json;
+}
+
 void append_crossings(std::string& text, const Scan& scan, bool of_survey) {
     // One object serves them all, which saves most of the time.
     Json json{{"source", "wiregap"}, {"workload", Workload::write}, {"bytes", scan.size}, {"ranks", 2}};
@@ -44,9 +56,13 @@ void append_crossings(std::string& text, const Scan& scan, bool of_survey) {
         key("verified",
             crossing.failure && !crossing.wrong_data ? std::nullopt : std::optional(!crossing.wrong_data));
         crossing_keys(crossing, key);
+        const auto line = [](const Json& entry) {
+            return entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+        };
+        const bool is_steady = crossing.stalls.empty() && crossing.link_downs.empty();
         text.append(std::exchange(separator, ","))
             .append("\n    ")
-            .append(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+            .append(is_steady ? line(json) : line(with_stalls(json, crossing)));
     }
     text += "\n  ]";
 }
@@ -54,6 +70,7 @@ void append_crossings(std::string& text, const Scan& scan, bool of_survey) {
 Crossing crossing_from(const Json& json) {
     Crossing crossing;
     crossing_keys(crossing, ReadKey{json});
+    stall_keys_of_crossing(crossing, ReadKey{json});
     crossing.wrong_data = json.at("verified") == false;
     return crossing;
 }

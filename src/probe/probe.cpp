@@ -143,6 +143,15 @@ Counters Probe::counters(const std::string& nic, const Port& port) const {
     return counters;
 }
 
+std::uint64_t Probe::link_downs(const std::string& nic, const Port& port) const {
+    const auto count = [](const fs::path& file) { return leading_number<std::uint64_t>(file).value_or(0); };
+    if (port.framing == Framing::none) return 0;
+    // An IPoIB interface also loses its carrier when the subnet manager changes.
+    if (is_infiniband(port.framing) || port.interface.empty())
+        return count(rdma_port(nic, port) / "counters/link_downed");
+    return count(interface(port.interface) / "carrier_down_count");
+}
+
 Seconds Probe::counter_lifespan(const std::string& nic, const Port& port) const {
     return Seconds{leading_number<double>(rdma_port(nic, port) / "hw_counters/lifespan").value_or(0) / 1000};
 }
@@ -158,6 +167,7 @@ std::vector<Probe::CoreTicks> Probe::core_ticks() const {
         CoreTicks& core = cores.emplace_back();
         for (std::uint64_t& value : ticks) core.all += words >> value ? value : 0;
         core.kernel = ticks[system] + ticks[irq] + ticks[softirq];
+        core.stolen = ticks[steal];
     }
     return cores;
 }
@@ -187,6 +197,13 @@ double kernel_load(const std::vector<Probe::CoreTicks>& before, const std::vecto
             load =
                 std::max(load, real(after[i].kernel - before[i].kernel) / real(after[i].all - before[i].all));
     return load;
+}
+
+Seconds stolen_time(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after) {
+    double ticks = 0;
+    for (std::size_t i = 0; i < std::min(before.size(), after.size()); ++i)
+        ticks = std::max(ticks, real(after[i].stolen) - real(before[i].stolen));
+    return Seconds{ticks / static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
 
 }  // namespace wiregap

@@ -22,12 +22,15 @@ public:
     void complete(Nic& nic) const;
 
     Counters counters(const std::string& nic, const Port& port) const;
+    // How often the port has lost its link since its driver was loaded. Zero if that is not counted.
+    std::uint64_t link_downs(const std::string& nic, const Port& port) const;
     // How long the driver may serve old counter values.
     Seconds counter_lifespan(const std::string& nic, const Port& port) const;
 
     struct CoreTicks {
         std::uint64_t kernel = 0;
         std::uint64_t all = 0;
+        std::uint64_t stolen = 0;  // by the hypervisor
     };
     std::vector<CoreTicks> core_ticks() const;
 
@@ -47,5 +50,7 @@ Counters growth(const Counters& before, const Counters& after);
 
 // The share of the time that the kernel ran on the core where it ran most.
 double kernel_load(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after);
+// The most time that the hypervisor took from one core.
+Seconds stolen_time(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after);
 
 }  // namespace wiregap

@@ -107,7 +107,22 @@ void check_plan(const Plan& plan, const Cluster& cluster) {
             "a collective has a size or an algorithm that cannot be");
 }
 
+void check_stalls(const std::vector<Stall>& stalls, const std::vector<LinkDowns>& link_downs,
+                  const Cluster& cluster) {
+    const auto is_rank = [&](unsigned rank) { return rank < cluster.ranks.size(); };
+    for (const Stall& stall : stalls)
+        require(is_within(stall.lost.count(), 1e-9, 1e9) && std::ranges::all_of(stall.ranks, is_rank) &&
+                    is_rank(stall.off_core_rank.value_or(0)),
+                "a stall has a time or a rank that cannot be");
+    require(std::ranges::all_of(link_downs, is_rank, &LinkDowns::rank),
+            "a link names a rank that the job lacks");
+}
+
 void check_measurement(const Measurement& m, const Cluster& cluster) {
+    check_stalls(m.stalls, m.link_downs, cluster);
+    for (const Sample& sample : m.samples)
+        require(sample.off_core_rank < cluster.ranks.size() && is_within(sample.off_core.count(), 0, 1e9),
+                "a sample has a time off its core that cannot be");
     check_plan(m.plan, cluster);
     for (const Sample& sample : m.samples)
         require(sample.operations > 0 && sample.bytes.count > 0 && is_within(sample.wall.count(), 1e-10, 1e9),
@@ -136,6 +151,8 @@ void check_scan(const Scan& scan, const Cluster& cluster) {
         require(cluster.port(port.rank, port.device).port->active, "a scanned port is down");
     require(is_rate(scan.usual) && scan.pairs_tried <= scan.pairs, "its scan has a figure that cannot be");
     for (const Crossing& crossing : scan.crossings) {
+        check_stalls(crossing.stalls, crossing.link_downs, cluster);
+        require(is_within(crossing.moving.count(), 0, 1e9), "a measurement has a time that cannot be");
         require(std::max(crossing.ports.from, crossing.ports.to) < scan.ports.size(),
                 "a measurement names a port that the scan lacks");
         require(crossing.rates.empty() == crossing.failure.has_value() && is_rate(crossing.ceiling) &&

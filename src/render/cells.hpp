@@ -18,6 +18,8 @@ struct Cell {
 std::string line_of(const std::vector<Cell>& cells, std::string Cell::*part);
 // The half-width of the rate's interval, as in "±1.2%".
 std::string margin(const Measurement& measurement);
+// A sentence with all bytes over all time, if the median hides that this is lower.
+std::optional<std::string> sustained_words(const Measurement& m);
 // A dash where there are too few values to tell.
 std::string time_at(const Measurement& measurement, double share);
 

@@ -35,7 +35,8 @@ HeatMap heat_map_of(const Cluster& cluster, const Scan& scan, std::size_t most_r
         if (crossing.purpose != Purpose::survey) continue;
         auto& cell = map.cells[row_of[crossing.ports.from] * map.labels.size() + row_of[crossing.ports.to]];
         cell.failed = cell.failed || crossing.failure;
-        if (const auto rate = crossing.rate()) cell.rate = std::min(*rate, cell.rate.value_or(*rate));
+        if (const auto rate = crossing.sustained_rate())
+            cell.rate = std::min(*rate, cell.rate.value_or(*rate));
     }
     return map;
 }

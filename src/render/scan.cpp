@@ -13,10 +13,11 @@ constexpr std::size_t most_findings = 24;
 
 std::string head_of(const Record& record, const Scan& scan, Style style) {
     const Cluster& cluster = record.cluster;
-    std::vector<double> rates, latencies, ceilings;
+    std::vector<double> rates, sustained, latencies, ceilings;
     for (const Crossing& crossing : scan.crossings) {
         if (crossing.purpose != Purpose::survey) continue;
         if (const auto rate = crossing.rate()) rates.push_back(rate->bytes_per_s);
+        if (const auto rate = crossing.sustained_rate()) sustained.push_back(rate->bytes_per_s);
         if (crossing.ceiling) ceilings.push_back(crossing.ceiling->bytes_per_s);
         if (crossing.latency) latencies.push_back(crossing.latency->p50.count());
     }
@@ -32,6 +33,9 @@ std::string head_of(const Record& record, const Scan& scan, Style style) {
     if (!rates.empty())
         rows.push_back({"each way", rate_at(0), rate_at(0.5), rate_at(1),
                         ceilings.empty() ? "" : text(ByteRate{median(ceilings)})});
+    const auto sustained_at = [&](double share) { return text(ByteRate{quantile(sustained, share)}); };
+    if (sustained != rates)
+        rows.push_back({"with stalls", sustained_at(0), sustained_at(0.5), sustained_at(1), ""});
     if (!latencies.empty()) rows.push_back({"latency", time_at(1), time_at(0.5), time_at(0), ""});
     return lines + columns(rows, style);
 }

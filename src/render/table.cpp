@@ -129,6 +129,21 @@ std::string margin(const Measurement& measurement) {
     return share < 1 ? fmt::format("±{:.1f}%", 100 * share) : "wide";
 }
 
+std::optional<std::string> sustained_words(const Measurement& m) {
+    const auto rate = m.hidden_rate();
+    if (!rate) return std::nullopt;
+    const bool is_bus = is_collective(m.plan.workload) && !m.plan.moe;
+    const std::string figure =
+        is_in_times(m.plan.workload)
+            ? "a mean time of " + text(m.plan.size * std::max(m.plan.pairs.size(), 1UL) / *rate)
+        : is_bus ? text(*rate * m.bus_factor) + " busbw"
+                 : text(*rate);
+    return fmt::format(
+        "With its slow repeats a job gets {}, {:.0f}% below the median{}.", figure,
+        100 * (1 - *rate / m.rate()),
+        m.ceiling ? fmt::format(" and {:.0f}% of the ceiling", 100 * (*rate / *m.ceiling)) : "");
+}
+
 std::string time_at(const Measurement& measurement, double share) {
     return has_enough(measurement.timings.seconds, share) ? text(measurement.operation_time(share)) : "-";
 }
@@ -152,6 +167,7 @@ std::string render_table_row(const Measurement& m) {
         own.back().figure = text(in_bits(m.pair_rate(pair)));
         lines += line_of(own, &Cell::figure);
     }
+    if (const auto words = sustained_words(m)) lines += fmt::format("{:10}{}\n", "", *words);
     if (!m.plan.load) return lines;
     return lines + quantile_lines("each operation", m.timings.seconds, m.timings.rates) +
            quantile_lines("each batch", m.timings.batch_seconds, m.timings.batch_rates);

@@ -8,6 +8,7 @@
 #include "run/planner.hpp"
 #include "run/refusals.hpp"
 #include "run/repeats.hpp"
+#include "run/stalls.hpp"
 
 namespace wiregap {
 namespace {
@@ -144,6 +145,7 @@ void bench(const Request& given, Runner& runner, Record& record, const Observer&
         runner.close_all();
         Measurement measurement = begin_measurement(plan, record);
         measure(measurement, request, duration, trip, runner, observer);
+        measurement.stalls = stalls_in(measurement, trip);
         record.measurements.push_back(std::move(measurement));
         record.log = runner.log();
         observer.update(record);

@@ -7,6 +7,7 @@
 
 #include "run/nccl_route.hpp"
 #include "run/pinning.hpp"
+#include "run/stalls.hpp"
 #include "run/times.hpp"
 #include "workload/session.hpp"
 
@@ -16,6 +17,13 @@ namespace {
 struct Refused : RunError {
     using RunError::RunError;
 };
+
+// Rank 0 needs far less than this to give three small orders to thousands of ranks.
+constexpr Seconds late_order{1};
+
+Seconds longest_work(const std::vector<Answer>& answers) {
+    return std::ranges::max_element(answers, {}, &Answer::took)->took;
+}
 
 }  // namespace
 
@@ -51,16 +59,17 @@ Repeat Conductor::repeat(const Plan& plan, std::uint64_t operations) {
 }
 
 Repeat Conductor::run_once(const Plan& plan, std::uint64_t operations) {
+    const bool is_first = std::ranges::count(open_, plan) == 0;
     const std::size_t session = session_for(plan);
     const Bytes bytes = logical_bytes(plan, operations);
     const Seconds told = Clock::now().time_since_epoch();
     const std::vector<Answer> prepared =
         tell({.verb = Verb::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    Repeat repeat = combine_times(plan, cluster_,
-                                  tell({.verb = Verb::run,
-                                        .session = session,
-                                        .crowded = crowded_ranks(plan, cluster_),
-                                        .starts = start_times(plan, told, prepared)}));
+    const std::vector<Answer> ran = tell({.verb = Verb::run,
+                                          .session = session,
+                                          .crowded = crowded_ranks(plan, cluster_),
+                                          .starts = start_times(plan, told, prepared)});
+    Repeat repeat = combine_times(plan, cluster_, ran);
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
@@ -81,12 +90,32 @@ Repeat Conductor::run_once(const Plan& plan, std::uint64_t operations) {
             repeat.route = route;
     }
     repeat.counters = combine_counters(plan, checked);
+    // A library or a GPU's driver may connect, register or compile in its first operation.
+    const bool is_setting_up = is_first && (plan.library || plan.gpu || plan.transport == cluster_.library);
+    for (unsigned rank = 0; rank < checked.size() && !is_setting_up; ++rank) {
+        if (!takes_part(plan, rank)) continue;
+        take_pauses(repeat.sample, rank, ran[rank]);
+        take_pauses(repeat.sample, rank, checked[rank]);
+        merge(repeat.link_downs, link_downs_in(checked[rank], plan, rank));
+    }
+    const Seconds delay = Clock::now().time_since_epoch() - told - longest_work(prepared) -
+                          repeat.sample.wall - longest_work(checked);
+    if (delay > late_order && !is_setting_up && orders_take_the_path_of(plan))
+        repeat.sample.control_delay = delay;
     if (plan.library == "nccl") follow_nccl(checked, plan, cluster_, log_, repeat);
     for (const DataPath path : repeat.paths)
         if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
             throw RunError(
                 fmt::format("--strict: the path of {} is {}", name(plan.workload), describe(path)));
     return repeat;
+}
+
+// A host lists the interface that reaches rank 0 first.
+bool Conductor::orders_take_the_path_of(const Plan& plan) const {
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        if (!takes_part(plan, rank) || plan.devices[rank] != cluster_.host_of(rank).nics.at(0).name)
+            return false;
+    return plan.transport == "tcp" && cluster_.hosts.size() > 1;
 }
 
 Trial Conductor::try_out(const Plan& plan, Seconds patience) {

@@ -32,6 +32,7 @@ private:
     std::vector<Seconds> start_times(const Plan& plan, Seconds told,
                                      const std::vector<Answer>& answers) const;
     Repeat run_once(const Plan& plan, std::uint64_t operations);
+    bool orders_take_the_path_of(const Plan& plan) const;
     std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
 
     Ask ask_;

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <thread>
 
+#include "probe/scheduling.hpp"
 #include "transport/gpu/gpu.hpp"
 
 namespace wiregap {
@@ -15,7 +16,10 @@ Seconds thread_time() {
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
-RankTimes work(Session& session, unsigned thread, const Patience& patience, Clock::time_point start) {
+RankTimes work(Session& session, unsigned thread, Patience patience, Clock::time_point start) {
+    std::vector<Seconds> pauses;
+    patience.pauses = &pauses;
+    const Seconds queued = run_queue_wait();
     // A sleep may overrun, so the last of the wait is spent awake.
     std::this_thread::sleep_until(start - std::chrono::microseconds(300));
     while (Clock::now() < start) std::this_thread::yield();
@@ -24,11 +28,19 @@ RankTimes work(Session& session, unsigned thread, const Patience& patience, Cloc
     RankTimes times = session.run(thread, patience);
     times.thread_load =
         (thread_time() - before) / std::max<Seconds>(Clock::now() - began, std::chrono::milliseconds(1));
+    times.run_queue_wait = run_queue_wait() - queued;
+    // The longest first, and no more than fit a small message.
+    constexpr std::size_t most_pauses = 64;
+    std::ranges::sort(pauses, std::greater());
+    pauses.resize(std::min(pauses.size(), most_pauses));
+    times.pauses = std::move(pauses);
     return times;
 }
 
 void add_thread(RankTimes& rank, const RankTimes& thread) {
     rank.thread_load = std::max(rank.thread_load, thread.thread_load);
+    rank.run_queue_wait = std::max(rank.run_queue_wait, thread.run_queue_wait);
+    rank.pauses = std::max(rank.pauses, thread.pauses);
     if (!thread.posted()) return;
     rank.start = rank.posted() ? std::min(rank.start, thread.start) : thread.start;
     rank.end = std::max(rank.end, thread.end);

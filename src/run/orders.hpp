@@ -47,12 +47,16 @@ struct Answer {
     std::vector<MemoryChoice> memory{};  // survey: its --memory
     std::vector<Gpu> gpus{};             // survey and wake_gpu: those that it sees
     std::string why_no_gpu{};
-    double made = 1;                       // make_file: the share that is done
-    Rank rank{};                           // survey: what it may use
-    std::string version{};                 // survey: of a library
-    std::vector<std::string> addresses{};  // open: by thread
-    Seconds heard{};                       // when the order arrived, on the machine's monotonic clock
-    Seconds start{}, end{};                // run: on the same clock
+    double made = 1;                          // make_file: the share that is done
+    Rank rank{};                              // survey: what it may use
+    std::string version{};                    // survey: of a library
+    std::vector<std::string> addresses{};     // open: by thread
+    Seconds heard{};                          // when the order arrived, on the machine's monotonic clock
+    Seconds took{};                           // from then to this answer
+    Seconds off_core{};                       // how long the rank was kept from running since its last check
+    std::vector<Seconds> pauses{};            // run
+    std::vector<std::uint64_t> link_downs{};  // check: by rail, since the job began
+    Seconds start{}, end{};                   // run: on the same clock
     std::vector<Seconds> operation_times{}, entries{};
     Seconds lining_up{};
     Timings timings{};

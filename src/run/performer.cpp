@@ -30,10 +30,22 @@ std::string partners_of(const Plan& plan, unsigned rank) {
 Answer Performer::obey(const Order& order) {
     pulse_.beat();
     const Seconds heard = Clock::now().time_since_epoch();
+    Answer answer = attempt(order);
+    answer.heard = heard;
+    answer.took = Clock::now().time_since_epoch() - heard;
+    const Seconds frozen = freezes_.frozen();
+    answer.off_core = descheduled_ + frozen - frozen_at_check_;
+    if (order.verb >= Verb::check) {
+        frozen_at_check_ = frozen;
+        descheduled_ = {};
+    }
+    return answer;
+}
+
+Answer Performer::attempt(const Order& order) {
     try {
         Answer answer = perform(order);
         pulse_.enter(nullptr);
-        answer.heard = heard;
         return answer;
     } catch (const UsageError& error) {
         if (order.tentative) return {.error = error.what()};
@@ -154,6 +166,7 @@ Answer Performer::open(std::size_t id, const Plan& plan, unsigned seat, const st
     part.plan = plan;
     part.endpoint = {seat, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
     for (unsigned rail = 1; rail < plan.rails(); ++rail) part.endpoint.more_rails.push_back(port_on(rail));
+    link_downs(part.endpoint);  // so that they count from here
     part.cpus = cpus;
     move_to(cpus);  // first, since memory comes from the node that touches it
     if (const auto number = plan.gpu_of(seat)) (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
@@ -206,7 +219,9 @@ Region Performer::memory_for(const Part& part, const Backend& backend) const {
 Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
     RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, part.gpu, patience,
                                      Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
-    return {.start = times.start.time_since_epoch(),
+    descheduled_ += times.run_queue_wait;
+    return {.pauses = std::move(times.pauses),
+            .start = times.start.time_since_epoch(),
             .end = times.end.time_since_epoch(),
             .operation_times = std::move(times.operations),
             .entries = std::move(times.entries),
@@ -215,10 +230,12 @@ Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
             .cpu_load = times.thread_load};
 }
 
-Answer Performer::check(Part& part, const Patience& patience) const {
+Answer Performer::check(Part& part, const Patience& patience) {
     const auto stale_until =
         Clock::now() + 1.2 * probe_.counter_lifespan(part.endpoint.nic, part.endpoint.port);
-    Answer answer{.cpu_load = kernel_load(part.ticks_before, probe_.core_ticks())};
+    const std::vector<Probe::CoreTicks> ticks = probe_.core_ticks();
+    descheduled_ += stolen_time(part.ticks_before, ticks);
+    Answer answer{.link_downs = link_downs(part.endpoint), .cpu_load = kernel_load(part.ticks_before, ticks)};
     part.crew->dismiss();
     for (Connection* connection : part.session->connections()) {
         connection->settle(patience);
@@ -236,6 +253,19 @@ Answer Performer::check(Part& part, const Patience& patience) const {
     for (const Counters& now : port_counters(part))
         answer.port_counters.push_back(growth(part.ports_before.at(answer.port_counters.size()), now));
     return answer;
+}
+
+// Unlike the other counters this one is not taken for each repeat, since a link may drop between two.
+std::vector<std::uint64_t> Performer::link_downs(const Endpoint& endpoint) {
+    std::vector<std::uint64_t> counts;
+    for (std::size_t rail = 0; rail <= endpoint.more_rails.size(); ++rail) {
+        const Endpoint end = endpoint.for_index(rail);
+        const std::uint64_t now = probe_.link_downs(end.nic, end.port);
+        const std::uint64_t first =
+            first_link_downs_.try_emplace({end.nic, end.port.number}, now).first->second;
+        counts.push_back(std::max(now, first) - first);
+    }
+    return counts;
 }
 
 std::vector<Counters> Performer::port_counters(const Part& part) const {

@@ -6,6 +6,7 @@
 
 #include "probe/cpus.hpp"
 #include "probe/probe.hpp"
+#include "probe/scheduling.hpp"
 #include "run/crew.hpp"
 #include "run/orders.hpp"
 #include "workload/disk/test_file.hpp"
@@ -48,8 +49,10 @@ private:
     Answer wake_gpu(std::optional<unsigned> number);
     Answer make_file(const Order& order);
     Answer open(std::size_t id, const Plan& plan, unsigned seat, const std::string& cpus);
-    static Answer run(Part& part, const Patience& patience, Seconds start);
-    Answer check(Part& part, const Patience& patience) const;
+    Answer run(Part& part, const Patience& patience, Seconds start);
+    Answer check(Part& part, const Patience& patience);
+    Answer attempt(const Order& order);
+    std::vector<std::uint64_t> link_downs(const Endpoint& endpoint);
     std::vector<Counters> port_counters(const Part& part) const;
     Region memory_for(const Part& part, const Backend& backend) const;
     std::unique_ptr<Session> session_for(const Part& part, const Backend& backend) const;
@@ -59,6 +62,10 @@ private:
     RankSetup setup_;
     Pulse& pulse_;
     Probe probe_;
+    FreezeWatch freezes_;
+    Seconds frozen_at_check_{};
+    Seconds descheduled_{};  // since the last check: in a run queue, or by the hypervisor
+    std::map<std::pair<std::string, unsigned>, std::uint64_t> first_link_downs_;  // by NIC and port
     std::string allowed_cpus_ = cpus::allowed();
     std::string cpus_ = allowed_cpus_;
     Host host_;

@@ -239,7 +239,7 @@ WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time) {
     for (std::uint64_t operations = 1;;) {
         const Sample sample = runner.repeat(plan, operations).sample;
         const bool was_cold = warm.spent.operations == 0;
-        warm.spent.add(sample);
+        warm.spent.add(warm.last = sample);
         if (was_cold || sample.rate() > warm.fastest.rate()) warm.fastest = sample;
         const std::uint64_t fitting = operations_in(time, warm.fastest);
         if (fitting < 2 * operations || (!was_cold && sample.wall > time / 2)) return warm;

@@ -22,6 +22,7 @@ constexpr double round_trips_in_a_repeat = 50;
 struct WarmUp {
     Sample spent;
     Sample fastest;
+    Sample last;  // the longest
 };
 
 // Runs ever longer repeats, from one operation up, until one takes about `time`.

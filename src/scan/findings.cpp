@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnosis/reading.hpp"
 #include "diagnosis/rules/rule.hpp"
 
 namespace wiregap {
@@ -56,6 +57,22 @@ std::string doubts_of(const Record& record, const Reach& reach, const Speeds& sp
         speeds.wanted.empty() ? "Scan again on a quieter network." : "A larger --budget would measure more.");
 }
 
+std::string doubt_about_time(const Record& record) {
+    const Scan& scan = record.scan.value();
+    std::vector<double> seconds(record.cluster.ranks.size());
+    for (const Crossing& crossing : scan.crossings)
+        for (const Side side : sides_of(crossing.ports))
+            seconds[scan.ports[side.port].rank] +=
+                (crossing.moving + StallTally{crossing.stalls}.lost()).count();
+    std::erase(seconds, 0);
+    if (seconds.empty() || Seconds{median(seconds)} >= least_traffic || !crosses_links(record.cluster, scan))
+        return "";
+    return fmt::format(
+        " A rank had only {} of traffic, and a link that stalls now and then needs {} to show it; give "
+        "a larger --budget.",
+        text(Seconds{median(seconds)}), text(least_traffic));
+}
+
 std::string summary_of(const Record& record, const Speeds& speeds, const std::string& doubts) {
     const Scan& scan = record.scan.value();
     const auto problems =
@@ -73,7 +90,10 @@ std::string summary_of(const Record& record, const Speeds& speeds, const std::st
     } else if (speeds.crowding) {
         words = "No port or pair stands out, but together they are slower than alone.";
     } else {
-        words = fmt::format("No port or pair is more than {:.0f}% slower than the others.",
+        const bool has_ceiling =
+            std::ranges::any_of(scan.crossings, [](const Crossing& one) { return one.ceiling.has_value(); });
+        words = fmt::format("{}No port or pair is more than {:.0f}% slower than the others.",
+                            has_ceiling ? "" : "No ceiling is known without --link-rate. ",
                             100 * (1 - speeds.line));
     }
     words += doubts;
@@ -93,20 +113,47 @@ std::string summary_of(const Record& record, const Speeds& speeds, const std::st
 void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
     Scan& scan = record.scan.value();
     record.findings = findings_of(record, reach);
-    for (const auto& more : {findings_of(record, speeds), oddities_of(record.cluster, scan)})
+    for (const auto& more :
+         {findings_of(record, speeds), stall_findings_of(record), oddities_of(record.cluster, scan)})
         record.findings.insert(record.findings.end(), more.begin(), more.end());
+    if (const auto uneven = uneven_port_of(record);
+        uneven && std::ranges::count(record.findings, "stalls", &Finding::rule) == 0)
+        record.findings.push_back(*uneven);
     std::ranges::stable_sort(record.findings, {}, &Finding::severity);
     for (Finding& finding : record.findings)
         if (finding.remedy.empty()) finding.remedy = find_rule(finding.rule)->fix;
     scan.usual = speeds.crowding ? std::max(speeds.together, speeds.alone) : speeds.together;
     scan.exclude = hosts_to_exclude(record, reach, speeds);
-    const std::string doubts = doubts_of(record, reach, speeds);
+    const std::string doubts = doubts_of(record, reach, speeds) + doubt_about_time(record);
     // A loss that a CPU may have caused is only a note.
     const bool has_loose_end = std::ranges::any_of(record.findings, [](const Finding& finding) {
-        return finding.rule == "slow-node-or-link" && finding.severity == Severity::note;
+        return (finding.rule == "slow-node-or-link" || finding.rule == "stalls") &&
+               finding.severity == Severity::note;
     });
     scan.is_conclusive = speeds.together && doubts.empty() && !has_loose_end;
     scan.summary = summary_of(record, speeds, doubts);
+}
+
+void doubt_medians(Record& record) {
+    Scan& scan = record.scan.value();
+    const auto uneven = scan.is_conclusive && record.findings.empty() ? uneven_port_of(record) : std::nullopt;
+    if (!uneven) return;
+    record.findings.push_back(*uneven);
+    scan.is_conclusive = false;
+    scan.summary = "Inconclusive.";
+}
+
+bool has_open_loss(const Record& record) {
+    const Scan& scan = record.scan.value();
+    constexpr std::array losses{"slow-node-or-link", "shared-bottleneck", "link-rate-low", "stalls"};
+    if (std::ranges::find_first_of(record.findings, losses, {}, &Finding::rule) != record.findings.end())
+        return true;
+    if (scan.is_conclusive || !scan.usual) return false;
+    std::map<Edge, ByteRate> best;
+    for (const Crossing& crossing : scan.crossings)
+        if (const auto rate = crossing.rate()) best[crossing.ports] = std::max(best[crossing.ports], *rate);
+    return std::ranges::any_of(
+        best, [&](const auto& entry) { return entry.second * counting_factor < *scan.usual; });
 }
 
 }  // namespace wiregap

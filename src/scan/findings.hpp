@@ -7,9 +7,18 @@ namespace wiregap {
 // Replaces the record's findings, and its scan's summary and hosts to exclude.
 void conclude(Record& record, const Reach& reach, const Speeds& speeds);
 
-// Its parts.
+// Makes a saved scan inconclusive if it was called clean on medians that hide a loss.
+void doubt_medians(Record& record);
+
+// Whether a scan measured a loss of over 10% that it did not clear, proven or not.
+bool has_open_loss(const Record& record);
+
+// The parts of a conclusion.
 std::vector<Finding> findings_of(const Record& record, const Reach& reach);
 std::vector<Finding> findings_of(const Record& record, const Speeds& speeds);
+std::vector<Finding> stall_findings_of(const Record& record);
+// The port whose medians hide most, if that is over 10%.
+std::optional<Finding> uneven_port_of(const Record& record);
 bool has_lost_all_other_hosts(const Record& record);
 // Ports and hosts that are not like most.
 std::vector<Finding> oddities_of(const Cluster& cluster, const Scan& scan);
@@ -20,8 +29,8 @@ std::vector<unsigned> ranks_of(const Scan& scan, const std::vector<unsigned>& po
 // "mlx5_0, mlx5_1 on gpu7 (ranks 56, 57)", for ports of one host.
 std::string describe(const Record& record, const std::vector<unsigned>& ports);
 std::string describe(const Record& record, Edge ports);
-// The command that looks into one pair.
-std::string command_for(const Record& record, Edge ports);
+// The command that looks into one pair. `diagnose` would pass over a loss of under 10%, which `bench` shows.
+std::string command_for(const Record& record, Edge ports, Command verb = Command::diagnose);
 
 // Sides of one host that are at fault in the same directions.
 struct Culprit {

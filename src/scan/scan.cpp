@@ -31,7 +31,10 @@ public:
         scan_.pairs = rota_.pairs();
         const Seconds fitting = left() * survey_share /
                                 (real(std::max(rota_.rounds(), 1U) * rota_.turns()) * 2 * slices_a_crossing);
-        slice_ = std::clamp(fitting, shortest_slice, longest_slice);
+        // Two or three ports meet so few times that their samples must be longer.
+        const Seconds enough =
+            least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_crossing);
+        slice_ = std::clamp(fitting, shortest_slice, std::max(longest_slice, enough));
 
         if (fitting < shortest_slice * survey_share) rota_.sample();
     }
@@ -48,7 +51,11 @@ public:
 private:
     Seconds left() const { return budget_ - meter_.elapsed(); }
 
-    Seconds retest_time() const { return slice_ * (slices_a_crossing + 0.5); }
+    Seconds retest_time() const {
+        // A sample holds at least one message, which may take longer than a slice.
+        const Seconds message = speeds_.together ? scan_.size / *speeds_.together : Seconds{};
+        return std::max(slice_, 2 * message) * (slices_a_crossing + 0.5);
+    }
 
     void survey() {
         const Seconds began = meter_.elapsed();

@@ -20,6 +20,11 @@ std::string shortfall(ByteRate rate, ByteRate usual) {
     return fmt::format("{}, {:.0f}% below", text(rate), 100 * (1 - rate / usual));
 }
 
+// Near its own threshold of 10%, noise may keep a diagnosis from showing the loss.
+std::string check_of(const Record& record, Edge ports, ByteRate rate, ByteRate usual) {
+    return command_for(record, ports, usual / rate > 1.2 ? Command::diagnose : Command::bench);
+}
+
 // A rate that a core may have set accuses no hardware.
 Finding loss_of_speed(const char* rule, std::vector<unsigned> ranks, std::string evidence, std::string remedy,
                       std::string command, bool by_cpu) {
@@ -65,7 +70,7 @@ void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::
                         fmt::join(losses, ", and "), text(alone), counted(first.surveyed.size(), "partner"),
                         rates_of(first.trials).size()),
             "Drain the host, and check that NIC's cable, switch port, error counters and PCIe link.",
-            command_for(record, first.next), is_bound_by_cpu(trials)));
+            check_of(record, first.next, middle_of(first.trials), alone), is_bound_by_cpu(trials)));
     }
 }
 
@@ -90,7 +95,8 @@ void add_pairs(const Record& record, const Speeds& speeds, ByteRate alone, std::
             is_route ? "Check the switches and cables on that route. More queue pairs, with --qps, take more "
                        "routes."
                      : "Scan again with a third host.",
-            command_for(record, suspect.next), is_bound_by_cpu(suspect.trials)));
+            check_of(record, suspect.next, middle_of(suspect.trials), alone),
+            is_bound_by_cpu(suspect.trials)));
     }
 }
 
@@ -156,7 +162,7 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
     findings.push_back(
         loss_of_speed("link-rate-low", {}, "The cluster is slow everywhere: " + words,
                       "No one host is to blame. Diagnose one pair to find what they all have in common.",
-                      command_for(record, crossing->ports), by_cpu));
+                      check_of(record, crossing->ports, rate, rate / share), by_cpu));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::string describe(const Record& record, Edge ports) {
     return describe(record, std::vector{ports.from}) + " to " + describe(record, std::vector{ports.to});
 }
 
-std::string command_for(const Record& record, Edge ports) {
+std::string command_for(const Record& record, Edge ports, Command verb) {
     const Cluster& cluster = record.cluster;
     const Scan& scan = record.scan.value();
     const ScanPort& from = scan.ports[ports.from];
@@ -48,7 +48,7 @@ std::string command_for(const Record& record, Edge ports) {
         devices.resize(std::max(first, second) + 1, from.device);
         devices[second] = to.device;
     }
-    std::string command = fmt::format("wiregap diagnose write {}{}--pairs {}:{} --transport {}",
+    std::string command = fmt::format("wiregap {} write {}{}--pairs {}:{} --transport {}", name(verb),
                                       record.launch, record.launch.empty() ? "" : " ", from.rank, to.rank,
                                       cluster.library.value_or(cluster.transport));
     if (crosses_links(cluster, scan)) command += fmt::format(" --device {}", fmt::join(devices, ","));

@@ -7,9 +7,15 @@
 
 namespace wiregap {
 
+void Waiter::log_pause() {
+    if (has_started_ && patience_.pauses != nullptr)
+        patience_.pauses->emplace_back(Clock::now() - idle_since_);
+    waited_ = {};
+}
+
 bool Waiter::idle() {
     // Short waits, the usual kind, never read the clock or enter the kernel.
-    const std::uint64_t turns_per_look = sleeps_ || patience_.crowded ? 4 : 128;
+    const std::uint64_t turns_per_look = sleeps_ ? 1 : patience_.crowded ? 4 : 128;
     if (++idle_turns_ == 1) waited_ = {};
     if (idle_turns_ % turns_per_look == 0) {
         const Clock::time_point now = Clock::now();

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "model/plan.hpp"
 #include "model/pulse.hpp"
+#include "model/stalls.hpp"
 
 namespace wiregap {
 
@@ -11,6 +13,7 @@ struct Patience {
     Seconds timeout;
     bool crowded = false;  // more busy threads than cores
     Pulse* pulse = nullptr;
+    std::vector<Seconds>* pauses = nullptr;  // where this thread's long waits are logged
 };
 
 // The longest that a back end blocks before it returns to its waiter.
@@ -26,7 +29,7 @@ public:
     void after_turn(bool progressed, Sleeper& sleeper) {
         patience_.pulse->beat();
         if (progressed) {
-            idle_turns_ = 0;
+            resume();
         } else if (idle()) {
             sleeper.sleep();
         }
@@ -36,18 +39,25 @@ public:
     void after_turn(bool progressed) {
         patience_.pulse->beat();
         if (progressed) {
-            idle_turns_ = 0;
+            resume();
         } else {
             idle();
         }
     }
 
 private:
+    void resume() {
+        if (waited_ >= shortest_pause) log_pause();
+        idle_turns_ = 0;
+        has_started_ = true;
+    }
+    void log_pause();
     // True if the caller should now sleep.
     bool idle();
 
     Patience patience_;
     bool sleeps_;
+    bool has_started_ = false;  // a wait for the peer to begin is no pause
     std::uint64_t idle_turns_ = 0;
     Clock::time_point idle_since_;
     Seconds waited_{};

@@ -21,6 +21,8 @@ struct RankTimes {
     Seconds lining_up{};                // collectives: the time of the barrier that ended at `start`
     Timings timings{};                  // instead, where every operation is timed
     double thread_load = 0;             // share of the time that the busiest thread was running
+    Seconds run_queue_wait{};           // the longest that a thread was ready, and had no core
+    std::vector<Seconds> pauses{};      // of the thread that paused longest
 
     bool posted() const { return !operations.empty() || timings.seconds.count != 0; }
 };

@@ -1,9 +1,27 @@
 """What a scenario says about one port."""
 
+import shlex
 from dataclasses import dataclass
+
+from lab.shell import SCRIPTS
 
 # Preamble, gap and checksum, which tc does not see. With them a link's rate is its true Ethernet rating.
 ETHERNET_OVERHEAD = 24
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Cuts one port of the switch while a command runs."""
+
+    port: int
+    seconds: float
+    period: float = 0  # or only once
+    silent: bool = False  # the port keeps its carrier, and only its packets are dropped
+
+    @property
+    def prefix(self) -> str:
+        how = "silent" if self.silent else "carrier"
+        return f"{shlex.quote(str(SCRIPTS / 'cut.sh'))} {self.port} {how} {self.seconds} {self.period}"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from lab import hosts
 from lab.guest import Guest
-from lab.link import Link
+from lab.link import Cut, Link
 
 SECONDS = 150
 
@@ -23,6 +23,8 @@ class Setup:
     tcp: bool = False  # one rank a namespace, in place of local ranks in the guest
     uplink_mbit: float | None = None  # between the two halves of the namespaces
     prefix: str = ""  # a program that starts wiregap
+    offload: bool = False  # for namespaces at rates that two cores cannot shape frame by frame
+    cut: Cut | None = None
 
 
 @contextmanager
@@ -31,9 +33,8 @@ def stage(setup: Setup, wiregap: Path, guest: Callable[[], Guest]) -> Iterator[C
 
     def line(verb: str, options: str) -> str:
         rating = f"--link-rate {setup.rating_mbit}Mb/s" if setup.rating_mbit else ""
-        return (
-            f"{setup.prefix} {shlex.quote(str(wiregap))} {verb} {setup.command} {options} {rating} --json -"
-        )
+        program = f"{setup.cut.prefix if setup.cut else ''} {setup.prefix} {shlex.quote(str(wiregap))}"
+        return f"{program} {verb} {setup.command} {options} {rating} --json -"
 
     if setup.links and not setup.tcp:
         booted = guest()
@@ -41,6 +42,8 @@ def stage(setup: Setup, wiregap: Path, guest: Callable[[], Guest]) -> Iterator[C
         yield lambda *words: json.loads(booted.shell.run(line(*words), SECONDS).output())
         return
     with hosts.connect(setup.links or [Link()]) as network:
+        if setup.offload:
+            network.offload()
         if setup.uplink_mbit:
             network.split(setup.uplink_mbit)
 
@@ -48,7 +51,7 @@ def stage(setup: Setup, wiregap: Path, guest: Callable[[], Guest]) -> Iterator[C
             if not setup.links:
                 return json.loads(network.run_each([line(*words)], SECONDS)[0].output())
             transport = "" if "--transport" in setup.command else "--transport tcp"
-            ranks = network.run_ranks(f"{line(*words)} {transport}", seconds=SECONDS)
+            ranks = network.run_ranks(f"{line(*words)} {transport}", named=True, seconds=SECONDS)
             return json.loads([rank.output() for rank in ranks][0])
 
         yield run

@@ -35,7 +35,7 @@ def try_out(bench: Bench, scenario: Scenario, machines: list[str], folder: Path)
             with busy_process() if machine == "busy" else nullcontext():
                 record = bench.diagnose(scenario)
             (folder / f"{scenario.name}.{machine}.json").write_text(json.dumps(record))
-            answer = answer_in(record)
+            answer = answer_in(record, scenario)
         except RuntimeError as error:
             print(str(error)[:500], file=sys.stderr)
             answer = Answer("failed", None, {})

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
+from lab.link import Cut
 from scorecard import jobs
 from scorecard.jobs import Job
 
@@ -76,6 +77,28 @@ def one_core(job: Job, dice: Random) -> Job:
     return job.on(prefix=f"taskset --cpu-list {dice.randint(0, 1)}")
 
 
+@fault("slow-node-or-link")
+def slow_host(job: Job, dice: Random) -> Job:
+    links = list(job.network.links)
+    index = dice.randrange(len(links))
+    links[index] = replace(links[index], mbit=round((links[index].mbit or 0) / dice.uniform(2, 10)))
+    return job.on(links=links)
+
+
+def _cut(job: Job, dice: Random, seconds: float, period: float, silent: bool) -> Job:
+    return job.on(cut=Cut(dice.randrange(min(len(job.network.links), 4)), seconds, period, silent))
+
+
+@fault("stalls")
+def flapping(job: Job, dice: Random) -> Job:
+    return _cut(job, dice, 0.15, 1, dice.random() < 0.5)
+
+
+@fault("stalls")
+def one_outage(job: Job, dice: Random) -> Job:
+    return _cut(job, dice, 2, 0, dice.random() < 0.5)
+
+
 slow_nic = replace(slow_port, cause="mixed-or-mismatched-nics")
 naive_ring = option("algorithm-extra-bytes", algo=["naive-ring"])
 tiny_chunks = option("chunk-size", chunk=[256, 512, "1K"])
@@ -100,6 +123,9 @@ RECIPES: list[tuple[Callable[[Random], Job], *tuple[Fault, ...]]] = [
     (jobs.ring,),
     (jobs.exchange,),
     (jobs.tcp_stream,),
+    (jobs.fast_tcp,),
+    (jobs.unrated_ring,),
+    (jobs.tcp_scan,),
     (jobs.tcp_pairs,),
     (jobs.tcp_ring,),
     (jobs.loopback_write,),
@@ -121,6 +147,15 @@ RECIPES: list[tuple[Callable[[Random], Job], *tuple[Fault, ...]]] = [
     (jobs.exchange, slow_port),
     (jobs.four_ranks, shared_ports),
     (jobs.tcp_stream, slow_links),
+    (jobs.stream, flapping),
+    (jobs.stream, one_outage),
+    (jobs.tcp_stream, flapping),
+    (jobs.tcp_stream, one_outage),
+    (jobs.verbs_scan, flapping),
+    (jobs.verbs_scan, one_outage),
+    (jobs.tcp_scan, flapping),
+    (jobs.tcp_scan, one_outage),
+    (jobs.unrated_ring, slow_host),
     (jobs.distant_tcp, tcp_loss),
     (jobs.guest_tcp, capped_flows),
     (jobs.tcp_pairs, thin_uplink),

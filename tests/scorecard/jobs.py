@@ -1,6 +1,7 @@
 """Healthy jobs, with rates, sizes and rank counts drawn at random.
 
-Rates stay within what two cores can shape truly: 60 Mb/s in all in the guest, and 450 Mb/s over tcp.
+Rates stay within what two cores can shape truly: 60 Mb/s in all in the guest, and over tcp 450 Mb/s frame by
+frame, or 2,000 Mb/s with segmentation offload.
 """
 
 import math
@@ -20,6 +21,7 @@ class Job:
     options: dict[str, object]
     network: Setup = field(default=Setup(""))
     budget: str = "20s"
+    scans: bool = False  # in place of a diagnosis
 
     def with_options(self, **options: object) -> "Job":
         return replace(self, options=self.options | options)
@@ -91,9 +93,13 @@ def exchange(dice: Random) -> Job:
 
 
 def tcp_stream(dice: Random) -> Job:
-    """On a crowded host one core shapes 300 Mb/s, and 200 Mb/s beside UCX's polling."""
     size = dice.choice(["256K", "512K", "1M"])
-    return Job(dice.choice(VERBS), {"size": size}, _rated(dice.randint(70, 150), 2, tcp=True))
+    mbit = round(100 * 20 ** dice.random())
+    return Job(dice.choice(VERBS), {"size": size}, _rated(mbit, 2, tcp=True)).on(offload=True)
+
+
+def fast_tcp(dice: Random) -> Job:
+    return replace(tcp_stream(dice), network=_rated(dice.randint(1000, 2000), 2, tcp=True)).on(offload=True)
 
 
 def guest_tcp(dice: Random) -> Job:
@@ -120,6 +126,19 @@ def tcp_ring(dice: Random) -> Job:
     mbit = dice.randint(200 // ranks, 400 // ranks)
     options = {"size": _lasting(0.25, mbit), "algo": "ring"}
     return Job("allreduce", options, _rated(mbit, ranks, tcp=True), "80s")
+
+
+def unrated_ring(dice: Random) -> Job:
+    return Job("allreduce", {}, Setup("", [Link(dice.randint(400, 1000))] * 4, tcp=True, offload=True))
+
+
+def tcp_scan(dice: Random) -> Job:
+    network = _rated(dice.randint(100, 400), dice.randint(4, 6), tcp=True)
+    return Job("write", {"pairs": "0:1,2:3"}, network, scans=True).on(offload=True)
+
+
+def verbs_scan(dice: Random) -> Job:
+    return Job("write", {"ranks": 4}, _rated(dice.randint(12, 25), 4), "40s", scans=True)
 
 
 def loopback_pingpong(dice: Random) -> Job:

@@ -1,5 +1,6 @@
 """From planted faults and answers to the table."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Outcome:
 
     @property
     def errors(self) -> list[float]:
-        found = self.answer.factors
+        found = {cause: factor for cause, factor in self.answer.factors.items() if not math.isnan(factor)}
         return [abs(found[cause] / factor - 1) for cause, factor in self.costly.items() if cause in found]
 
 

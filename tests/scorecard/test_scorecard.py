@@ -78,10 +78,10 @@ def test_a_quick_subset(name: str, wiregap: Path, request: pytest.FixtureRequest
     bench = Bench(wiregap, lambda: request.getfixturevalue("guest"))
     # Others may share this machine, so an answer that accuses nobody wrongly gets three tries.
     for _ in range(3):
-        outcome = Outcome(bench.truth(scenario), answer_in(bench.diagnose(scenario)))
+        outcome = Outcome(bench.truth(scenario), answer_in(bench.diagnose(scenario), scenario))
         if outcome.accuses_wrongly or (outcome.is_right and outcome.names_all):
             break
     assert outcome.is_right and outcome.names_all and not outcome.accuses_wrongly, outcome
     if not scenario.faults:
         with busy_process():
-            assert answer_in(bench.diagnose(scenario)).factors == {}
+            assert answer_in(bench.diagnose(scenario), scenario).factors == {}

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +31,19 @@ class Bench:
     guest: Callable[[], Guest]
 
     def rate(self, job: Job) -> float:
+        """A link that is cut needs longer to show it, and shows it only in bytes over time."""
         phase = "--phase dispatch" if job.workload == "moe" else ""
         with stage(job.setup, self.wiregap, self.guest) as run:
-            (measurement,) = run("bench", f"{phase} --duration 2s")["measurements"]
-        return measurement["bytes_per_s"]
+            (measurement,) = run("bench", f"{phase} --duration {4 if job.network.cut else 2}s")[
+                "measurements"
+            ]
+        return measurement["sustained_bytes_per_s" if job.network.cut else "bytes_per_s"]
 
     def truth(self, scenario: Scenario) -> dict[str, float]:
         """Where no link sets the pace, rates drift, and it is the median of three turns."""
         factors: dict[str, list[float]] = {fault.cause: [] for fault in scenario.faults}
-        for _ in range(0 if not factors else 1 if scenario.healthy.network.rating_mbit else 3):
+        is_shaped = any(link.mbit for link in scenario.healthy.network.links)
+        for _ in range(0 if not factors else 1 if is_shaped else 3):
             rates = {fault.cause: self.rate(scenario.job(without=fault)) for fault in scenario.faults}
             with_all = self.rate(scenario.job())
             for cause, rate in rates.items():
@@ -48,11 +52,28 @@ class Bench:
 
     def diagnose(self, scenario: Scenario) -> Any:
         job = scenario.job()
-        with stage(job.setup, self.wiregap, self.guest) as run:
-            return run("diagnose", f"--budget {job.budget}")
+        with stage(
+            replace(job.setup, command="") if job.scans else job.setup, self.wiregap, self.guest
+        ) as run:
+            return run("scan" if job.scans else "diagnose", f"--budget {job.budget}")
 
 
-def answer_in(record: Any) -> Answer:
+def _answer_of_a_scan(record: Any, job: Job) -> Answer:
+    """A scan gives no factor. Its finding is right only if it names the port that was cut."""
+    port = job.network.cut.port if job.network.cut else None
+    causes = [
+        finding["rule"] if port in finding["ranks"] else f"{finding['rule']} of ranks {finding['ranks']}"
+        for finding in record["findings"]
+        if finding["severity"] == "problem"
+    ]
+    if not causes:
+        return Answer("healthy" if record["scan"]["is_conclusive"] else "inconclusive", None, {})
+    return Answer("setup", causes[0], dict.fromkeys(causes, math.nan))
+
+
+def answer_in(record: Any, scenario: Scenario) -> Answer:
+    if record["scan"]:
+        return _answer_of_a_scan(record, scenario.job())
     diagnosis = record["diagnosis"]
     accused = {finding["rule"] for finding in record["findings"] if finding["severity"] == "problem"}
     factors = {

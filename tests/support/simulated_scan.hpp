@@ -40,6 +40,7 @@ public:
     Record record;
     // Of the full rate, for a pair among those that run with it. With 0 it fails.
     std::function<double(Edge, const Turn&)> share = [](Edge, const Turn&) { return 1.0; };
+    std::function<void(Crossing&)> disturb = [](Crossing&) {};
     double noise = 0.005, noise_of_a_connection = 0.005;
     std::uint64_t seed = 1;
     std::map<unsigned, Seconds> deaths;  // by rank
@@ -62,6 +63,8 @@ private:
                 const double rate =
                     is_lost ? 0 : full_rate * share(pair, pairs) * jitter(noise_of_a_connection);
                 crossing.ceiling = ByteRate{full_rate * 1.02};
+                crossing.moving = rate == 0 ? Seconds{} : 3.25 * slice;
+                disturb(crossing);
                 if (rate == 0) crossing.failure = "no progress";
                 for (unsigned i = 0; rate != 0 && i < samples_of_a_crossing; ++i)
                     crossing.rates.push_back(rate * jitter(noise));

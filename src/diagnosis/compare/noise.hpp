@@ -27,7 +27,7 @@ struct Noise {
     Pace pace = paces::unknown;
     std::size_t samples = 1;
     double spread = 0;    // of those
-    double rounding = 0;  // the most that printing can have changed the figure, as a share
+    double rounding = 0;  // the most that printing, or the host's scheduling, can have changed the figure
 };
 
 // One stalled sample does not move the spread, as it does not move the median.

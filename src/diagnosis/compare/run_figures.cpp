@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "diagnosis/compare/figure.hpp"
@@ -162,6 +163,14 @@ Noise noise_of_run(const Measurement& measurement, const Cluster& cluster) {
     return noise_on(way, plan.size, rates, measurement.ceiling);
 }
 
+// As a logarithm, like the other doubts.
+double share_of_the_host(const std::vector<Stall>& stalls, Seconds wall) {
+    Seconds lost{};
+    for (const Stall& stall : stalls)
+        if (stall.off_core_rank) lost += stall.lost;
+    return -std::log(std::max(1 - lost / wall, 0.01));
+}
+
 Figure figure_of(const Measurement& measurement, const Cluster& cluster, Sizing sizing) {
     const Plan& plan = measurement.plan;
     Figure figure{.workload = std::string(name(plan.workload)),
@@ -171,12 +180,16 @@ Figure figure_of(const Measurement& measurement, const Cluster& cluster, Sizing 
                   .settings = std::make_shared<Facts>(plan_facts(measurement)),
                   .noise = noise_of_run(measurement, cluster),
                   .wrong_data = measurement.verified == false};
+    // A job gets bytes over time. What the host's own scheduling took of that may not come again.
+    const auto hidden = measurement.hidden_rate();
+    const ByteRate rate = hidden.value_or(measurement.rate());
+    if (hidden) figure.noise.rounding = share_of_the_host(measurement.stalls, measurement.total().wall);
     if (!is_in_times(plan.workload)) {
-        figure.rate = measurement.rate();
+        figure.rate = rate;
         return figure;
     }
-    figure.mean_time = plan.size * std::max(plan.pairs.size(), 1UL) / measurement.rate();
-    if (measurement.timings.seconds.count != 0 && measurement.operation_time(0.5) > Seconds{1e-12})
+    figure.mean_time = plan.size * std::max(plan.pairs.size(), 1UL) / rate;
+    if (!hidden && measurement.timings.seconds.count != 0 && measurement.operation_time(0.5) > Seconds{1e-12})
         figure.median_time = measurement.operation_time(0.5);
     return figure;
 }
@@ -219,7 +232,7 @@ std::vector<Figure> directions_of(const Scan& scan, const Cluster& cluster, Sizi
         const auto retest = retests.find(surveyed.ports);
         const bool was_cleared = retest != retests.end() && !surveyed.wrong_data &&
                                  retest->second->purpose != Purpose::control &&
-                                 retest->second->rate() > surveyed.rate();
+                                 retest->second->rate() > surveyed.rate() && surveyed.stalls.empty();
         const Crossing& crossing = was_cleared ? *retest->second : surveyed;
         const auto [from, to] = crossing.ports;
         Figure& figure = figures.emplace_back(Figure{.workload = "write",
@@ -227,11 +240,14 @@ std::vector<Figure> directions_of(const Scan& scan, const Cluster& cluster, Sizi
                                                      .sizing = sizing,
                                                      .variant = names.at(from) + " to " + names.at(to),
                                                      .settings = settings,
-                                                     .rate = crossing.rate().value_or(ByteRate{}),
+                                                     .rate = crossing.sustained_rate().value_or(ByteRate{}),
                                                      .wrong_data = crossing.wrong_data});
         if (crossing.rates.empty()) continue;
         const Way way = way_between(cluster, scan.ports[from], scan.ports[to]);
         figure.noise = noise_on(way, scan.size, crossing.rates, crossing.ceiling);
+        if (!crossing.stalls.empty())
+            figure.noise.rounding =
+                share_of_the_host(crossing.stalls, crossing.moving + StallTally{crossing.stalls}.lost());
     }
     return figures;
 }

@@ -17,7 +17,7 @@ extern const Rule logical_vs_wire_bandwidth, small_messages, vm_or_wrong_topolog
     stale_env_overrides, algorithm_extra_bytes, chunk_size, iommu_translation, p2p_through_cpu,
     registration_in_loop, shallow_queue, ibgda_not_enabled, unlike_baseline, event_driven_completion,
     link_rate_low, cpu_governor, numa_balancing, hot_experts, pageable_host_memory, page_cache, above_ceiling,
-    counters_disagree, shared_bottleneck, rank_lost, wrong_data;
+    counters_disagree, shared_bottleneck, rank_lost, wrong_data, stalled_traffic;
 
 std::span<const Rule* const> all_rules() {
     static constexpr std::array rules{&logical_vs_wire_bandwidth,
@@ -47,6 +47,7 @@ std::span<const Rule* const> all_rules() {
                                       &too_few_nics,
                                       &unreachable_paths,
                                       &slow_node_or_link,
+                                      &stalled_traffic,
                                       &gds_compat_mode,
                                       &memlock_limit,
                                       &mtu,

@@ -39,6 +39,7 @@ extern const Rule slow_node_or_link{
     .title = "One device or direction is much slower than its peers.",
     .signal =
         "In a scan, a port or a pair is over 5% slower than good pairs, in the survey and three times alone. "
+        "In a diagnosis with no rating, a pair alone is over 10% slower than a good one, with no core full. "
         "In a matrix of copies, a pair is under 60% as fast one way as the other, or one of four or more "
         "GPUs is under 70% of the median to the host.",
     .quiet =

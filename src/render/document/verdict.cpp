@@ -85,6 +85,7 @@ Card card_of_bench(const Record& record) {
             figure = "p50 " + time_at(*m, 0.5) + (plan.workload == Workload::pingpong ? " each way" : "");
         card.title += fmt::format("{}{}{}: {}", card.title.empty() ? "" : "; ", describe(plan),
                                   is_local(plan.workload) ? ", " + variant_of(plan).figure : "", figure);
+        card.say("", sustained_words(*m).value_or(""));
     }
     if (record.measurements.size() > best.size() && !card.title.empty())
         card.say("", fmt::format("That is the best of {} measurements.", record.measurements.size()));

@@ -1,0 +1,204 @@
+// Which ports and pairs of a scan stalled.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnosis/reading.hpp"
+#include "diagnosis/rules/stalls.hpp"
+#include "scan/findings.hpp"
+
+namespace wiregap {
+namespace {
+
+using PortPair = std::pair<unsigned, unsigned>;
+PortPair ports_of(const Crossing& crossing) { return std::minmax(crossing.ports.from, crossing.ports.to); }
+
+void add(StallTally& tally, const StallTally& more) {
+    tally.stalls.insert(tally.stalls.end(), more.stalls.begin(), more.stalls.end());
+    tally.moving += more.moving;
+}
+
+class StallJudge {
+public:
+    explicit StallJudge(const Record& record)
+        : record_(record), scan_(record.scan.value()), moving_(scan_.ports.size()) {
+        for (const Crossing& crossing : scan_.crossings) {
+            merge(link_downs_, crossing.link_downs);
+            for (const Side side : sides_of(crossing.ports)) moving_[side.port] += crossing.moving;
+            for (const Stall& stall : crossing.stalls) {
+                // A pair that never works again is unreachable, which is another finding.
+                if (crossing.failure && !works_after(crossing)) continue;
+                (stall.off_core_rank ? of_hosts_[*stall.off_core_rank] : of_pairs_[ports_of(crossing)])
+                    .stalls.push_back(stall);
+            }
+        }
+        for (const Crossing& crossing : scan_.crossings)
+            if (const auto pair = of_pairs_.find(ports_of(crossing)); pair != of_pairs_.end())
+                pair->second.moving += crossing.moving;
+    }
+
+    std::vector<Finding> judge() && {
+        for (const LinkDowns& downs : link_downs_)
+            for (unsigned port = 0; port < scan_.ports.size(); ++port)
+                if (scan_.ports[port].rank == downs.rank && scan_.ports[port].device == downs.device)
+                    accuse(port, fmt::format("During the scan, {}.", describe(record_.cluster, downs)));
+        if (!stalls_everywhere())
+            while (const auto port = port_in_most_stalls()) accuse(*port, "");
+        add_pairs();
+        add_hosts();
+        return std::move(findings_);
+    }
+
+private:
+    bool works_after(const Crossing& failed) const {
+        return std::ranges::any_of(scan_.crossings, [&](const Crossing& later) {
+            return later.ports == failed.ports && later.step > failed.step && !later.failure;
+        });
+    }
+
+    // Of the pairs that no port has been blamed for yet.
+    std::pair<StallTally, std::vector<unsigned>> stalls_and_partners(unsigned port) const {
+        StallTally tally;
+        std::vector<unsigned> partners;
+        for (const auto& [pair, own] : of_pairs_) {
+            if (pair.first != port && pair.second != port) continue;
+            add(tally, own);
+            partners.push_back(pair.first + pair.second - port);
+        }
+        tally.moving = moving_[port];
+        return {tally, partners};
+    }
+
+    std::map<unsigned, std::size_t> partner_counts() const {
+        std::map<unsigned, std::size_t> counts;
+        for (const auto& [pair, tally] : of_pairs_)
+            for (const unsigned port : {pair.first, pair.second}) ++counts[port];
+        return counts;
+    }
+
+    // Most ports stalled with several partners, and none with twice as many as the others. A switch may pause
+    // all.
+    bool stalls_everywhere() const {
+        std::vector<double> counts(scan_.ports.size());
+        for (const auto& [port, count] : partner_counts()) counts[port] = real(count);
+        return !of_pairs_.empty() && median(counts) >= 2 && std::ranges::max(counts) < 2 * median(counts);
+    }
+
+    // One partner cannot tell which of the two is at fault.
+    std::optional<unsigned> port_in_most_stalls() const {
+        std::optional<unsigned> worst;
+        std::size_t most = 1;
+        for (const auto& [port, count] : partner_counts()) {
+            if (count <= most || !stalls_and_partners(port).first.is_proven()) continue;
+            worst = port;
+            most = count;
+        }
+        return worst;
+    }
+
+    void accuse(unsigned port, const std::string& proof) {
+        const auto [tally, partners] = stalls_and_partners(port);
+        std::string evidence = proof;
+        if (!partners.empty())
+            evidence = fmt::format("The traffic of {} stopped while its ranks were running, with {}: {}.{}{}",
+                                   describe(record_, std::vector{port}), counted(partners.size(), "partner"),
+                                   tally.describe(), proof.empty() ? "" : " ", proof);
+        const unsigned partner = partners.empty() ? (port == 0 ? 1 : 0) : partners.front();
+        findings_.push_back({"stalls",
+                             Layer::setup,
+                             Severity::problem,
+                             {scan_.ports[port].rank},
+                             evidence,
+                             "",
+                             command_for(record_, {port, partner})});
+        std::erase_if(of_pairs_, [&](const auto& entry) {
+            return entry.first.first == port || entry.first.second == port;
+        });
+    }
+
+    // What is left follows no port. Each pair's stalls are set against all the traffic of its ports.
+    void add_pairs() {
+        StallTally all;
+        std::vector<unsigned> ports;
+        std::optional<PortPair> worst;
+        for (const auto& [pair, tally] : of_pairs_) {
+            const StallTally of_its_ports{tally.stalls, std::min(moving_[pair.first], moving_[pair.second])};
+            if (!tally.is_proven() && !of_its_ports.is_costly()) continue;
+            add(all, tally);
+            ports.insert(ports.end(), {pair.first, pair.second});
+            if (!worst || tally.lost() > of_pairs_.at(*worst).lost()) worst = pair;
+        }
+        if (!worst) return;
+        const std::string between = fmt::format("{} and {}", describe(record_, std::vector{worst->first}),
+                                                describe(record_, std::vector{worst->second}));
+        const bool is_one_pair = ports.size() == 2;
+        findings_.push_back(
+            {"stalls", Layer::setup, all.is_proven() ? Severity::problem : Severity::note,
+             is_one_pair ? ranks_of(scan_, ports) : std::vector<unsigned>(),
+             is_one_pair
+                 ? fmt::format("The traffic between {} stopped while both ranks were running: {}. No other "
+                               "pair shows which of the two is at fault.",
+                               between, all.describe())
+                 : fmt::format("The traffic of {} pairs stopped while their ranks were running, and no one "
+                               "port explains it: {}. The worst pair is {}.",
+                               ports.size() / 2, all.describe(), between),
+             "", command_for(record_, {worst->first, worst->second})});
+    }
+
+    void add_hosts() {
+        for (auto& [rank, tally] : of_hosts_) {
+            for (unsigned port = 0; port < scan_.ports.size(); ++port)
+                if (scan_.ports[port].rank == rank) tally.moving += moving_[port];
+            if (tally.factor() <= counting_factor) continue;
+            const Step step = host_stalls_step(record_.cluster, tally);
+            findings_.push_back(
+                {"stalls", Layer::setup, Severity::note, step.ranks, step.evidence, step.remedy});
+        }
+    }
+
+    const Record& record_;
+    const Scan& scan_;
+    std::vector<Seconds> moving_;  // by port
+    std::map<PortPair, StallTally> of_pairs_;
+    std::map<unsigned, StallTally> of_hosts_;  // by the rank that was not running
+    std::vector<LinkDowns> link_downs_;
+    std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> stall_findings_of(const Record& record) {
+    return crosses_links(record.cluster, record.scan.value()) ? StallJudge(record).judge()
+                                                              : std::vector<Finding>();
+}
+
+std::optional<Finding> uneven_port_of(const Record& record) {
+    const Scan& scan = record.scan.value();
+    // The time that each port's samples took for a byte, and what their medians promise.
+    std::vector<std::pair<double, double>> times(scan.ports.size());
+    for (const Crossing& crossing : scan.crossings) {
+        if (crossing.purpose != Purpose::survey || crossing.failure || crossing.bound_by_cpu) continue;
+        for (const Side side : sides_of(crossing.ports)) {
+            for (const double rate : crossing.rates) times[side.port].first += 1 / rate;
+            times[side.port].second += real(crossing.rates.size()) / median(crossing.rates);
+        }
+    }
+    const auto factor = [](const auto& time) { return time.second > 0 ? time.first / time.second : 1; };
+    const auto worst = std::ranges::max_element(times, {}, factor);
+    if (worst == times.end() || factor(*worst) <= counting_factor || !crosses_links(record.cluster, scan))
+        return std::nullopt;
+    const auto port = static_cast<unsigned>(worst - times.begin());
+    return Finding{
+        "stalls",
+        Layer::setup,
+        Severity::note,
+        {scan.ports[port].rank},
+        fmt::format("Some samples of {} were far slower than the others: all its bytes over all its time "
+                    "are {:.0f}% below its medians.",
+                    describe(record, std::vector{port}), 100 * (1 - 1 / factor(*worst))),
+        "Diagnose that port, which shows whether its traffic stops.",
+        command_for(record, {port, port == 0 ? 1U : 0U})};
+}
+
+}  // namespace wiregap
