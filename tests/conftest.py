@@ -55,6 +55,17 @@ def pytest_make_collect_report() -> Generator[None, Any, None]:
     forbid_skip_under_ci((yield).get_result())
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keeps wiregap's token file out of the user's home folder, and the user's token out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        # The guest's kernel stays in the user's cache, so that it is downloaded only once.
+        patch.setenv("XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"))
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("WIREGAP_TOKEN", raising=False)
+        yield
+
+
 @pytest.fixture
 def attempt() -> None:
     """A test that uses this fixture runs --repeat times."""

@@ -65,8 +65,15 @@ void place_in_job(Job& job, const Joining& given) {
     if (*given.rank >= *given.world)
         throw UsageError(fmt::format("--rank: {} is not from 0 to {}", *given.rank, *given.world - 1));
     job.launched = given.listener.has_value();
-    job.membership = Membership{*given.rank, *given.world, given.rendezvous->first, given.rendezvous->second,
-                                *given.rank == 0 ? given.listener : std::nullopt};
+    job.membership = Membership{*given.rank, *given.world, given.rendezvous->first, given.rendezvous->second};
+    if (*given.rank == 0 && given.listener) job.membership->listeners = {*given.listener};
+}
+
+Membership membership_of(const Job& job) {
+    Meeting meeting = job.follows_launcher ? meet(job.launches[0], job.membership, job.request.timeout)
+                                           : Meeting{job.membership.value()};
+    if (meeting.self.world > 1) meeting.self.token = find_token(meeting.carried_token);
+    return meeting.self;
 }
 
 }  // namespace wiregap

@@ -17,4 +17,8 @@ struct Joining {
 // Works out the job's ranks, and whether this process starts them, follows a launcher or joins by hand.
 void place_in_job(Job& job, const Joining& given);
 
+// For a process that is a rank: where rank 0 listens, and what this rank must prove to it. It may wait for
+// the launcher, and may make the user's token file.
+Membership membership_of(const Job& job);
+
 }  // namespace wiregap

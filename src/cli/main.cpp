@@ -1,16 +1,15 @@
-#include <fmt/core.h>
-
 #include <csignal>
 #include <vector>
 
 #include "cli/backends.hpp"
 #include "cli/compare.hpp"
 #include "cli/inspect.hpp"
+#include "cli/joining.hpp"
 #include "cli/output.hpp"
 #include "cli/rank.hpp"
 #include "cli/report.hpp"
-#include "group/handshake.hpp"
 #include "group/local.hpp"
+#include "group/token.hpp"
 #include "model/environment.hpp"
 #include "workload/disk/test_file.hpp"
 
@@ -27,16 +26,6 @@ void die_by(int signal) {
     pthread_sigmask(SIG_UNBLOCK, &all, nullptr);
 }
 
-std::string token_of(const Job& job, const Membership& self) {
-    if (const auto given = from_environment(token_variable)) return *given;
-    if (job.follows_launcher && job.launches[0].job) return job.launches[0].job.value();
-    if (self.world > 1)
-        complain(fmt::format(
-            "{} is not set, so whoever reaches rank 0 may join this job; give all ranks one secret in it",
-            token_variable));
-    return "";
-}
-
 ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
     const unsigned rank = job.membership         ? job.membership->rank
                           : job.follows_launcher ? job.launches[0].rank
@@ -44,11 +33,7 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
     if (rank == 0)
         check_outputs(job.outputs,
                       job.request.file ? std::vector{*job.request.file} : std::vector<std::string>());
-    if (job.membership || job.follows_launcher) {
-        Membership self = job.membership ? *job.membership : meet(job.launches[0], job.request.timeout);
-        self.token = token_of(job, self);
-        return run_rank(job, self);
-    }
+    if (job.membership || job.follows_launcher) return run_rank(job, membership_of(job));
 
     if (!from_environment(token_variable)) set_environment(token_variable, random_token());
 

@@ -146,7 +146,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     const auto on_failure = [&](const Failure& failure) {
         if (is_disk(request.workload)) remove_own_temporary();
         // Launched ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
-        if (!(job.launched || job.follows_launcher) || is_root ||
+        if (!(job.launched || job.follows_launcher) || is_root || failure.is_turned_away ||
             (membership.rank == 1 && !failure.from_rank_0))
             complain(failure.message);
         if (is_root) output.abandon(failure.message, failure.code);
@@ -159,7 +159,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     };
     allow_all_descriptors();
     Pulse pulse;
-    Group group(membership, terms_of(request), request.timeout, pulse, on_failure, scans);
+    Group group(membership, terms_of(request), request.timeout, pulse, on_failure, complain, scans);
     const CrashNet net(membership.rank, group, pulse);
     Performer performer({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                         pulse);

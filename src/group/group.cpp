@@ -9,6 +9,7 @@
 
 #include "group/hello.hpp"
 #include "group/inbox.hpp"
+#include "group/mismatch.hpp"
 #include "group/rendezvous.hpp"
 
 namespace wiregap {
@@ -23,6 +24,8 @@ constexpr auto cause_delay = 100ms;
 constexpr auto farewell_delay = 200ms;
 // Ranks that arrive just after a refusal are told of it too.
 constexpr auto refusal_delay = 1s;
+// Rank 0 names only so many hosts that it turns away, so that nobody can fill its log.
+constexpr std::size_t most_warnings = 8;
 
 std::string encode(const Failure& failure) { return static_cast<char>(failure.code) + failure.message; }
 
@@ -36,7 +39,7 @@ Failure decode_failure(const std::string& message) {
 class Group::Control {
 public:
     Control(Membership membership, Terms terms, Seconds timeout, Pulse& pulse, OnFailure on_failure,
-            bool survives)
+            OnWarning on_warning, bool survives)
         : self_(std::move(membership)),
           terms_(std::move(terms)),
           timeout_(timeout),
@@ -44,6 +47,7 @@ public:
           survives_(survives && is_root()),
           pulse_(pulse),
           on_failure_(std::move(on_failure)),
+          on_warning_(std::move(on_warning)),
           inbox_(self_.world),
           links_(self_.world) {
         terms_["--world"] = std::to_string(self_.world);
@@ -158,26 +162,29 @@ private:
 
     void on_close(const Link& link) {
         const std::optional<unsigned> rank = link.rank();
-        if (!rank) return on_stranger_leaving(link.trust() == Handshake::State::refused);
+        if (!rank) return on_stranger_leaving(link);
         if (!links_[*rank]) return;
         if (told_) return leave_if_alone();
         const std::string why =
-            fmt::format("rank {} was lost: its process ended or its connection broke", *rank);
+            fmt::format("rank {} was lost: {}", *rank,
+                        link.was_tampered_with() ? "a message from it was altered or replayed on the way"
+                                                 : "its process ended or its connection broke");
         if (survives_) return lose(*rank, why);
         if (joined_) ending_.reset();
         end_after(0ms, {ExitCode::run_failed, why});
     }
 
-    void on_stranger_leaving(bool was_refused) {
-        has_refused_ |= was_refused;
-        if (is_root()) return;
-        if (!was_refused) return rendezvous_.dial_again();
-        end_after(
-            0ms,
-            {ExitCode::bad_usage,
-             fmt::format(
-                 "rank 0 at {} has another job's token; give all ranks the same {}, or this job another port",
-                 rendezvous_.address(), token_variable)});
+    void on_stranger_leaving(const Link& link) {
+        if (!link.handshake().has_failed()) {
+            if (!is_root()) rendezvous_.dial_again();
+            return;
+        }
+        const std::string why = explain_mismatch(self_, link);
+        if (!is_root())
+            return end_after(
+                0ms,
+                {.code = ExitCode::bad_usage, .message = why, .from_rank_0 = true, .is_turned_away = true});
+        if (warnings_.size() < most_warnings && warnings_.insert(why).second) on_warning_(why);
     }
 
     // If it can still hear, it is told to end.
@@ -239,11 +246,9 @@ private:
             begin();
         if (still_ < timeout_) return std::nullopt;
         if (is_root() && !joined_)
-            return fmt::format(
-                "rank {} did not arrive at {} within {}{}", fmt::join(missing(), ", rank "),
-                rendezvous_.address(), text(timeout_),
-                has_refused_ ? fmt::format(", and a process with another {} was turned away", token_variable)
-                             : "");
+            return fmt::format("rank {} did not arrive at {} within {}{}", fmt::join(missing(), ", rank "),
+                               rendezvous_.address(), text(timeout_),
+                               warnings_.empty() ? "" : ", and a process was turned away");
         if (!is_root() && !links_[0])
             return fmt::format("rank 0 did not answer at {} within {}: {}", rendezvous_.address(),
                                text(timeout_), rendezvous_.dial_error());
@@ -286,13 +291,14 @@ private:
     bool survives_;
     Pulse& pulse_;
     OnFailure on_failure_;
+    OnWarning on_warning_;
     Inbox inbox_;
 
     asio::io_context io_;
     Rendezvous rendezvous_{io_, self_, handlers()};
     asio::steady_timer clock_{io_}, delay_{io_};
     std::vector<std::shared_ptr<Link>> links_;  // by rank: all the others on rank 0, rank 0 on the others
-    bool has_refused_ = false;
+    std::set<std::string> warnings_;
     std::set<unsigned> gone_;
 
     bool joined_ = false;
@@ -306,9 +312,9 @@ private:
 };
 
 Group::Group(const Membership& membership, Terms terms, Seconds timeout, Pulse& pulse, OnFailure on_failure,
-             bool survives)
+             OnWarning on_warning, bool survives)
     : control_(std::make_unique<Control>(membership, std::move(terms), timeout, pulse, std::move(on_failure),
-                                         survives)) {
+                                         std::move(on_warning), survives)) {
     control_->receive(0);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "group/token.hpp"
 #include "model/errors.hpp"
 #include "model/pulse.hpp"
 #include "model/request.hpp"
@@ -18,14 +19,17 @@ struct Membership {
     unsigned world = 0;
     std::string host;  // of rank 0
     std::uint16_t port = 0;
-    std::optional<int> listener{};  // already bound to that port, by the local launcher
-    std::string token{};
+    std::vector<int> listeners{};  // rank 0's sockets, if they already listen on that port
+    Token token{};
+    std::string job_id{};           // the launcher's, which all ranks must share as they do the token
+    std::string passing_command{};  // how the launcher hands WIREGAP_TOKEN to all ranks, if it can
 };
 
 struct Failure {
     ExitCode code = ExitCode::run_failed;
     std::string message;
-    bool from_rank_0 = false;  // which has then reported it too
+    bool from_rank_0 = false;     // which has then reported it too
+    bool is_turned_away = false;  // this rank is no part of the job, so no other speaks for it
 };
 
 // The ranks of a job, in a star around rank 0. A thread of its own exchanges heartbeats and watches this
@@ -35,11 +39,13 @@ class Group {
 public:
     // Runs on the group's thread, and must end the process: the main thread may be stuck in a vendor's call.
     using OnFailure = std::function<void(const Failure&)>;
+    // Runs on that thread too, when rank 0 has turned a process away and goes on waiting for its ranks.
+    using OnWarning = std::function<void(const std::string&)>;
 
     // Returns when every rank has arrived with the same terms. A job that `survives` goes on without any rank
     // but 0 that is lost or never arrives.
     Group(const Membership& membership, Terms terms, Seconds timeout, Pulse& pulse, OnFailure on_failure,
-          bool survives = false);
+          OnWarning on_warning, bool survives = false);
     ~Group();
 
     // Rank 0 passes the message and every rank gets it. Nothing comes once rank 0 has finished.

@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <climits>
+#include <sstream>
 
 #include "group/listener.hpp"
 #include "transport/module.hpp"
@@ -16,10 +17,13 @@ namespace {
 struct Family {
     const char *launcher, *rank, *world, *on_this_host, *hosts;
     std::array<const char*, 2> job;
-    const char* sign;  // without which the others are somebody else's
+    const char* sign;                  // without which the others are somebody else's
+    const char* passing_command = "";  // none if the launcher is started on each host
 };
 
 // A batch script has SLURM_PROCID too, but only a step has SLURM_STEP_NUM_TASKS.
+// A job's variables must be equal on all its ranks. Slurm gives every component of a heterogeneous step the
+// first one's job and step id. torchrun's agents find each other by the run id, but MASTER_ADDR may differ.
 constexpr std::array families{
     Family{"torchrun",
            "RANK",
@@ -34,15 +38,24 @@ constexpr std::array families{
            "OMPI_COMM_WORLD_LOCAL_SIZE",
            "",
            {"PMIX_NAMESPACE", ""},
-           "OMPI_COMM_WORLD_RANK"},
-    Family{"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "", {"", ""}, "MPI_LOCALNRANKS"},
+           "OMPI_COMM_WORLD_RANK",
+           "mpirun -x WIREGAP_TOKEN"},
+    Family{"mpiexec",
+           "PMI_RANK",
+           "PMI_SIZE",
+           "MPI_LOCALNRANKS",
+           "",
+           {"", ""},
+           "MPI_LOCALNRANKS",
+           "mpiexec -genvall"},
     Family{"srun",
            "SLURM_PROCID",
            "SLURM_STEP_NUM_TASKS",
            "",
            "SLURM_STEP_NODELIST",
            {"SLURM_JOB_ID", "SLURM_STEP_ID"},
-           "SLURM_STEP_NUM_TASKS"},
+           "SLURM_STEP_NUM_TASKS",
+           "srun --export=ALL"},
 };
 // Containers copy another launcher's values into torchrun's variables, so they count only on their own.
 constexpr Family like_torchrun{
@@ -79,8 +92,12 @@ std::optional<Launch> launch_by(const Family& family, const Environment& environ
         launch.first_host = first_of_hosts(*hosts);
         if (launch.launcher == "srun" && launch.first_host == hosts) launch.on_this_host = launch.world;
     }
+    // Slurm sorts the hosts of a heterogeneous step by name, so rank 0's need not come first.
+    if (launch.launcher == "srun" && launch.rank == 0 && environment("SLURMD_NODENAME"))
+        launch.first_host = environment("SLURMD_NODENAME");
     for (const char* name : family.job)
-        if (const auto part = environment(name)) launch.job = launch.job.value_or("") + *part + '.';
+        if (const auto part = environment(name)) launch.job = (launch.job ? *launch.job + '.' : "") + *part;
+    launch.passing_command = family.passing_command;
     launch.has_pmix =
         environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
     return launch;
@@ -93,20 +110,57 @@ std::uint16_t port_of(const std::string& job) {
     return static_cast<std::uint16_t>(20000 + hash % 9000);
 }
 
-Membership meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
+PmixBroadcast load_pmix() {
+    return *static_cast<const PmixBroadcast*>(
+        load_module("pmix", "wiregap_pmix_broadcast", "install PMIx (libpmix2)"));
+}
+
+// Every rank takes part, with or without WIREGAP_TOKEN, since mpirun hands that only to the ranks of its own
+// host.
+Meeting meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
     Membership self{launch.rank, launch.world, "127.0.0.1"};
     if (launch.rank == 0) {
-        Listener listener(is_local);
-        self.port = listener.port;
-        self.listener = listener.socket.release();
         std::array<char, HOST_NAME_MAX + 1> name{};
         gethostname(name.data(), HOST_NAME_MAX);
         if (!is_local) self.host = launch.first_host.value_or(name.data());
+        Listener listener(self.host, 0);
+        self.port = listener.port;
+        self.listeners = listener.release();
     }
-    const std::string address = broadcast(fmt::format("{} {}", self.port, self.host), timeout);
-    self.port = static_cast<std::uint16_t>(std::stoul(address));
-    self.host = address.substr(address.find(' ') + 1);
-    return self;
+    std::string token = random_token();
+    std::istringstream(broadcast(fmt::format("{} {} {}", token, self.port, self.host), timeout)) >> token >>
+        self.port >> self.host;
+    return {self, token};
+}
+
+// --rendezvous is also the way round a PMIx that does not work, as in a container with another version of it.
+Meeting meet_at(const Membership& given, const Launch& launch, Seconds timeout) try {
+    if (!launch.has_pmix) return {given};
+    return {given, load_pmix()(random_token(), timeout)};
+} catch (const RunError&) {
+    return {given};
+}
+
+Meeting find_rank_0(const Launch& launch, Seconds timeout) {
+    const bool is_local = launch.on_this_host == launch.world;
+    std::string why = "it does not say where rank 0 runs";
+    PmixBroadcast pmix = nullptr;
+    try {
+        if (launch.has_pmix) pmix = load_pmix();
+    } catch (const RunError& error) {
+        why = error.what();
+    }
+    if (pmix != nullptr) return meet_by_pmix(pmix, launch, is_local, timeout);
+    if (!is_local && !launch.first_host)
+        throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
+                                     launch.launcher, why));
+    // The ranks of one host have one parent, if they have nothing else in common.
+    const std::string job = launch.job.value_or(is_local ? std::to_string(getppid()) : "");
+    return {{.rank = launch.rank,
+             .world = launch.world,
+             .host = is_local ? "127.0.0.1" : launch.first_host.value_or(""),
+             .port = port_of(job),
+             .job_id = job}};
 }
 
 }  // namespace
@@ -133,23 +187,11 @@ std::string first_of_hosts(std::string_view list) {
     return host;
 }
 
-Membership meet(const Launch& launch, Seconds timeout) {
-    const bool is_local = launch.on_this_host == launch.world;
-    std::string why = "it does not say where rank 0 runs";
-    const void* pmix = nullptr;
-    try {
-        if (launch.has_pmix) pmix = load_module("pmix", "wiregap_pmix_broadcast", "install PMIx (libpmix2)");
-    } catch (const RunError& error) {
-        why = error.what();
-    }
-    if (pmix != nullptr)
-        return meet_by_pmix(*static_cast<const PmixBroadcast*>(pmix), launch, is_local, timeout);
-    if (!is_local && !launch.first_host)
-        throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
-                                     launch.launcher, why));
-    // The ranks of one host have one parent, if they have nothing else in common.
-    const std::string job = launch.job.value_or(is_local ? std::to_string(getppid()) : "");
-    return {launch.rank, launch.world, is_local ? "127.0.0.1" : launch.first_host.value_or(""), port_of(job)};
+Meeting meet(const Launch& launch, const std::optional<Membership>& given, Seconds timeout) {
+    Meeting meeting = given ? meet_at(*given, launch, timeout) : find_rank_0(launch, timeout);
+    if (launch.job) meeting.self.job_id = *launch.job;
+    meeting.self.passing_command = launch.passing_command;
+    return meeting;
 }
 
 }  // namespace wiregap

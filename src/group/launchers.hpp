@@ -10,7 +10,9 @@ namespace wiregap {
 // What a launcher has told this process.
 struct Launch : Task {
     std::optional<std::string> first_host{};
-    std::optional<std::string> job{};  // differs from that of any other job on its hosts
+    std::optional<std::string>
+        job{};                      // the same on all its ranks, and not that of any other job on its hosts
+    std::string passing_command{};  // as in Membership
     bool has_pmix = false;
 };
 
@@ -22,8 +24,13 @@ std::vector<Launch> find_launches(const Environment& environment);
 // "gpu01" of "gpu[01-03,07],login1".
 std::string first_of_hosts(std::string_view list);
 
-// Finds where rank 0 listens. Throws a UsageError if only --rendezvous could say.
-Membership meet(const Launch& launch, Seconds timeout);
+struct Meeting {
+    Membership self;                             // without its token
+    std::optional<std::string> carried_token{};  // a random one from rank 0, if the launcher can carry it
+};
+
+// Finds where rank 0 listens, unless --rendezvous has `given` that. Throws a UsageError if only it could say.
+Meeting meet(const Launch& launch, const std::optional<Membership>& given, Seconds timeout);
 
 // Of the pmix module: rank 0 passes the words, and every rank gets them. Throws a RunError.
 using PmixBroadcast = std::string (*)(const std::string& words, Seconds timeout);

@@ -13,10 +13,11 @@
 
 namespace wiregap {
 
-enum class Frame : std::uint32_t { hello, data, beat, failure, end, proof };
+enum class Frame : std::uint32_t { hello, data, beat, failure, end, proof, encrypted };
 
 // Frames over one control connection. Its owner hears none before a `proof`, which says that the other end
-// has the job's token. Use it on one thread only.
+// has the job's token. From then on each frame, with its kind, travels inside an `encrypted` one, and
+// anything else closes the link. Use it on one thread only.
 class Link : public std::enable_shared_from_this<Link> {
 public:
     using OnFrame = std::function<void(Link&, Frame, std::string)>;
@@ -27,19 +28,19 @@ public:
         std::error_code ignored;
         socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
         local_address_ = socket_.local_endpoint(ignored).address();
+        remote_address_ = socket_.remote_endpoint(ignored).address();
     }
 
     void listen(OnFrame on_frame, OnClose on_close) {
         on_frame_ = std::move(on_frame);
         on_close_ = std::move(on_close);
-        if (const auto opening = handshake_.opening()) send(Frame::proof, *opening);
+        if (const auto opening = handshake_.opening()) enqueue(Frame::proof, *opening);
         read_header();
     }
 
+    // Only after the proof.
     void send(Frame frame, const std::string& payload) {
-        const Header header{magic, frame, static_cast<std::uint32_t>(payload.size())};
-        outbox_.push_back(std::string(reinterpret_cast<const char*>(&header), sizeof header) + payload);
-        if (outbox_.size() == 1) write();
+        if (cipher_) enqueue(Frame::encrypted, cipher_->encrypt(static_cast<char>(frame) + payload));
     }
 
     void close() {
@@ -56,9 +57,11 @@ public:
     }
 
     std::optional<unsigned> rank() const { return rank_; }
-    Handshake::State trust() const { return handshake_.state(); }
+    const Handshake& handshake() const { return handshake_; }
+    bool was_tampered_with() const { return was_tampered_with_; }
     bool is_open() const { return socket_.is_open(); }
     const asio::ip::address& local_address() const { return local_address_; }
+    const asio::ip::address& remote_address() const { return remote_address_; }
     // Counts calls since the last frame arrived.
     unsigned count_silence() { return ++silence_; }
 
@@ -74,8 +77,9 @@ private:
     void read_header() {
         asio::async_read(socket_, asio::buffer(&header_, sizeof header_),
                          [self = shared_from_this()](std::error_code error, std::size_t) {
-                             if (error || self->header_.magic != magic || self->header_.size > self->largest_)
-                                 return self->close();
+                             if (error) return self->close();
+                             if (self->header_.magic != magic || self->header_.size > self->largest_)
+                                 return self->reject_frame();
                              self->read_payload();
                          });
     }
@@ -92,11 +96,30 @@ private:
     }
 
     void take_frame() {
-        if (trust() == Handshake::State::proven) return on_frame_(*this, header_.frame, std::move(payload_));
-        if (header_.frame != Frame::proof) return close();
-        if (const auto reply = handshake_.hear(payload_)) send(Frame::proof, *reply);
-        if (trust() == Handshake::State::refused) close();
-        if (trust() == Handshake::State::proven) on_frame_(*this, Frame::proof, "");
+        if (header_.frame != (cipher_ ? Frame::encrypted : Frame::proof)) return reject_frame();
+        if (!cipher_) return take_proof();
+        const std::optional<std::string> message = cipher_->decrypt(payload_);
+        if (!message || message->empty()) return reject_frame();
+        on_frame_(*this, static_cast<Frame>(message->front()), message->substr(1));
+    }
+
+    void take_proof() {
+        if (const auto reply = handshake_.hear(payload_)) enqueue(Frame::proof, *reply);
+        if (handshake_.has_failed()) return close();
+        if (handshake_.state() != Handshake::State::proven) return;
+        cipher_ = handshake_.cipher();
+        on_frame_(*this, Frame::proof, "");
+    }
+
+    void reject_frame() {
+        was_tampered_with_ = cipher_.has_value();
+        close();
+    }
+
+    void enqueue(Frame frame, const std::string& payload) {
+        const Header header{magic, frame, static_cast<std::uint32_t>(payload.size())};
+        outbox_.push_back(std::string(reinterpret_cast<const char*>(&header), sizeof header) + payload);
+        if (outbox_.size() == 1) write();
     }
 
     // A failed write is left for the reader to notice, which first takes what the peer said before it left.
@@ -110,7 +133,9 @@ private:
 
     asio::ip::tcp::socket socket_;
     Handshake handshake_;
-    asio::ip::address local_address_;
+    std::optional<Cipher> cipher_;
+    bool was_tampered_with_ = false;
+    asio::ip::address local_address_, remote_address_;
     OnFrame on_frame_;
     OnClose on_close_;
     Header header_{};

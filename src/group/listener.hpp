@@ -1,27 +1,27 @@
 #pragma once
 
-#include <netinet/in.h>
+#include <cstdint>
+#include <string>
+#include <vector>
 
 #include "model/descriptor.hpp"
-#include "model/errors.hpp"
 
 namespace wiregap {
 
-// Rank 0's socket, on a port that the kernel chooses.
+// Rank 0's listening sockets, all on one port, for ranks that will dial `host`:
+//  - a numeric address, or localhost, is taken as it is;
+//  - of a name's addresses, it takes each that is this host's own and is not loopback;
+//  - if a name has no such address, it takes every interface, since the other hosts must know the name by an
+//    address that this host cannot tell. Debian gives a host's own name 127.0.1.1, and NAT has the same
+//    effect.
 struct Listener {
-    explicit Listener(bool on_loopback)
-        : socket(or_throw(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
-        sockaddr_in address{};
-        address.sin_family = AF_INET;
-        address.sin_addr.s_addr = htonl(on_loopback ? INADDR_LOOPBACK : INADDR_ANY);
-        socklen_t length = sizeof address;
-        or_throw(bind(socket.get(), reinterpret_cast<sockaddr*>(&address), length), "bind");
-        or_throw(listen(socket.get(), SOMAXCONN), "listen");
-        or_throw(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length), "getsockname");
-        port = ntohs(address.sin_port);
-    }
+    // With port 0 the kernel chooses one. Throws a UsageError.
+    Listener(const std::string& host, std::uint16_t wanted_port);
 
-    Descriptor socket;
+    // The caller must close them.
+    std::vector<int> release();
+
+    std::vector<Descriptor> sockets;
     std::uint16_t port = 0;
 };
 

@@ -14,8 +14,8 @@
 #include <optional>
 #include <vector>
 
-#include "group/handshake.hpp"
 #include "group/listener.hpp"
+#include "group/token.hpp"
 #include "model/environment.hpp"
 #include "model/units.hpp"
 
@@ -114,18 +114,17 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
     const Signals signals;
     Children children;
     {
-        const Listener listener(true);
+        const Listener listener("127.0.0.1", 0);
+        const int socket = listener.sockets.front().get();
         const std::string rendezvous = fmt::format("127.0.0.1:{}", listener.port);
         const std::string program = std::filesystem::read_symlink("/proc/self/exe");
         for (unsigned rank = 0; rank < ranks; ++rank) {
-            std::vector<std::string> words{arguments[0],   arguments[1],
-                                           "--rank",       std::to_string(rank),
-                                           "--world",      std::to_string(ranks),
-                                           "--rendezvous", rendezvous,
-                                           "--listener",   std::to_string(listener.socket.get())};
+            std::vector<std::string> words{arguments[0],          arguments[1], "--rank",
+                                           std::to_string(rank),  "--world",    std::to_string(ranks),
+                                           "--rendezvous",        rendezvous,   "--listener",
+                                           std::to_string(socket)};
             words.insert(words.end(), arguments.begin() + 2, arguments.end());
-            children.add(
-                start(program, std::move(words), rank == 0 ? listener.socket.get() : -1, signals.before));
+            children.add(start(program, std::move(words), rank == 0 ? socket : -1, signals.before));
         }
     }
 

@@ -1,15 +1,25 @@
 #include "group/rendezvous.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <asio/connect.hpp>
+
+#include "group/listener.hpp"
 
 namespace wiregap {
 
 // Beyond those of the ranks. So many connections may wait without having joined, and then the oldest goes.
 constexpr std::size_t most_strangers = 64;
 
-std::string Rendezvous::address() const { return fmt::format("{}:{}", self_.host, self_.port); }
+std::string Rendezvous::address() const {
+    std::vector<std::string> listening;
+    for (const Tcp::acceptor& acceptor : acceptors_)
+        if (acceptor.is_open()) listening.push_back(acceptor.local_endpoint().address().to_string());
+    // The other hosts may know the name by another address.
+    const bool is_plain = listening.empty() || listening.front() == self_.host;
+    return fmt::format("{}:{}{}", self_.host, self_.port,
+                       is_plain ? "" : fmt::format(" (listening on {})", fmt::join(listening, " and ")));
+}
 
 Rendezvous::Tcp::resolver::results_type Rendezvous::resolve() {
     std::error_code error;
@@ -22,33 +32,26 @@ Rendezvous::Tcp::resolver::results_type Rendezvous::resolve() {
 }
 
 void Rendezvous::listen() {
-    if (self_.listener) {
-        acceptor_.assign(Tcp::v4(), *self_.listener);
-        return accept();
+    std::vector<int> sockets = self_.listeners;
+    if (sockets.empty()) {
+        resolve();  // to refuse a misspelt name at once
+        sockets = Listener(self_.host, self_.port).release();
     }
-    Tcp::endpoint at = *resolve().begin();
-    std::error_code is_name;
-    asio::ip::make_address(self_.host, is_name);
-    // A host's own name often resolves to loopback there, and to something else for its peers.
-    if (is_name && self_.host != "localhost") at = {at.protocol(), self_.port};
-    try {
-        acceptor_ = Tcp::acceptor(io_, at);
-    } catch (const std::system_error& error) {
-        throw UsageError(
-            fmt::format("rank 0 cannot listen on {}: {}; --rendezvous takes an address of rank 0's host "
-                        "and a free port",
-                        address(), error.code().message()));
+    for (const int socket : sockets) {
+        Tcp::endpoint at;
+        auto length = static_cast<socklen_t>(at.capacity());
+        or_throw(getsockname(socket, at.data(), &length), "rank 0's listening socket");
+        accept(acceptors_.emplace_back(io_, at.protocol(), socket));
     }
-    accept();
 }
 
-void Rendezvous::accept() {
-    acceptor_.async_accept([this](std::error_code error, Tcp::socket socket) {
-        if (error == asio::error::operation_aborted || !acceptor_.is_open()) return;
+void Rendezvous::accept(Tcp::acceptor& acceptor) {
+    acceptor.async_accept([this, &acceptor](std::error_code error, Tcp::socket socket) {
+        if (error == asio::error::operation_aborted || !acceptor.is_open()) return;
         if (error) return owner_.on_error("rank 0 cannot accept a connection: " + error.message());
         strangers_.push_back(adopt(std::move(socket)));
         dismiss_strangers(most_strangers + self_.world - admitted_);
-        accept();
+        accept(acceptor);
     });
 }
 
@@ -56,13 +59,13 @@ void Rendezvous::dismiss_strangers(std::size_t kept) {
     std::erase_if(strangers_, [&](const auto& link) {
         // One that has proved the token is a rank whose hello is on its way. Its own reads keep it alive.
         return link->rank() || !link->is_open() ||
-               (acceptor_.is_open() && link->trust() == Handshake::State::proven);
+               (acceptors_.front().is_open() && link->handshake().state() == Handshake::State::proven);
     });
     for (; strangers_.size() > kept; strangers_.pop_front()) strangers_.front()->close();
 }
 
 void Rendezvous::close() {
-    acceptor_.close();
+    for (Tcp::acceptor& acceptor : acceptors_) acceptor.close();
     dismiss_strangers(0);
 }
 
@@ -81,7 +84,8 @@ void Rendezvous::dial_again() {
 }
 
 std::shared_ptr<Link> Rendezvous::adopt(Tcp::socket socket) const {
-    auto link = std::make_shared<Link>(std::move(socket), Handshake(self_.token, self_.rank == 0));
+    auto link = std::make_shared<Link>(std::move(socket),
+                                       Handshake(self_.token.secret, self_.job_id, self_.rank == 0));
     link->listen(owner_.on_frame, owner_.on_close);
     return link;
 }

@@ -36,7 +36,7 @@ private:
 
     Tcp::resolver::results_type resolve();
     void listen();
-    void accept();
+    void accept(Tcp::acceptor& acceptor);
     void dial();
     void dismiss_strangers(std::size_t kept);
     std::shared_ptr<Link> adopt(Tcp::socket socket) const;
@@ -44,7 +44,7 @@ private:
     asio::io_context& io_;
     const Membership& self_;
     Owner owner_;
-    Tcp::acceptor acceptor_{io_};
+    std::deque<Tcp::acceptor> acceptors_;
     Tcp::socket dialling_{io_};
     asio::steady_timer pause_{io_};
     Tcp::resolver::results_type addresses_;

@@ -10,8 +10,6 @@ from typing import Any
 
 import pytest
 
-TOKEN = "the token of the tests"
-
 
 class Program:
     """Starts wiregap in a folder of its own, and ends whatever a test leaves running."""
@@ -30,9 +28,9 @@ class Program:
         )
         return self.started[-1]
 
-    def join(self, line: str, rank: int, world: int, token: str = TOKEN) -> subprocess.Popen[str]:
+    def join(self, line: str, rank: int, world: int, **variables: str) -> subprocess.Popen[str]:
         place = f"--rank {rank} --world {world} --rendezvous 127.0.0.1:{self.port}"
-        return self.start(f"{line} {place}", env=os.environ | {"WIREGAP_TOKEN": token})
+        return self.start(f"{line} {place}", env=os.environ | variables)
 
     def run(self, line: str, code: int = 0) -> tuple[str, str]:
         process = self.start(line)

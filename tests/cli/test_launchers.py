@@ -30,6 +30,52 @@ def test_mpirun_places_the_ranks(program: Program, library: str) -> None:
     assert record_of(program)["launcher"] == "mpirun"
 
 
+def mpirun_two(program: Program, line: str, *variables: str) -> subprocess.CompletedProcess[str]:
+    """Gives each of two ranks a variable of its own."""
+    first, second = (["-n", "1", "env", each, str(program.path), *line.split()] for each in variables)
+    return subprocess.run([*MPIRUN, *first, ":", *second], capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("rendezvous", ["", "--rendezvous 127.0.0.1:{}"], ids=["found", "given"])
+def test_mpirun_carries_a_token_to_ranks_that_share_no_home(program: Program, rendezvous: str) -> None:
+    homes = [program.folder / name for name in "ab"]
+    for home in homes:
+        home.mkdir()
+    line = f"{QUICK} {rendezvous.format(program.port)}"
+    result = mpirun_two(program, line, *(f"HOME={home}" for home in homes))
+    assert (result.returncode, result.stderr) == (0, "")
+    assert not any(any(home.iterdir()) for home in homes)
+
+
+def test_a_token_that_mpirun_did_not_pass_on_is_explained(program: Program) -> None:
+    result = mpirun_two(program, QUICK, "WIREGAP_TOKEN=only on the first host", "WIREGAP_TOKEN=")
+    assert result.returncode == 2
+    assert "comes from WIREGAP_TOKEN" in result.stderr and "comes from the launcher" in result.stderr
+    assert result.stderr.count("mpirun -x WIREGAP_TOKEN") == 2
+
+
+def test_a_rendezvous_is_the_way_round_a_pmix_that_does_not_answer(program: Program) -> None:
+    def start(rank: int) -> subprocess.Popen[str]:
+        place = {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": "2", "PMIX_RANK": str(rank)}
+        line = f"{QUICK} --timeout 3s --rendezvous 127.0.0.1:{program.port}"
+        return program.start(line, env=os.environ | place | {"PMIX_NAMESPACE": "7"})
+
+    assert [rank.wait(20) for rank in (start(0), start(1))] == [0, 0]
+
+
+@pytest.mark.parametrize("token", ["", "one token for both jobs"], ids=["file", "variable"])
+def test_two_jobs_of_one_user_stay_apart(program: Program, token: str) -> None:
+    def start(rank: int, step: int) -> subprocess.Popen[str]:
+        words = f"SLURM_PROCID={rank} SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=7 SLURM_STEP_ID={step}".split()
+        variables = dict(word.split("=") for word in words) | {"WIREGAP_TOKEN": token}
+        return program.start(f"{QUICK} --rendezvous 127.0.0.1:{program.port}", env=os.environ | variables)
+
+    root, other = start(0, step=0), start(1, step=1)
+    assert "different jobs, and this one is 7.1" in other.communicate(timeout=10)[1]
+    assert [rank.wait(10) for rank in (other, start(1, step=0), root)] == [2, 0, 0]
+    assert "different jobs, and this one is 7.0" in root.communicate()[1]
+
+
 def test_ranks_of_their_own_under_mpirun_are_not_one_job(program: Program) -> None:
     result = mpirun(program, 2, f"{QUICK} --ranks 2 --fail-on problem")
     assert result.returncode == 1 and "not-one-job. mpirun started 2 processes" in result.stdout
@@ -53,11 +99,8 @@ def test_other_launchers_variables_place_the_ranks(program: Program, variables: 
         )
 
     ranks = [start(1), start(0)]
-    # With no job id there is no token.
-    warnings = [] if "{job}" in variables else ["wiregap: WIREGAP_TOKEN is not set"]
     for rank in ranks:
-        lines = rank.communicate(timeout=60)[1].splitlines()
-        assert ([line.partition(",")[0] for line in lines], rank.returncode) == (warnings, 0)
+        assert (rank.communicate(timeout=60)[1], rank.returncode) == ("", 0)
     assert record_of(program)["measurements"][0]["ranks"] == 2 and record_of(program)["findings"] == []
 
 

@@ -60,13 +60,18 @@ TEST(Launchers, RankZeroIsOnTheFirstOfACompressedList) {
 
 TEST(Launchers, JobsMeetOnPortsOfTheirOwnAndLocalOnesOnLoopback) {
     const auto place = [](const std::string& variables) {
-        return meet(launches_in(variables).at(0), Seconds{1});
+        return meet(launches_in(variables).at(0), std::nullopt, Seconds{1}).self;
     };
     const Membership first = place(srun(4, "SLURM_STEP_ID=0 SLURM_STEP_NODELIST=gpu[3-4]"));
     const Membership second = place(srun(4, "SLURM_STEP_ID=1 SLURM_STEP_NODELIST=gpu3"));
     EXPECT_EQ(first.host, "gpu3");
     EXPECT_EQ(second.host, "127.0.0.1");
     EXPECT_NE(first.port, second.port);
+    EXPECT_NE(first.job_id, second.job_id);
+    EXPECT_EQ(place(srun(4, "SLURM_STEP_NODELIST=cpu1,gpu3 SLURMD_NODENAME=gpu3")).host, "gpu3");
+    EXPECT_EQ(place(torchrun(8, 8)).host, "127.0.0.1");
+    EXPECT_EQ(place(mpirun(4, 4)).host, "127.0.0.1");
+    EXPECT_EQ(place("PMI_RANK=0 PMI_SIZE=2 MPI_LOCALNRANKS=2").host, "127.0.0.1");
     EXPECT_EQ(place(torchrun(16, 8)).host, "gpu1");
     EXPECT_LT(place(torchrun(16, 8)).port, 29000);
     EXPECT_THAT(error_of<UsageError>([&] { place(mpirun(4, 2)); }), HasSubstr("give --rendezvous"));

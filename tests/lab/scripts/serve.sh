@@ -3,9 +3,11 @@
 # Request: seconds, count and each command, all ended by NUL. The commands of a batch run at once.
 # Reply, for each command: a line "status stdout-bytes stderr-bytes", then those bytes.
 set -eu
-export PATH=$PATH:/usr/sbin:/sbin WIREGAP_TOKEN=lab
+export PATH=$PATH:/usr/sbin:/sbin
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# All hosts share this home folder, and so the token file that wiregap makes in it.
+export HOME=$scratch
 
 echo ready
 while read -r -d '' seconds && read -r -d '' count; do
