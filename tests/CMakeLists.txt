@@ -47,7 +47,7 @@ endforeach()
 
 add_library(strike MODULE lab/strike.cpp)
 set_target_properties(strike PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_include_directories(strike PRIVATE ${core})
+target_include_directories(strike PRIVATE ${core} ${sodium_INCLUDE_DIRS})
 
 if(TARGET mpi)
   add_library(broken_mpi MODULE cli/broken_mpi.cpp)

@@ -41,6 +41,7 @@ int add_socket(Listener& listener, const asio::ip::address& address) {
 
 Listener::Listener(const std::string& host, std::uint16_t wanted_port) : port(wanted_port) {
     const auto refuse = [&](int error) {
+        if (wanted_port == 0) throw_system_error("rank 0 cannot listen on " + host, error);
         throw UsageError(
             fmt::format("rank 0 cannot listen on {}:{}: {}; --rendezvous takes an address of rank 0's host "
                         "and a free port",

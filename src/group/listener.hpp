@@ -15,7 +15,8 @@ namespace wiregap {
 //    address that this host cannot tell. Debian gives a host's own name 127.0.1.1, and NAT has the same
 //    effect.
 struct Listener {
-    // With port 0 the kernel chooses one. Throws a UsageError.
+    // With port 0 the kernel chooses one. Throws a UsageError if the wanted port cannot be used, or else a
+    // RunError.
     Listener(const std::string& host, std::uint16_t wanted_port);
 
     // The caller must close them.

@@ -40,11 +40,11 @@ inline bool passes_for_genuine(const std::string& bytes) {
     if (proves(talk.new_root, bytes) || proves(talk.new_rank, bytes) || proves(talk.waiting_rank, bytes) ||
         opens(bytes))
         return true;
-    const std::string encrypted = talk.rank.cipher().encrypt(bytes), damaged = flipped(encrypted, bytes);
-    if (opens(damaged) != (damaged == encrypted)) return true;
+    // The true messages are compared with nothing here, since libFuzzer learns what it sees compared.
+    const bool does_damage = bytes.find_first_not_of('\0') != std::string::npos;
+    if (opens(flipped(talk.rank.cipher().encrypt(bytes), bytes)) == does_damage) return true;
     const auto is_fooled = [&](const Handshake& end, const std::string& proof) {
-        return bytes.size() == proof.size() && flipped(proof, bytes) != proof &&
-               proves(end, flipped(proof, bytes));
+        return does_damage && bytes.size() == proof.size() && proves(end, flipped(proof, bytes));
     };
     return is_fooled(talk.new_root, talk.rank_proof) || is_fooled(talk.waiting_rank, talk.root_proof);
 }
