@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/reading.hpp"
+#include "diagnosis/sustained.hpp"
 #include "scan/findings.hpp"
 
 namespace wiregap {
@@ -24,6 +25,7 @@ bool has_unexplained_loss(const Record& record) {
     if (record.scan) return has_open_loss(record);
     if (!record.diagnosis) return stream_falls_short(record);
     const Diagnosis& diagnosis = *record.diagnosis;
+    if (diagnosis.verdict != Verdict::healthy && uneven_workload(diagnosis, record) != nullptr) return true;
     // A text's ladder may start from a guess, and then has no cause.
     if (!diagnosis.plan && diagnosis.cause) return true;
     return std::ranges::any_of(diagnosis.steps, [&](const Step& step) {

@@ -190,7 +190,11 @@ void explain(Record& record, const Stated& stated) {
         if (link_rate || nodes || nics)
             record.notes.emplace_back(
                 "This ladder was measured, so what is stated now changes nothing in it.");
-        if (record.diagnosis->verdict == Verdict::healthy) doubt_health(*record.diagnosis, record);
+        if (Diagnosis& diagnosis = *record.diagnosis; diagnosis.verdict == Verdict::healthy) {
+            doubt_health(diagnosis, record);
+            if (diagnosis.verdict != Verdict::healthy && diagnosis.remedy.empty())
+                diagnosis.remedy = "Run the diagnosis again, which names any stalls.";
+        }
         return apply_rules(record);
     }
     if (link_rate) record.cluster.link_rate = link_rate;

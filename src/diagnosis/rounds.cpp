@@ -78,7 +78,7 @@ bool Rounds::run_round() {
     return true;
 }
 
-void Rounds::repeat(std::size_t rung, Seconds time, Sample best_pace) {
+void Rounds::repeat(std::size_t rung, Seconds time, const Sample& best_pace) {
     Measurement& measurement = record_.measurements[rung];
     const Plan& plan = measurement.plan;
     // What another rung's retries left in the queues is not this one's fault.

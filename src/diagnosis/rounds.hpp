@@ -25,7 +25,7 @@ public:
 
 private:
     Seconds left() const { return budget_ - runner_.elapsed(); }
-    void repeat(std::size_t rung, Seconds time, Sample best_pace);
+    void repeat(std::size_t rung, Seconds time, const Sample& best_pace);
     Seconds repeat_time(const Plan& plan) const;
     Seconds operation_time(const Plan& plan) const;
     Seconds handling_time(const Plan& plan);

@@ -97,14 +97,12 @@ std::optional<Doubt> doubt_about_cores(const Record& record) {
 std::optional<Doubt> doubt_about(const Diagnosis& diagnosis, const Record& record) {
     if (const RunStalls stalls = stalls_of(record); stalls.of_path.is_costly() || stalls.accuses_path())
         return Doubt{path_stalls_step(record.cluster, stalls).evidence};
+    if (const Measurement* m = uneven_workload(diagnosis, record))
+        return Doubt{fmt::format("{} The median is {}, but all bytes over all time are {}.", uneven_words(*m),
+                                 text(m->rate()), text(m->total().rate()))};
     Seconds traffic{};
-    for (const Measurement& m : record.measurements) {
+    for (const Measurement& m : record.measurements)
         if (m.plan.workload != Workload::sum) traffic += m.total().wall;
-        const auto hidden = m.hidden_rate();
-        if (hidden && m.rate() / *hidden > counting_factor && diagnosis.plan.value_or(m.plan) == m.plan)
-            return Doubt{fmt::format("{} The median is {}, but all bytes over all time are {}.",
-                                     uneven_words(m), text(m.rate()), text(*hidden))};
-    }
     if (diagnosis.verdict != Verdict::healthy) return std::nullopt;
     if (traffic < least_traffic)
         return Doubt{
@@ -155,6 +153,14 @@ void add_slow_repeats_step(Diagnosis& diagnosis, const Measurement& workload) {
             .fixed_command = workload.command,
             .factor = factor},
            {1, factor});
+}
+
+const Measurement* uneven_workload(const Diagnosis& diagnosis, const Record& record) {
+    const auto found = std::ranges::find_if(record.measurements, [&](const Measurement& m) {
+        return !m.samples.empty() && diagnosis.plan.value_or(m.plan) == m.plan &&
+               m.rate() / m.total().rate() > counting_factor;
+    });
+    return found == record.measurements.end() ? nullptr : &*found;
 }
 
 void doubt_health(Diagnosis& diagnosis, const Record& record) {

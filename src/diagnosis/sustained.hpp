@@ -18,6 +18,9 @@ bool loses_steadily(const Measurement& measurement, const std::vector<Repeat>& r
 void add_stall_steps(Diagnosis& diagnosis, const Record& record);
 void add_slow_repeats_step(Diagnosis& diagnosis, const Measurement& workload);
 
+// A measurement of the workload itself whose median hides a loss of over 10%, if there is one.
+const Measurement* uneven_workload(const Diagnosis& diagnosis, const Record& record);
+
 // Makes the verdict inconclusive if the measurements cannot vouch for a healthy one, and says why.
 void doubt_health(Diagnosis& diagnosis, const Record& record);
 

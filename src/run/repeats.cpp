@@ -247,7 +247,7 @@ WarmUp warm_up(Runner& runner, const Plan& plan, Seconds time) {
     }
 }
 
-std::uint64_t operations_in(Seconds time, Sample sample) {
+std::uint64_t operations_in(Seconds time, const Sample& sample) {
     const Seconds each =
         std::max<Seconds>(sample.wall, std::chrono::nanoseconds(1)) / real(sample.operations);
     return static_cast<std::uint64_t>(std::max(std::round(time / each), 1.0));

@@ -44,6 +44,6 @@ inline std::uint64_t fitted_count(const Plan& plan, std::uint64_t operations) {
 }
 
 // How many operations take `time` at the pace of `sample`.
-std::uint64_t operations_in(Seconds time, Sample sample);
+std::uint64_t operations_in(Seconds time, const Sample& sample);
 
 }  // namespace wiregap

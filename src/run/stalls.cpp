@@ -29,7 +29,7 @@ std::optional<Seconds> longest_wait_of_a_stream(const Sample& sample, const Plan
     const unsigned requests = plan.transport == "tcp" && rank == plan.pairs[0].to && !plan.load ? 1
                               : plan.transport == "verbs" && !plan.load ? settings.batch
                                                                         : settings.depth;
-    return std::max(shortest_pause, sample.wall * real(requests) / real(sample.operations) + round_trip);
+    return sample.wall * real(requests) / real(sample.operations) + round_trip;
 }
 
 // A host that is always busy slows the usual sample too, so only the time beyond that can explain a stall.
@@ -77,7 +77,7 @@ std::vector<Stall> stalls_in(const Sample& sample, const Sample& usual, const Pl
         const Seconds in_usual =
             std::max(longest_pause(usual, rank), shortest_pause) * std::max(sample.bytes / usual.bytes, 1.0);
         const auto own = longest_wait_of_a_stream(sample, plan, rank, round_trip);
-        const bool is_certain = own && length >= stall_over_normal * *own;
+        const bool is_certain = own && length >= stall_over_normal * std::max(*own, shortest_pause);
         if (!is_certain && length < stall_over_normal * std::min(in_usual, expected + round_trip)) continue;
         by_rank[rank].lengths.push_back(length);
         if (is_certain) by_rank[rank].certain += length - *own;

@@ -136,9 +136,10 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
 
 void doubt_medians(Record& record) {
     Scan& scan = record.scan.value();
-    const auto uneven = scan.is_conclusive && record.findings.empty() ? uneven_port_of(record) : std::nullopt;
+    const bool has_problem = std::ranges::count(record.findings, Severity::problem, &Finding::severity) != 0;
+    const auto uneven = scan.is_conclusive && !has_problem ? uneven_port_of(record) : std::nullopt;
     if (!uneven) return;
-    record.findings.push_back(*uneven);
+    record.findings.insert(record.findings.begin(), *uneven);
     scan.is_conclusive = false;
     scan.summary = "Inconclusive.";
 }

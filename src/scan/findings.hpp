@@ -17,6 +17,8 @@ bool has_open_loss(const Record& record);
 std::vector<Finding> findings_of(const Record& record, const Reach& reach);
 std::vector<Finding> findings_of(const Record& record, const Speeds& speeds);
 std::vector<Finding> stall_findings_of(const Record& record);
+// For a pair that stalled, each of its ports with a third one, until that shows which is at fault.
+std::vector<Retest> stall_retests_of(const Record& record, const Reach& reach);
 // The port whose medians hide most, if that is over 10%.
 std::optional<Finding> uneven_port_of(const Record& record);
 bool has_lost_all_other_hosts(const Record& record);

@@ -134,7 +134,8 @@ private:
     }
 
     bool retest() {
-        std::vector<Retest> wanted = speeds_.wanted;
+        std::vector<Retest> wanted = stall_retests_of(record_, reach_);
+        wanted.insert(wanted.end(), speeds_.wanted.begin(), speeds_.wanted.end());
         if (!reach_.to_try.empty()) wanted.insert(wanted.begin(), {Purpose::reach, reach_.to_try});
         const unsigned before = step_;
         for (const auto& [purpose, pairs] : wanted) {

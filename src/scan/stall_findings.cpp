@@ -39,18 +39,54 @@ public:
     }
 
     std::vector<Finding> judge() && {
+        accuse_ports();
+        add_pairs();
+        add_hosts();
+        return std::move(findings_);
+    }
+
+    std::vector<Retest> retests(const Reach& reach) && {
+        // Each is about a second of traffic.
+        constexpr std::ptrdiff_t most_tries = 3;
+        accuse_ports();
+        const auto worst =
+            std::ranges::max_element(of_pairs_, {}, [](const auto& pair) { return pair.second.lost(); });
+        if (worst == of_pairs_.end() || !matters(worst->first) || stalls_everywhere()) return {};
+        const Partners partners(record_.cluster, scan_);
+        std::vector<Retest> wanted;
+        for (const unsigned port : {worst->first.first, worst->first.second}) {
+            const Side side{port, true};
+            const auto tries = std::ranges::count_if(scan_.crossings, [&](const Crossing& crossing) {
+                return crossing.purpose == Purpose::suspect && crossing.ports.from == port;
+            });
+            const auto third = partners.choose(side, 0, reach.rails_apart, [&](Side other) {
+                return reach.works(other) && !of_pairs_.contains(std::minmax(port, other.port)) &&
+                       !accused_.contains(other.port);
+            });
+            if (third && tries < most_tries && reach.works(side))
+                wanted.push_back({Purpose::suspect, {side.with(*third)}});
+        }
+        return wanted;
+    }
+
+private:
+    void accuse_ports() {
         for (const LinkDowns& downs : link_downs_)
             for (unsigned port = 0; port < scan_.ports.size(); ++port)
                 if (scan_.ports[port].rank == downs.rank && scan_.ports[port].device == downs.device)
                     accuse(port, fmt::format("During the scan, {}.", describe(record_.cluster, downs)));
         if (!stalls_everywhere())
             while (const auto port = port_in_most_stalls()) accuse(*port, "");
-        add_pairs();
-        add_hosts();
-        return std::move(findings_);
     }
 
-private:
+    // A pair's stalls are also set against all the traffic of its ports, since one hiccup is large beside its
+    // own.
+    bool matters(PortPair pair) const {
+        const StallTally& own = of_pairs_.at(pair);
+        return own.is_proven() ||
+               StallTally{own.stalls, std::min(moving_[pair.first], moving_[pair.second])}.is_costly();
+    }
+
     bool works_after(const Crossing& failed) const {
         return std::ranges::any_of(scan_.crossings, [&](const Crossing& later) {
             return later.ports == failed.ports && later.step > failed.step && !later.failure;
@@ -112,19 +148,19 @@ private:
                              evidence,
                              "",
                              command_for(record_, {port, partner})});
+        accused_.insert(port);
         std::erase_if(of_pairs_, [&](const auto& entry) {
             return entry.first.first == port || entry.first.second == port;
         });
     }
 
-    // What is left follows no port. Each pair's stalls are set against all the traffic of its ports.
+    // What is left follows no port.
     void add_pairs() {
         StallTally all;
         std::vector<unsigned> ports;
         std::optional<PortPair> worst;
         for (const auto& [pair, tally] : of_pairs_) {
-            const StallTally of_its_ports{tally.stalls, std::min(moving_[pair.first], moving_[pair.second])};
-            if (!tally.is_proven() && !of_its_ports.is_costly()) continue;
+            if (!matters(pair)) continue;
             add(all, tally);
             ports.insert(ports.end(), {pair.first, pair.second});
             if (!worst || tally.lost() > of_pairs_.at(*worst).lost()) worst = pair;
@@ -163,6 +199,7 @@ private:
     std::map<PortPair, StallTally> of_pairs_;
     std::map<unsigned, StallTally> of_hosts_;  // by the rank that was not running
     std::vector<LinkDowns> link_downs_;
+    std::set<unsigned> accused_;
     std::vector<Finding> findings_;
 };
 
@@ -171,6 +208,11 @@ private:
 std::vector<Finding> stall_findings_of(const Record& record) {
     return crosses_links(record.cluster, record.scan.value()) ? StallJudge(record).judge()
                                                               : std::vector<Finding>();
+}
+
+std::vector<Retest> stall_retests_of(const Record& record, const Reach& reach) {
+    return crosses_links(record.cluster, record.scan.value()) ? StallJudge(record).retests(reach)
+                                                              : std::vector<Retest>();
 }
 
 std::optional<Finding> uneven_port_of(const Record& record) {

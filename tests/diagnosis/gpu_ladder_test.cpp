@@ -161,7 +161,7 @@ TEST(DiskLadder, ADepthOfOneIsTheCauseAndTheSizeIsNot) {
                  "shallow-queue", 40);
     const Diagnosis large = diagnosis_of("disk-read --size 5M", cluster, truth);
     EXPECT_EQ(large.verdict, Verdict::healthy);
-    EXPECT_THAT(large.summary, HasSubstr("The drive has no rating"));
+    EXPECT_THAT(large.summary, testing::StartsWith("No ceiling is known for the drive"));
 }
 
 TEST(DiskLadder, CompatibilityModeIsNamedOnlyWhereCuFileTookIt) {

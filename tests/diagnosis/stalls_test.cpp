@@ -114,7 +114,8 @@ TEST(Stalls, BenchShowsBothRatesAndCompareAndExplainJudgeByTheLower) {
     Record cut = open_record(to_json_text(simulate(line, one_link(), {.disturb = stalling(2, 1, 1)}).record));
     EXPECT_THAT(problems_in(cut), ElementsAre("stalls"));
     EXPECT_NEAR(cut.measurements[0].rate() / steady.measurements[0].rate(), 1, 1e-6);
-    EXPECT_THAT(render_table_row(cut.measurements[0]), HasSubstr("33% below the median"));
+    EXPECT_THAT(render_table_row(cut.measurements[0]),
+                HasSubstr("a job gets " + text(cut.measurements[0].total().rate())));
     EXPECT_TRUE(compare_records({"old", steady}, {"new", cut}, 0.05).contrast.value().fails());
     const Record busy = simulate(line, one_link(), {.disturb = stalling(2, 1, 1, true)}).record;
     EXPECT_TRUE(compare_records({"old", steady}, {"new", busy}, 0.05).contrast.value().is_inconclusive());
@@ -159,6 +160,17 @@ TEST(Stalls, AScanNamesThePortThatTheyFollow) {
     }
 }
 
+TEST(Stalls, AScanWithTimeForOneRoundAsksAThirdPort) {
+    SimulatedScan job(roce_cluster(4, 1, 1));
+    job.disturb = [&](Crossing& crossing) {
+        if (crossing.ports.from != 1 && crossing.ports.to != 1) return;
+        crossing.stalls = {{Seconds{5}}};
+        job.now += Seconds{job.scan().rounds == 0 ? 5 : 2};
+    };
+    EXPECT_EQ(job.run().rounds, 1);
+    EXPECT_THAT(job.accused(), ElementsAre("stalls: 1"));
+}
+
 TEST(Stalls, AScanExcludesNobodyForStallsEverywhereOrForItsScheduling) {
     SimulatedScan everywhere(roce_cluster(6, 1, 1));
     plant_stalls(everywhere, [](Edge) { return true; });
@@ -171,8 +183,10 @@ TEST(Stalls, AScanExcludesNobodyForStallsEverywhereOrForItsScheduling) {
 }
 
 TEST(Unrated, ASlowHostIsHeldToItsFellows) {
-    for (const char* line : {"allreduce", "write --pairs 2:3", "write --pairs 2:3,0:1"}) {
-        const Diagnosis diagnosis = diagnosis_of(line, unrated(4), {.slow_hosts = {{"host2", gigabits(10)}}});
+    for (const char* line :
+         {"diagnose allreduce", "diagnose write --pairs 2:3", "diagnose write --pairs 2:3,0:1"}) {
+        const Diagnosis diagnosis =
+            simulate(line, unrated(4), {.slow_hosts = {{"host2", gigabits(10)}}}).record.diagnosis.value();
         expect_cause(diagnosis, Verdict::setup, "slow-node-or-link", 10);
         EXPECT_THAT(step_of(diagnosis, "slow-node-or-link").ranks, ElementsAre(2)) << line;
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from lab.hosts import connect
+from lab.hosts import RENDEZVOUS_PORT, connect
 from lab.link import Cut, Link
 from lab.setups import Setup, stage
 
@@ -60,7 +60,7 @@ def test_a_scan_names_the_host_of_a_cut_link(
     wiregap: Path, request: pytest.FixtureRequest, tcp: bool, cut: Cut
 ) -> None:
     mbit = 200 if tcp else 20
-    setup = Setup("" if tcp else "--budget 40s", [Link(mbit)] * 4, mbit, tcp, offload=tcp, cut=cut)
+    setup = Setup("", [Link(mbit)] * 4, mbit, tcp, offload=tcp, cut=cut)
     record = run(wiregap, request, "scan", setup)
     ((rule, ranks),) = problems(record)
     assert rule == "stalls"
@@ -87,7 +87,8 @@ def test_bench_names_an_outage_that_its_median_hides(wiregap: Path, request: pyt
 
 def test_a_rank_that_is_stopped_accuses_no_link(wiregap: Path) -> None:
     stop = "while sleep 0.7 && kill -STOP $! 2>/dev/null; do sleep 0.3; kill -CONT $!; done; wait $!"
-    line = f"{wiregap} diagnose write --transport tcp --link-rate 200Mb/s --json - --world 2 --rendezvous 192.0.2.1:7471"
+    job = f"--world 2 --rendezvous 192.0.2.1:{RENDEZVOUS_PORT}"
+    line = f"{wiregap} diagnose write --transport tcp --link-rate 200Mb/s --json - {job}"
     with connect([Link(200)] * 2) as hosts:
         first, _ = hosts.run_each([f"{line} --rank 0", f"{line} --rank 1 & {stop}"])
     record = json.loads(first.output())

@@ -138,7 +138,7 @@ def tcp_scan(dice: Random) -> Job:
 
 
 def verbs_scan(dice: Random) -> Job:
-    return Job("write", {"ranks": 4}, _rated(dice.randint(12, 25), 4), "40s", scans=True)
+    return Job("write", {"ranks": 4}, _rated(dice.randint(12, 25), 4), scans=True)
 
 
 def loopback_pingpong(dice: Random) -> Job:

@@ -43,6 +43,7 @@ public:
     std::function<void(Crossing&)> disturb = [](Crossing&) {};
     double noise = 0.005, noise_of_a_connection = 0.005;
     std::uint64_t seed = 1;
+    Seconds now{};
     std::map<unsigned, Seconds> deaths;  // by rank
 
 private:
@@ -57,7 +58,8 @@ private:
         const auto lost = losses();
         for (unsigned way = 0; way < (both_ways ? 2U : 1U); ++way) {
             for (const Edge pair : pairs) {
-                Crossing& crossing = crossings.emplace_back(Crossing{pair});
+                Crossing& crossing = crossings.emplace_back();
+                crossing.ports = pair;
                 const bool is_lost =
                     lost.contains(scan().ports[pair.from].rank) || lost.contains(scan().ports[pair.to].rank);
                 const double rate =
@@ -72,21 +74,21 @@ private:
                     crossing.latency = Latency{Seconds{2e-6}, Seconds{3e-6}, Seconds{4e-6}, Seconds{9e-6}};
             }
             for (Edge& pair : pairs) std::swap(pair.from, pair.to);
-            now_ += 3.5 * slice + Seconds{100e-6} * real(pairs.size());
+            now += 3.5 * slice + Seconds{100e-6} * real(pairs.size());
         }
         if (std::ranges::any_of(crossings, [](const Crossing& c) { return c.failure.has_value(); }))
-            now_ += Seconds{1.5};
+            now += Seconds{1.5};
         return crossings;
     }
 
     std::map<unsigned, std::string> losses() override {
         std::map<unsigned, std::string> lost;
         for (const auto& [rank, time] : deaths)
-            if (time <= now_) lost[rank] = "it was lost";
+            if (time <= now) lost[rank] = "it was lost";
         return lost;
     }
 
-    Seconds elapsed() const override { return now_; }
+    Seconds elapsed() const override { return now; }
 
     // Nearly normal.
     double jitter(double sigma) {
@@ -96,7 +98,6 @@ private:
         return std::exp(sigma * sum);
     }
 
-    Seconds now_{};
     std::uint64_t draws_ = 0;
 };
 
