@@ -24,6 +24,8 @@ bool lists(const std::string& components, const std::string& one) {
 Route through_ucx(const Endpoint& endpoint, const Plan& plan) {
     const std::string device = fmt::format("{}:{}", endpoint.nic, endpoint.port.number);
     const std::string lanes = plan.nodes.empty() ? "ib,self" : "ib,sm,self";
+    // It starts its btl components even where UCX carries everything, and that for tcp would listen.
+    offer("OMPI_MCA_btl", "self");
     // Open MPI would otherwise use UCX only on NVIDIA's cards.
     offer("OMPI_MCA_pml_ucx_tls", "any");
     offer("OMPI_MCA_pml_ucx_devices", "any");
@@ -58,15 +60,15 @@ Route steer(const Endpoint& endpoint, const Plan& plan) {
                 .strays = plan.transport == "shm" ? !takes_memory : takes_memory || !lists(btl, wanted)};
     if (plan.transport == "shm" || route.strays) return route;
 
-    // Open MPI refuses a list of interfaces to use beside one to leave out.
-    const std::string prefix = "OMPI_MCA_btl_" + wanted;
+    // The rank's device already follows --device, or else the user's lists. That of the tcp btl has been set
+    // together with the address that it listens on.
     const std::string device =
         is_verbs ? fmt::format("{}:{}", endpoint.nic, endpoint.port.number) : endpoint.nic;
-    const std::string taken = from_environment(prefix + "_if_exclude")
-                                  ? "the interfaces not excluded"
-                                  : offer(prefix + "_if_include", device);
-    route.summary += ", on " + taken;
-    route.strays = taken != device;
+    if (is_verbs) {
+        unset_environment("OMPI_MCA_btl_openib_if_exclude");
+        set_environment("OMPI_MCA_btl_openib_if_include", device);
+    }
+    route.summary += ", on " + device;
     return route;
 }
 

@@ -33,10 +33,12 @@ std::optional<Route> steer(const Variables& wanted) {
     if (wanted.empty()) return std::nullopt;
     Route route;
     for (const auto& [name, value] : wanted) {
-        const std::string taken = from_environment(name).value_or(value);
+        // The rank's device already follows --device, or else the user's list.
+        const bool names_device = value.starts_with('=');
+        const std::string taken = names_device ? value : from_environment(name).value_or(value);
         set_environment(name, taken);
-        const bool names_way = name == "NCCL_NET" || value.starts_with('=');
-        const bool is_same = lower_case(taken) == lower_case(value) || '=' + taken == value;
+        const bool names_way = name == "NCCL_NET" || names_device;
+        const bool is_same = lower_case(taken) == lower_case(value);
         const bool only_tunes = name.starts_with("NCCL_IB_") && !names_way;
         if (names_way || !is_same)
             route.summary += fmt::format("{}{}={}", route.summary.empty() ? "" : ", ", name, taken);

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "model/environment.hpp"
-#include "model/strings.hpp"
 #include "nixl/module.hpp"
 #include "transport/addresses.hpp"
 #include "ucx/path.hpp"
@@ -14,6 +14,15 @@ namespace wiregap::nixl {
 namespace {
 
 nixl_blob_t blob_of(Notice notice) { return {reinterpret_cast<const char*>(&notice), sizeof notice}; }
+
+// NIXL lets the environment override whatever it is told of UCX. Agents that start together want the same
+// values.
+void put_in_environment(const std::map<std::string, std::string>& settings) {
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    for (const auto& [name, value] : settings)
+        if (from_environment("UCX_" + name) != value) set_environment("UCX_" + name, value);
+}
 
 }  // namespace
 
@@ -48,14 +57,12 @@ Agent::Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<s
       registered_(segment_of(gpus_[rank_])) {
     for (const Lane lane : lanes) lanes_.push_back({lane});
     ucx::listen_to_log();
-    std::string config;
-    for (const auto& [name, value] : ucx::steer(endpoint, plan)) {
-        // NIXL cuts its list at every comma.
-        contains(value, ",") ? set_environment("UCX_" + name, value)
-                             : static_cast<void>(config.append(name).append("=").append(value).append(","));
-    }
+    put_in_environment(ucx::steer(endpoint, plan));
+    // NIXL asks UCX to detect a peer's failure, which its shared-memory transports by default cannot.
+    nixl_b_params_t settings;
+    if (endpoint.port.framing == Framing::none) settings["ucx_error_handling_mode"] = "none";
     nixlBackendH* backend = nullptr;
-    check(agent_.createBackend("UCX", {{"engine_config", config}}, backend), "createBackend");
+    check(agent_.createBackend("UCX", settings, backend), "createBackend");
     for (const auto region : regions_)
         if (!region.empty())
             registered_.addDesc({address_of(region.data()), region.size(), gpus_[rank_].value_or(0)});

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <sstream>
 
+#include "library/ucx_tls.hpp"
 #include "model/environment.hpp"
 
 namespace wiregap::ucx {
@@ -43,18 +44,21 @@ std::map<std::string, std::string> steer(const Endpoint& endpoint, const Plan& p
     if (plan.settings.service_level != 0) set("UCX_IB_SL", plan.settings.service_level);
     if (endpoint.gid_index) set("UCX_IB_GID_INDEX", *endpoint.gid_index);
 
-    std::map<std::string, std::string> settings{{"NET_DEVICES", "lo"}};
-    if (is_tcp(framing)) settings = {{"NET_DEVICES", endpoint.nic}, {"TLS", "tcp"}};
-    if (is_rdma(framing))
-        settings = {{"NET_DEVICES", endpoint.nic + ':' + std::to_string(endpoint.port.number)},
-                    {"TLS", "ib"}};
-
+    // NIXL puts the result into the environment, so the user's values are those of the first call.
+    static const std::string users_tls = from_environment("UCX_TLS").value_or("");
+    static const std::optional<std::string> users_devices = from_environment("UCX_NET_DEVICES");
     // Not cuda_ipc, which would pass the NIC by.
-    if (plan.gpu_of(endpoint.rank) && settings.contains("TLS")) settings["TLS"] += ",cuda_copy";
-    std::erase_if(settings,
-                  [](const auto& setting) { return from_environment("UCX_" + setting.first).has_value(); });
-
-    return settings;
+    const std::string for_gpu = plan.gpu_of(endpoint.rank) ? ",cuda_copy" : "";
+    // The rank is given an interface only if the user has asked for tcp.
+    if (is_tcp(framing))
+        return {{"NET_DEVICES", endpoint.nic},
+                {"TLS", ucx_tls::asks_for_tcp(users_tls) ? users_tls : "tcp" + for_gpu}};
+    // Loopback without tcp is no device at all, which keeps shared memory off the NICs.
+    if (!is_rdma(framing)) return {{"NET_DEVICES", "lo"}, {"TLS", ucx_tls::without_tcp(users_tls)}};
+    const bool keeps_users_tls = !users_tls.empty() && ucx_tls::allows_rdma(users_tls);
+    return {
+        {"NET_DEVICES", users_devices.value_or(endpoint.nic + ':' + std::to_string(endpoint.port.number))},
+        {"TLS", keeps_users_tls ? ucx_tls::without_tcp(users_tls) : "ib" + for_gpu}};
 }
 
 void listen_to_log() {

@@ -7,8 +7,9 @@
 
 namespace wiregap::ucx {
 
-// Returns UCX's settings that keep it on the endpoint's device, less those that the environment has. Those of
-// an RDMA port go into the environment, the only way to them that all versions share.
+// Returns the settings that keep UCX on the endpoint's device, and leave tcp closed unless that is an
+// interface. They take in the user's UCX_TLS and UCX_NET_DEVICES, and must override those. The settings of an
+// RDMA port go into the environment, the only way to them that all versions share.
 std::map<std::string, std::string> steer(const Endpoint& endpoint, const Plan& plan);
 
 // No call of UCX tells what its lanes are for, and NIXL hides the endpoints. But both log each new endpoint's

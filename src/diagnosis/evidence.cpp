@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ceiling/formulas.hpp"
+#include "model/device_list.hpp"
 #include "model/fabric.hpp"
 
 namespace wiregap {
@@ -15,17 +16,6 @@ int standing_of(const Report& report) {
     if (is_collective(report)) return 3;
     if (report.workload == "copy" || report.workload.starts_with("disk")) return 0;
     return report.source == "perftest" || report.source == "iperf3" ? 1 : 2;
-}
-
-// NCCL takes a name as a prefix unless the list begins with "=". The others take it whole.
-bool selects(std::string_view list, PortRef ref, bool by_prefix) {
-    const bool excludes = list.starts_with('^');
-    list.remove_prefix(excludes ? 1 : 0);
-    by_prefix = by_prefix && !list.starts_with('=');
-    list.remove_prefix(list.starts_with('=') ? 1 : 0);
-    return excludes != std::ranges::any_of(names_in(list), [&](std::string_view name) {
-               return by_prefix ? ref.nic->name.starts_with(name) : ref.nic->name == name;
-           });
 }
 
 // Each library has its own. With no run to tell which, UCX's is taken to be for MPI beside NCCL.

@@ -18,6 +18,8 @@
 #include "group/token.hpp"
 #include "model/environment.hpp"
 #include "model/units.hpp"
+#include "transport/listen_interface.hpp"
+#include "transport/module.hpp"
 
 namespace wiregap {
 namespace {
@@ -108,6 +110,16 @@ void reserve_descriptors_for_mpirun(unsigned ranks) {
                                    needed, ranks, limit.rlim_max));
 }
 
+// Without this module mpirun would listen on every interface. It is named by a descriptor, which mpirun must
+// inherit, since LD_PRELOAD takes no path with a space or a colon.
+Descriptor preload_bind_module(const std::string& users_preload) {
+    const std::string file = module_file("bind");
+    Descriptor module(or_throw(open(file.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + file));
+    set_environment("LD_PRELOAD", fmt::format("/proc/self/fd/{} {}", module.get(), users_preload));
+    set_environment(listen_interface_variable, "lo");
+    return module;
+}
+
 }  // namespace
 
 LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> arguments, bool survives) {
@@ -154,7 +166,11 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
                                       {"ras", "^slurm"},
                                       {"regx", "naive"}})
         set_environment(std::string("OMPI_MCA_") + name, value);
+    const std::string users_preload = from_environment("LD_PRELOAD").value_or("");
+    const Descriptor bind_module = preload_bind_module(users_preload);
     std::vector<std::string> words{"mpirun",
+                                   "-x",
+                                   "LD_PRELOAD=" + users_preload,
                                    "--allow-run-as-root",
                                    "--oversubscribe",
                                    "--bind-to",
@@ -175,7 +191,7 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
     const auto session = std::filesystem::path(from_environment("TMPDIR").value_or("/tmp")) /
                          ("wiregap-" + random_token().substr(0, 12));
     set_environment("OMPI_MCA_orte_top_session_dir", session);
-    const pid_t mpirun = start("mpirun", std::move(words), -1, mask, SIGTERM);
+    const pid_t mpirun = start("mpirun", std::move(words), bind_module.get(), mask, SIGTERM);
     LocalEnding ending;
     int status = 0;
     bool has_lost_stdout = false;

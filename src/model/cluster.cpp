@@ -28,9 +28,10 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
     std::vector<PortRef> ports = ports_of(cluster.host_of(rank));
     std::erase_if(ports, [](PortRef ref) { return !ref.port->active; });
     if (!is_rdma(ports.at(0).port->framing)) {
-        // A host's name may have led a rank to rank 0 over loopback, which other hosts cannot reach.
-        const bool unreachable = cluster.known_hosts() > 1 && ports.size() > 1 && ports[0].nic->name == "lo";
-        return device_name(ports[unreachable ? 1 : 0]);
+        // Whatever address led a rank to rank 0, a job of one host keeps to loopback, and any other cannot.
+        const auto fitting = std::ranges::find_if(
+            ports, [&](PortRef ref) { return (ref.nic->name == "lo") == (cluster.known_hosts() <= 1); });
+        return device_name(fitting != ports.end() ? *fitting : ports[0]);
     }
     if (const auto number = cluster.ranks[rank].gpu; number && !cluster.has_pretend_nodes())
         if (const auto& nearest = cluster.gpu(rank, *number).nic) return *nearest;

@@ -18,6 +18,8 @@ inline void set_environment(const std::string& name, const std::string& value) {
     setenv(name.c_str(), value.c_str(), 1);
 }
 
+inline void unset_environment(const std::string& name) { unsetenv(name.c_str()); }
+
 // NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace wiregap

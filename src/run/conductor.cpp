@@ -41,8 +41,11 @@ std::size_t Conductor::session_for(const Plan& plan) {
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
-    const std::vector<Answer> opened =
-        tell({.verb = Verb::open, .session = session, .plan = plan, .cpus = cpus_for(plan, cluster_)});
+    const std::vector<Answer> opened = tell({.verb = Verb::open,
+                                             .session = session,
+                                             .plan = plan,
+                                             .cpus = cpus_for(plan, cluster_),
+                                             .on_one_host = cluster_.hosts.size() == 1});
     Order connect{.verb = Verb::connect, .session = session};
     connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
     for (std::size_t rank = 0; rank < opened.size(); ++rank)

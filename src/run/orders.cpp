@@ -6,12 +6,12 @@ namespace wiregap {
 
 WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
 WIREGAP_JSON(Order, verb, tentative, patience, seat, transport, session, plan, addresses, operations, epoch,
-             crowded, starts, cpus, gpus, makers, file_size)
+             crowded, starts, cpus, on_one_host, gpus, makers, file_size)
 WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
-WIREGAP_JSON(Answer, error, host, devices, rank, addresses, heard, start, end, operation_times, entries,
-             lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters, memory,
-             gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, pauses, link_downs)
+WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,
+             entries, lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters,
+             memory, gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, pauses, link_downs)
 
 namespace {
 

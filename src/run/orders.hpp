@@ -12,6 +12,7 @@
 #include "model/measurement.hpp"
 #include "model/report.hpp"
 #include "model/request.hpp"
+#include "run/device_variables.hpp"
 
 namespace wiregap {
 
@@ -35,6 +36,7 @@ struct Order {
     std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
     std::vector<Seconds> starts{};                      // run: by rank, on its machine's monotonic clock
     std::vector<std::string> cpus{};                    // open: by rank
+    bool on_one_host = false;                           // open
     GpuNumbers gpus{};                                  // wake_gpu
     std::vector<unsigned> makers{};                     // make_file: the ranks whose turn it is
     Bytes file_size{};                                  // make_file: of a new one
@@ -44,6 +46,7 @@ struct Answer {
     std::optional<std::string> error{};
     std::optional<Host> host{};          // survey
     std::vector<std::string> devices{};  // survey: this rank's --device
+    NetworkVariables variables{};        // survey: those in its environment
     std::vector<MemoryChoice> memory{};  // survey: its --memory
     std::vector<Gpu> gpus{};             // survey and wake_gpu: those that it sees
     std::string why_no_gpu{};

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "model/environment.hpp"
 #include "readers/read.hpp"
+#include "run/library_sockets.hpp"
 #include "transport/gpu/gpu.hpp"
 #include "transport/gpu/paths.hpp"
 #include "transport/transports.hpp"
@@ -26,6 +28,11 @@ std::string partners_of(const Plan& plan, unsigned rank) {
 }
 
 }  // namespace
+
+Performer::Performer(RankSetup setup, Pulse& pulse) : setup_(std::move(setup)), pulse_(pulse) {
+    // UCX reads this list itself, and --device wins over it.
+    if (!setup_.request.devices.empty()) unset_environment("UCX_NET_DEVICES");
+}
 
 Answer Performer::obey(const Order& order) {
     pulse_.beat();
@@ -77,7 +84,7 @@ Answer Performer::perform(const Order& order) {
     for (const Backend* library : libraries_)
         if (order.verb == Verb::leave && library->leave != nullptr) library->leave(pulse_);
     const unsigned seat = order.seat.value_or(setup_.rank);
-    if (order.plan) return open(order.session, *order.plan, seat, order.cpus.at(seat));
+    if (order.plan) return open(order, seat);
     const auto found = parts_.find(order.session);
     if (found == parts_.end() || order.verb > Verb::check) return {};  // this rank has no part in it
 
@@ -113,6 +120,7 @@ Answer Performer::survey(const std::string& transport) {
     if (setup_.rank != 0) host_.pci.clear();
     Answer answer{.host = host_,
                   .devices = setup_.request.devices,
+                  .variables = variables_,
                   .memory = setup_.request.memory,
                   .rank = {.device = "",
                            .cpus = allowed_cpus_,
@@ -153,7 +161,8 @@ Answer Performer::make_file(const Order& order) try {
     throw;
 }
 
-Answer Performer::open(std::size_t id, const Plan& plan, unsigned seat, const std::string& cpus) {
+Answer Performer::open(const Order& order, unsigned seat) {
+    const Plan& plan = order.plan.value();
     if (!takes_part(plan, seat)) return {};
     const auto ports = ports_of(host_);
     const auto port_on = [&](unsigned rail) {
@@ -167,8 +176,10 @@ Answer Performer::open(std::size_t id, const Plan& plan, unsigned seat, const st
     part.endpoint = {seat, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
     for (unsigned rail = 1; rail < plan.rails(); ++rail) part.endpoint.more_rails.push_back(port_on(rail));
     link_downs(part.endpoint);  // so that they count from here
-    part.cpus = cpus;
-    move_to(cpus);  // first, since memory comes from the node that touches it
+    if (plan.library && !std::exchange(has_confined_library_, true))
+        confine_library_sockets(setup_.request, part.endpoint, setup_.hints, order.on_one_host);
+    part.cpus = order.cpus.at(seat);
+    move_to(part.cpus);  // first, since memory comes from the node that touches it
     if (const auto number = plan.gpu_of(seat)) (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
     const char* module = plan.copy ? "cuda" : plan.disk ? module_of(plan.disk->engine) : nullptr;
     const Backend& backend = setup_.load(module != nullptr ? module : plan.library.value_or(plan.transport));
@@ -178,7 +189,7 @@ Answer Performer::open(std::size_t id, const Plan& plan, unsigned seat, const st
     Answer answer;
     for (const Connection* connection : part.session->connections())
         answer.addresses.push_back(connection->address());
-    parts_.emplace(id, std::move(part));
+    parts_.emplace(order.session, std::move(part));
     return answer;
 }
 

@@ -25,7 +25,7 @@ struct RankSetup {
 // Carries out rank 0's orders on one rank.
 class Performer {
 public:
-    Performer(RankSetup setup, Pulse& pulse) : setup_(std::move(setup)), pulse_(pulse) {}
+    Performer(RankSetup setup, Pulse& pulse);
 
     // Errors name this rank. After one, connections stay open, so that the peers do not fail first.
     Answer obey(const Order& order);
@@ -48,7 +48,7 @@ private:
     Answer survey(const std::string& transport);
     Answer wake_gpu(std::optional<unsigned> number);
     Answer make_file(const Order& order);
-    Answer open(std::size_t id, const Plan& plan, unsigned seat, const std::string& cpus);
+    Answer open(const Order& order, unsigned seat);
     Answer run(Part& part, const Patience& patience, Seconds start);
     Answer check(Part& part, const Patience& patience);
     Answer attempt(const Order& order);
@@ -66,10 +66,12 @@ private:
     Seconds frozen_at_check_{};
     Seconds descheduled_{};  // since the last check: in a run queue, or by the hypervisor
     std::map<std::pair<std::string, unsigned>, std::uint64_t> first_link_downs_;  // by NIC and port
+    NetworkVariables variables_ = users_network_variables();
     std::string allowed_cpus_ = cpus::allowed();
     std::string cpus_ = allowed_cpus_;
     Host host_;
     std::vector<const Backend*> libraries_;
+    bool has_confined_library_ = false;
     std::optional<TestFile> file_;
     std::map<std::size_t, Part> parts_;
 };

@@ -7,13 +7,13 @@
 #include <map>
 
 #include "library/libraries.hpp"
+#include "library/ucx_tls.hpp"
 #include "model/environment.hpp"
 #include "probe/cpus.hpp"
+#include "run/devices.hpp"
 #include "run/files.hpp"
 #include "run/gpus.hpp"
-#include "run/pinning.hpp"
 #include "run/planner.hpp"
-#include "run/rails.hpp"
 #include "run/refusals.hpp"
 #include "transport/transports.hpp"
 #include "workload/disk/engines.hpp"
@@ -31,26 +31,6 @@ std::optional<std::string> obstacle(const std::vector<Answer>& answers) {
             return where + "no port is active";
     }
     return std::nullopt;
-}
-
-std::string active_devices(const Host& host) {
-    std::vector<std::string> names;
-    for (const PortRef ref : ports_of(host))
-        if (ref.port->active) names.push_back(device_name(ref));
-    return fmt::format("{}", fmt::join(names, ", "));
-}
-
-// "mlx5_0" stands for its first active port, and "mlx5_0:1" is accepted for a NIC of one port too.
-std::string named_device(const Host& host, const std::string& wanted, const std::string& transport) {
-    bool exists = false;
-    for (const PortRef ref : ports_of(host)) {
-        if (wanted != ref.nic->name && wanted != port_name(ref)) continue;
-        if (ref.port->active) return device_name(ref);
-        exists = true;
-    }
-    throw UsageError(fmt::format("--device: '{}' {} on {}; the active {} devices there are {}", wanted,
-                                 exists ? "is down" : "was not found", host.name, transport,
-                                 active_devices(host)));
 }
 
 std::vector<Answer> survey(const Ask& ask, const std::string& transport) {
@@ -78,21 +58,7 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
                         transport, cluster.hosts.size()));
 
     assign_gpus(cluster, answers);
-    std::vector<std::vector<std::string>> all_named;
-    for (unsigned rank = 0; rank < answers.size(); ++rank) {
-        const Host& host = cluster.host_of(rank);
-
-        std::vector<std::string>& named = all_named.emplace_back();
-        for (const std::string& wanted : answers[rank].devices)
-            named.push_back(named_device(host, wanted, transport));
-        cluster.ranks[rank].device =
-            named.empty() ? default_device(cluster, rank) : named[cluster.local_rank(rank) % named.size()];
-    }
-    if (std::ranges::all_of(
-            answers, [](const Answer& answer) { return answer.devices.empty() && answer.gpus.empty(); }))
-        swap_for_nearer_nics(cluster);
-    if (request.rails > 1U && find_transport(transport).has_queue_pairs)
-        assign_rails(cluster, all_named, *request.rails);
+    assign_devices(cluster, answers, request);
     return cluster;
 }
 
@@ -122,9 +88,31 @@ unsigned traffic_class_of_ucx(const Cluster& cluster) {
 }
 
 // Its log names one lane of several rails, so a choice of devices is a doubt in itself.
-bool ucx_has_a_choice() {
-    const std::string devices = from_environment("UCX_NET_DEVICES").value_or("");
-    return devices == "all" || devices.find_first_of(",^") != std::string::npos;
+bool ucx_has_a_choice(const std::vector<Answer>& answers) {
+    return std::ranges::any_of(answers, [](const Answer& answer) {
+        const std::string devices = value_in(answer.variables, "UCX_NET_DEVICES");
+        return answer.devices.empty() &&
+               (devices == "all" || devices.find_first_of(",^[") != std::string::npos);
+    });
+}
+
+// Whether the user lets UCX go over that native transport's devices, on every rank. Only tcp must be asked
+// for.
+bool ucx_may_use(const std::string& native, const std::vector<Answer>& answers) {
+    return std::ranges::all_of(answers, [&](const Answer& answer) {
+        const std::string tls = value_in(answer.variables, "UCX_TLS");
+        if (native == "shm") return ucx_tls::allows_shared_memory(tls);
+        return !answer.devices.empty() ||
+               (native == "tcp" ? ucx_tls::asks_for_tcp(tls) : ucx_tls::allows_rdma(tls));
+    });
+}
+
+std::string how_to_ask_for_tcp(const Cluster& cluster) {
+    return fmt::format(
+        "UCX's tcp transport lets whoever reaches it read and write a rank's memory, so it is opened only on "
+        "request: give every rank --device {} or UCX_TLS=tcp, or measure the network without {} by "
+        "--transport tcp",
+        cluster.ranks[0].device, cluster.library.value());
 }
 
 // One small operation on every edge.
@@ -144,9 +132,10 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
                       std::vector<std::string>& notes) {
     const std::string version = load_everywhere(ask, library);
     std::optional<std::string> refusal, failure;
+    std::string about_tcp;
     for (const std::string native : {"shm", "verbs", "tcp"}) {
         const std::vector<Answer> answers = survey(ask, native);
-        if (obstacle(answers)) continue;
+        if (obstacle(answers) || (native != "tcp" && !ucx_may_use(native, answers))) continue;
         Cluster cluster;
         Plan plan;
         try {
@@ -159,18 +148,28 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
             if (!refusal && native != "shm") refusal = error.what();
             continue;
         }
+        if (!ucx_may_use(native, answers)) {
+            about_tcp = ". " + how_to_ask_for_tcp(cluster);
+            if (!refusal)
+                refusal = library + " has neither shared memory nor RDMA to use between these ranks";
+            break;
+        }
         Conductor conductor(ask, cluster, Clock::now());
         const Trial trial = conductor.try_out(plan, request.timeout / 2);
         conductor.close_all();
         const std::string taken = trial.route ? kind_of(trial.route->lanes.at(0)) : "";
-        if (taken == native || (!trial.failure && native == "tcp")) {
-            cluster.library_strays =
-                taken != native || !follows(*trial.route, cluster) || (native != "shm" && ucx_has_a_choice());
+        // A rank that has no peer works anywhere, and names no lanes.
+        if (taken == native || (!trial.failure && (native == "tcp" || !trial.route))) {
+            cluster.library_strays = taken != native || !follows(*trial.route, cluster) ||
+                                     (native == "verbs" && ucx_has_a_choice(answers));
             if (cluster.library_strays)
                 notes.push_back(
                     fmt::format("{} may not keep to the ranks' devices, so it has no ceiling; see "
                                 "UCX_NET_DEVICES and UCX_TLS.",
                                 library));
+            // A scan tries a library on one pair only, and chooses its ports afterwards.
+            if (request.command != Command::scan)
+                note_devices(cluster, devices_of_ranks(cluster), answers, request, notes);
             return cluster;
         }
         failure = fmt::format(
@@ -179,22 +178,19 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
         if (native == "verbs")
             notes.push_back(fmt::format("{} is not using the active RDMA ports: {}.", library, *failure));
     }
-    if (!failure) throw UsageError(refusal.value_or("no native transport has an active device"));
+    if (!failure) throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
     throw RunError(
         fmt::format("{} cannot use the ranks' devices: {}; see whether ucx_info -d lists them, and "
-                    "ucx_perftest runs on them",
-                    library, *failure));
+                    "ucx_perftest runs on them{}",
+                    library, *failure, about_tcp));
 }
 
 // Left to itself, NCCL takes no NIC on one host.
 bool stays_on_one_host(const Ask& ask, const Request& request) {
     if (request.library != "nccl" || request.transport) return false;
     const std::vector<Answer> answers = survey(ask, "shm");
-    return std::ranges::all_of(answers, [&](const Answer& answer) {
-        return answer.devices.empty() && answer.host && answers[0].host &&
-               answer.host->machine == answers[0].host->machine &&
-               answer.host->network == answers[0].host->network;
-    });
+    return is_one_host(answers) &&
+           std::ranges::all_of(answers, [](const Answer& answer) { return answer.devices.empty(); });
 }
 
 Cluster place_on_a_transport(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
@@ -206,10 +202,14 @@ Cluster place_on_a_transport(const Ask& ask, const Request& request, std::vector
     if (const auto reason = obstacle(answers); reason && !request.transport) {
         notes.push_back(fmt::format("Using tcp, since verbs is not available: {}.", *reason));
         answers = survey(ask, transport = "tcp");
+    } else if (const auto note = transport == "verbs" ? tcp_by_variables(answers, request) : std::nullopt) {
+        notes.push_back(*note);
+        answers = survey(ask, transport = "tcp");
     }
     if (const auto reason = obstacle(answers))
         throw RunError(fmt::format("{} is not available: {}", transport, *reason));
     Cluster cluster = cluster_of(transport, answers, request);
+    note_devices(cluster, devices_of_ranks(cluster), answers, request, notes);
     if (request.library) {
         find_library(*request.library).check(request, transport);
         cluster.steers_library = request.transport || !answers[0].devices.empty();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "run/device_variables.hpp"
 #include "run/pinning.hpp"
 #include "run/planner.hpp"
 #include "run/rails.hpp"
@@ -28,9 +29,11 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
             is_default && own[0] == default_device(cluster, rank) && (rails.empty() || own == rails[rank]);
         if (cluster.ranks[rank].host == 0) local.insert(local.end(), own.begin(), own.end());
     }
-    // A library that is given no device takes shared memory.
-    const bool could_stray =
-        plan.transport == cluster.library && cluster.hosts.size() == 1 && cluster.transport != "shm";
+    // With no --device, the user's variables would choose. NCCL that was left to itself must stay so.
+    if (has_device_variable(users_network_variables())) is_default = plan.library == "nccl" && !plan.steers;
+    // A library that is given no device takes shared memory, and does not open tcp.
+    const bool could_stray = plan.transport == cluster.library && cluster.transport != "shm" &&
+                             (cluster.hosts.size() == 1 || cluster.transport == "tcp");
     return is_default && !could_stray && plan.devices == cluster.devices()
                ? ""
                : fmt::format(" --device {}", fmt::join(local, ","));

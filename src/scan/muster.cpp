@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "run/devices.hpp"
 #include "run/placement.hpp"
 #include "run/planner.hpp"
 #include "scan/ports.hpp"
@@ -43,6 +44,23 @@ Cluster try_library(const Roll& roll, const Request& request, std::vector<std::s
         }
 }
 
+// A rank whose variables select no active port is lost to the scan, unless that is so on all: then they are
+// wrong.
+SelectedPorts selected_ports(Record& record, const std::vector<Answer>& surveys, const Request& request) {
+    std::vector<LostRank>& lost = record.scan.value().lost;
+    SelectedPorts selected;
+    for (unsigned rank = 0; rank < surveys.size(); ++rank) {
+        if (std::ranges::count(lost, rank, &LostRank::rank) != 0) continue;
+        const Selection selection = selection_of(record.cluster, rank, surveys[rank], request);
+        for (const PortRef ref : selection.ports)
+            selected[record.cluster.ranks[rank].host].insert(device_name(ref));
+        if (!selection.error) continue;
+        lost.push_back({rank, fmt::format("rank {}: {}", rank, *selection.error)});
+        if (lost.size() == surveys.size()) throw UsageError(*selection.error);
+    }
+    return selected;
+}
+
 }  // namespace
 
 void muster(const Roll& roll, const Request& given, Record& record) {
@@ -67,6 +85,9 @@ void muster(const Roll& roll, const Request& given, Record& record) {
     };
     if (!request.transport && 2 * able(answers) < able(present)) {
         record.notes.push_back(fmt::format("Using tcp, since most ranks cannot use verbs: {}.", why_not()));
+        answers = survey(tried.transport = "tcp");
+    } else if (const auto note = tcp_by_variables(present, request)) {
+        record.notes.push_back(*note);
         answers = survey(tried.transport = "tcp");
     }
     if (able(answers) == 0)
@@ -93,7 +114,10 @@ void muster(const Roll& roll, const Request& given, Record& record) {
     record.cluster.hosts = std::move(placed.hosts);
     record.cluster.ranks = std::move(placed.ranks);
     record.cluster.link_rate = request.link_rate;
-    choose_ports(record, named);
+    choose_ports(record, named, selected_ports(record, present, request));
+    UsedDevices used;
+    for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);
+    note_devices(record.cluster, used, present, request, record.notes);
     if (find_transport(record.cluster.transport).shares_memory && spans_hosts(record.cluster, scan))
         throw UsageError("--transport shm needs all ranks on one host; use verbs or tcp");
 }

@@ -69,6 +69,25 @@ std::vector<std::string> default_ports(const Cluster& cluster, unsigned rank, co
     return names;
 }
 
+// A prefix also selects ports that were never cabled, so one that is down counts only if it is active on at
+// least half of the hosts.
+std::vector<std::string> cabled_ports(const Cluster& cluster, const Host& host,
+                                      const std::set<std::string>& selected) {
+    std::vector<std::string> names;
+    for (const PortRef ref : ports_of(host)) {
+        const std::string name = device_name(ref);
+        const auto has_it_active = [&](const Host& other) {
+            const auto found = find_port(other, name);
+            return found && found->port->active;
+        };
+        if (selected.contains(name) &&
+            (ref.port->active ||
+             2 * std::ranges::count_if(cluster.hosts, has_it_active) >= std::ssize(cluster.hosts)))
+            names.push_back(name);
+    }
+    return names;
+}
+
 // In even shares, and to ranks that are bound near them: a far one would make a sound port look slow.
 std::vector<ScanPort> share_out(const Cluster& cluster, const std::vector<unsigned>& ranks,
                                 const std::vector<std::string>& names) {
@@ -89,7 +108,9 @@ std::vector<ScanPort> share_out(const Cluster& cluster, const std::vector<unsign
 // Of one host, with the rank that would drive each.
 std::vector<ScanPort> wanted_ports(const Cluster& cluster, const std::vector<unsigned>& ranks,
                                    const std::vector<std::vector<std::string>>& named,
-                                   const UsualPorts& usual) {
+                                   const SelectedPorts& selected, const UsualPorts& usual) {
+    if (const auto own = selected.find(cluster.ranks[ranks[0]].host); own != selected.end())
+        return share_out(cluster, ranks, cabled_ports(cluster, cluster.host_of(ranks[0]), own->second));
     if (named.empty() || named[ranks[0]].empty())
         return share_out(cluster, ranks, default_ports(cluster, ranks[0], usual));
     std::vector<ScanPort> wanted;
@@ -124,7 +145,8 @@ void refuse_unknown(const Cluster& cluster, const Scan& scan) {
 
 }  // namespace
 
-void choose_ports(Record& record, const std::vector<std::vector<std::string>>& named) {
+void choose_ports(Record& record, const std::vector<std::vector<std::string>>& named,
+                  const SelectedPorts& selected) {
     Cluster& cluster = record.cluster;
     Scan& scan = record.scan.value();
     std::vector<std::vector<unsigned>> by_host(cluster.hosts.size());
@@ -136,7 +158,7 @@ void choose_ports(Record& record, const std::vector<std::vector<std::string>>& n
     std::erase_if(by_host, [](const auto& ranks) { return ranks.empty(); });
     const UsualPorts usual = usual_ports(cluster);
     for (const std::vector<unsigned>& ranks : by_host) {
-        std::vector<ScanPort> wanted = wanted_ports(cluster, ranks, named, usual);
+        std::vector<ScanPort> wanted = wanted_ports(cluster, ranks, named, selected, usual);
         align_rails(wanted, usual.names);
         if (wanted.empty())
             scan.lost.push_back({ranks[0], fmt::format("rank {} has no active port", ranks[0])});

@@ -8,10 +8,14 @@
 
 namespace wiregap {
 
+std::string module_file(const std::string& name) {
+    const auto program = std::filesystem::read_symlink("/proc/self/exe");
+    return program.parent_path().parent_path() / "lib" / "wiregap" / (name + ".so");
+}
+
 // Modules stay loaded: vendor libraries leave threads and exit handlers behind.
 const void* load_module(const std::string& name, const char* symbol, const std::string& remedy) {
-    const auto program = std::filesystem::read_symlink("/proc/self/exe");
-    const auto file = program.parent_path().parent_path() / "lib" / "wiregap" / (name + ".so");
+    const std::string file = module_file(name);
     if (!std::filesystem::exists(file))
         throw RunError("this build has no " + name +
                        " module; install that library with its headers, and build again");

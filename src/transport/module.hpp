@@ -6,6 +6,9 @@ namespace wiregap {
 
 struct Backend;
 
+// Where a module lies, if this build has it.
+std::string module_file(const std::string& name);
+
 // An object of a module that lies beside the program. Throws a RunError that says what is missing, and ends
 // with `remedy` if that is the module's library.
 const void* load_module(const std::string& name, const char* symbol, const std::string& remedy);

@@ -18,6 +18,7 @@ def test_an_install_can_be_moved(program: Program) -> None:
     (program.folder / "link").symlink_to(prefix / "bin/wiregap")
     program.path = program.folder / "link"
     assert "GB/s" in program.run("bench write --transport ucx --duration 0.1s")[0]
+    assert program.run("bench allreduce --library mpi --transport shm -s 1K -n 4")[1] == ""
 
     commands = re.findall(r"^  (\w+)  ", program.run("--help")[0], re.MULTILINE)
     page = (prefix / "share/man/man1/wiregap.1").read_text().partition("COMMANDS")[2].partition(".SH")[0]

@@ -4,7 +4,9 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <nccl.h>
+#include <netinet/in.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -63,6 +65,24 @@ void say(const char* subsystem, const std::string& words) {
     std::fprintf(log_file, "host:%d:%d [%d] NCCL INFO %s\n", getpid(), gettid(), current_gpu(),
                  words.c_str());
     std::fflush(log_file);
+}
+
+// NCCL's bootstrap listens on the first interface that NCCL_SOCKET_IFNAME names, or else on the first that is
+// not loopback. Nothing connects to this one.
+void listen_as_the_bootstrap_does() {
+    const std::string wanted = setting("NCCL_SOCKET_IFNAME");
+    ifaddrs* all = nullptr;
+    getifaddrs(&all);
+    for (const ifaddrs* entry = all; entry != nullptr; entry = entry->ifa_next) {
+        const std::string name = entry->ifa_name;
+        if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET ||
+            (wanted.empty() ? name == "lo" : wanted != '=' + name && !name.starts_with(wanted)))
+            continue;
+        const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (bind(listener, entry->ifa_addr, sizeof(sockaddr_in)) == 0) listen(listener, 1);
+        break;
+    }
+    freeifaddrs(all);
 }
 
 std::string via() {
@@ -257,6 +277,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* made, int ranks, ncclUniqueId id, int 
         say("INIT", via().starts_with("NET/IB") ? "Using network IB" : "Using network Socket");
         say("INIT", "comm 0x1 rank " + std::to_string(rank) + " nRanks " + std::to_string(ranks) +
                         " nNodes 1 localRanks " + std::to_string(ranks));
+        listen_as_the_bootstrap_does();
         *made = new ncclComm(all);
     });
 }

@@ -148,7 +148,7 @@ DROP = "nft 'table ip cut {{ chain in {{ type filter hook input priority 0; {} d
     ],
 )
 def test_the_link_between_two_hosts_fails(victim: Victim, fault: str) -> None:
-    line = f"{victim.line(LONG)} --world 2 --rendezvous 192.0.2.1:{hosts.RENDEZVOUS_PORT} --rank"
+    line = f"{victim.line(LONG)} --device e0 --world 2 --rendezvous 192.0.2.1:{hosts.RENDEZVOUS_PORT} --rank"
     both = f"ip netns exec h1 {line} 1 & {line} 0; first=$?; wait $!; exit $((first == $? ? first : 99))"
     ending = victim.run(both, fault)
     ending.expect_failure("silent|no progress|stuck|unreachable")

@@ -166,7 +166,7 @@ def gloo_ring(dice: Random) -> Job:
 
 
 def ucx_stream(dice: Random) -> Job:
-    return replace(tcp_stream(dice).with_options(transport="ucx"), workload="send")
+    return replace(tcp_stream(dice).with_options(transport="ucx", device="e0"), workload="send")
 
 
 def loopback_allreduce(dice: Random) -> Job:

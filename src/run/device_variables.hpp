@@ -1,0 +1,48 @@
+#pragma once
+
+// The environment variables by which a user's own job chooses its network, and which ports they select.
+
+#include <map>
+#include <span>
+
+#include "model/cluster.hpp"
+#include "model/request.hpp"
+
+namespace wiregap {
+
+using NetworkVariables = std::map<std::string, std::string>;
+
+// Those that this process had at the first call, which must come before any library is steered.
+const NetworkVariables& users_network_variables();
+// Empty if it is not set.
+std::string value_in(const NetworkVariables& variables, const std::string& name);
+
+struct DeviceVariable {
+    const char* name;
+    const char* transport;  // whose devices it names: "tcp" or "verbs"
+    const char* library;    // that reads it
+    bool by_prefix = false;
+    bool excludes = false;
+};
+
+// Where two variables contradict each other, the earlier one counts.
+std::span<const DeviceVariable> device_variables();
+bool has_device_variable(const NetworkVariables& variables);
+// A library's run follows that library's variables. wiregap's own traffic stands in for any job's, and
+// follows them all.
+bool applies_to(const DeviceVariable& variable, const Request& request, const std::string& transport);
+
+struct Selection {
+    std::vector<PortRef> ports{};          // of the host, down or active; none if no variable applies
+    std::vector<std::string> variables{};  // that they agree with
+    std::optional<std::string> error{};    // if variables apply, and none of them selects an active port
+};
+
+// Loopback is never selected, since no other host reaches it.
+Selection select_ports(const Host& host, const std::string& transport, const NetworkVariables& variables,
+                       const Request& request);
+
+// Why the user's own job would go between hosts over tcp though there are RDMA ports, if it would.
+std::optional<std::string> reason_to_use_tcp(const NetworkVariables& variables, const Request& request);
+
+}  // namespace wiregap
