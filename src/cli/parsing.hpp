@@ -60,7 +60,8 @@ inline void add_outputs(CLI::App* app, Outputs& outputs, Word group = "Options")
     add("--html", "Write a report: one page that needs no network", outputs.html);
     add("--csv", "Write the figures for a spreadsheet", outputs.csv);
     add("--markdown", "Write the result for a bug report", outputs.markdown);
-    app->add_flag("--anonymize", outputs.anonymize, "Replace host names, addresses and GUIDs in every output")
+    app->add_flag("--anonymize", outputs.anonymize,
+                  "Replace host and user names, addresses, GUIDs and paths in every output")
         ->group(group);
 }
 

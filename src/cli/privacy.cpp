@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "render/anonymize/anonymize.hpp"
@@ -30,10 +31,22 @@ void if_anonymizing(auto use) {
 void start_anonymizing() {
     if (const std::lock_guard lock(privacy().mutex); !privacy().aliases) privacy().aliases.emplace();
     if (utsname system{}; uname(&system) == 0) hide_host(system.nodename);
+    std::error_code ignored;
+    hide_path(std::filesystem::current_path(ignored));
 }
 
 void hide_host(const std::string& name) {
     if_anonymizing([&](Aliases& aliases) { aliases.learn_host(name); });
+}
+
+void hide_path(const std::string& path) {
+    if (path == "-") return;
+    std::error_code ignored;
+    if_anonymizing([&](Aliases& aliases) {
+        aliases.learn_path(path);
+        // Messages also name its folder, which may have a space in it.
+        aliases.learn_path(std::filesystem::absolute(path, ignored).parent_path());
+    });
 }
 
 void hide_names_of(const Record& record) {

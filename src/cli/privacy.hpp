@@ -12,6 +12,7 @@ void start_anonymizing();
 
 // For names that a message or a result may hold though its own record does not.
 void hide_host(const std::string& name);
+void hide_path(const std::string& path);
 void hide_names_of(const Record& record);
 
 std::string for_others(const std::string& message);

@@ -128,12 +128,23 @@ std::string to_json_text(const Record& record) {
     return dump(json) + '\n';
 }
 
+// A record's numbers are all amounts, so none is negative. That is checked here, and not on the record that
+// is made from them, since scripts also read those that wiregap only works out again.
+static void check_figure(double figure, std::string_view key) {
+    constexpr double highest_rate = 1e25, largest_figure = 1e100;
+    if (figure < 0)
+        throw UsageError(fmt::format("{} is {}, and cannot be negative", key.substr(0, 60), figure));
+    if (figure > (key.ends_with("_per_s") ? highest_rate : largest_figure))
+        throw UsageError(fmt::format("{} is {}, which is too large to be true", key.substr(0, 60), figure));
+}
+
 Record from_json_text(std::string_view text) try {
     constexpr int deepest = 16;
     std::vector<Crossing> crossings;
+    std::string last_key;
     const Json json = Json::parse(text, [&](int depth, Json::parse_event_t event, Json& parsed) {
-        if (parsed.is_number_float() && std::abs(parsed.get<double>()) > 1e100)
-            throw UsageError("a figure is too large to be one");
+        if (event == Json::parse_event_t::key) parsed.get_to(last_key);
+        if (parsed.is_number()) check_figure(parsed.get<double>(), last_key);
         if (depth > deepest) throw UsageError("it is nested deeper than any record");
         // A scan's are taken as they come, and never stand in the tree.
         const bool is_crossing =

@@ -1,12 +1,14 @@
 #include "readers/read.hpp"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "probe/lstopo.hpp"
 #include "readers/formats.hpp"
 #include "readers/saved.hpp"
+#include "readers/secrets.hpp"
 #include "readers/tidy.hpp"
 
 namespace wiregap {
@@ -15,7 +17,7 @@ namespace {
 constexpr Bytes largest_document = 64_MiB;  // parsed, JSON and XML take many times their size
 constexpr std::size_t head_size = 4096;
 
-std::vector<std::string> scan_text(std::string_view text, Paste& paste) {
+std::vector<std::string_view> scan_text(std::string_view text, Paste& paste) {
     using namespace formats;
     Scanner scan;
     for (const auto read : {read_commands,     read_environment,   read_signs,         read_perftest,
@@ -29,6 +31,24 @@ std::vector<std::string> scan_text(std::string_view text, Paste& paste) {
         read(scan, paste);
     }
     return scan.run(text);
+}
+
+// Says where a stretch of the tidied text stands in the original, since to quote it could give a secret away.
+// Tidying drops line breaks and prefixes, so the line is that of the first place with the same first words.
+std::string describe_unread(std::string_view stretch, std::string_view original) {
+    static const RE2 next_word("([[:alnum:]]+)", RE2::Latin1);
+    constexpr int words_to_match = 4;
+    re2::StringPiece rest(stretch.data(), std::min<std::size_t>(stretch.size(), 60));
+    std::string pattern, word;
+    for (int count = 0; count < words_to_match && RE2::FindAndConsume(&rest, next_word, &word); ++count)
+        pattern += (count == 0 ? "" : "[^[:alnum:]]+") + word;
+    std::string size = fmt::format("{} characters", stretch.size());
+    re2::StringPiece found;
+    if (pattern.empty() ||
+        !RE2(pattern, RE2::Latin1)
+             .Match({original.data(), original.size()}, 0, original.size(), RE2::UNANCHORED, &found, 1))
+        return size;
+    return fmt::format("{} from line {}", size, 1 + std::count(original.data(), found.data(), '\n'));
 }
 
 void refuse_unless_text(std::string_view text) {
@@ -79,6 +99,7 @@ Log read_log(std::string_view text) {
         read(scan, paste);
     }
     scan.run(tidy(text));
+    withhold_secrets(record);
     return record.log;
 }
 
@@ -86,7 +107,7 @@ Record read_inputs(std::vector<Input> inputs) {
     Record record;
     Paste paste(record);
     for (Input& input : inputs) try {
-            std::string text = decode(std::move(input.bytes));
+            const std::string text = decode(std::move(input.bytes));
             refuse_unless_text(text);
             if (is_a_record(text)) {
                 if (inputs.size() > 1) throw UsageError("it is a saved record, which must be given alone");
@@ -98,11 +119,14 @@ Record read_inputs(std::vector<Input> inputs) {
                 paste.add_host(host_from_hwloc(text));
                 continue;
             }
-            text = tidy(text);
+            const std::string tidied = tidy(text);
             paste.set_prompt("");
             paste.set_origin("");
             const std::size_t before = paste.things_read();
-            for (std::string& words : scan_text(text, paste)) record.log.unread.push_back(std::move(words));
+            const std::string file =
+                inputs.size() == 1 ? "" : fmt::format(" of file {}", &input - inputs.data() + 1);
+            for (const std::string_view stretch : scan_text(tidied, paste))
+                record.log.unread.push_back(describe_unread(stretch, text) + file);
             if (paste.things_read() == before)
                 record.notes.push_back("Nothing was recognised in " + input.name + '.');
         } catch (const UsageError& error) {
@@ -113,6 +137,7 @@ Record read_inputs(std::vector<Input> inputs) {
             fmt::format("{}: no tool's output was recognised; wiregap explain --help lists the tools",
                         inputs.size() == 1 ? inputs[0].name : "in all these files"));
     paste.finish();
+    withhold_secrets(record);
     return record;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/collectives.hpp"
+#include "readers/secrets.hpp"
 
 namespace wiregap {
 namespace {
@@ -28,6 +29,8 @@ bool cpus_can_be(std::string_view list) {
 bool links_can_be(const std::vector<PcieLink>& links) {
     return std::ranges::all_of(links, [](const PcieLink& link) { return if_believable(link).has_value(); });
 }
+
+bool is_ordered(std::optional<Interval> interval) { return !interval || interval->low <= interval->high; }
 
 void check_host(const Host& host, bool has_ranks) {
     require(host.nics.size() <= 1024 && host.gpus.size() <= 128 && host.pci.size() <= 2048,
@@ -158,7 +161,15 @@ void check_scan(const Scan& scan, const Cluster& cluster) {
         require(crossing.rates.empty() == crossing.failure.has_value() && is_rate(crossing.ceiling) &&
                     std::ranges::all_of(crossing.rates, [](double rate) { return is_rate(ByteRate{rate}); }),
                 "a measurement has a rate that cannot be");
+        require(!crossing.latency || crossing.latency->min <= crossing.latency->max,
+                "a measurement's shortest latency is above its longest");
     }
+}
+
+void check_contrast(const Contrast& contrast) {
+    require(contrast.tolerance <= 1, "its tolerance is more than 100%");
+    for (const Comparison& one : contrast.comparisons)
+        require(is_ordered(one.interval), "a comparison has an interval that ends before it begins");
 }
 
 void check_record(const Record& record) {
@@ -179,6 +190,7 @@ void check_record(const Record& record) {
         require(!own.storage || links_can_be(own.storage->pcie), "a PCIe link cannot be");
         require(cpus_can_be(own.cpus) && cpus_can_be(own.permitted_cpus), "a rank has CPUs that cannot be");
     }
+    if (record.contrast) check_contrast(*record.contrast);
     if (record.scan) check_scan(*record.scan, cluster);
     for (const Measurement& measurement : record.measurements) check_measurement(measurement, cluster);
     for (const Report& report : record.reports) {
@@ -191,7 +203,8 @@ void check_record(const Record& record) {
     require(is_rate(diagnosis.reference) && is_rate(diagnosis.achieved) && is_rate(diagnosis.possible),
             "its ladder has a rate that cannot be");
     for (const Step& step : diagnosis.steps)
-        require(is_rate(step.rate) && step.factor > 0, "its ladder has a step that cannot be");
+        require(is_rate(step.rate) && step.factor > 0 && is_ordered(step.interval),
+                "its ladder has a step that cannot be");
 }
 
 }  // namespace
@@ -199,6 +212,7 @@ void check_record(const Record& record) {
 Record open_record(std::string_view json) try {
     Record record = from_json_text(json);
     check_record(record);
+    withhold_secrets(record);
     return record;
 } catch (const OtherFormat&) {
     throw;

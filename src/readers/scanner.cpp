@@ -258,18 +258,15 @@ std::optional<Match> Scanner::take(const char* pattern) {
 std::string_view Scanner::rest() const { return state_->text.substr(state_->at); }
 void Scanner::skip(std::size_t characters) { state_->at += std::min(characters, rest().size()); }
 
-std::vector<std::string> Scanner::run(std::string_view text) {
+std::vector<std::string_view> Scanner::run(std::string_view text) {
     State& state = *state_;
     for (state.text = text; state.at < text.size();) state.step();
     state.note_unread();
     for (const auto& handler : state.last) handler();
-    std::vector<std::string> beginnings;
-    for (const auto& [length, place] : state.unread) {
-        std::string words(text.substr(text.find_first_not_of(' ', place), 60));
-        std::erase(words, origin_mark);
-        beginnings.insert(beginnings.begin(), words);
-    }
-    return beginnings;
+    std::vector<std::string_view> stretches;
+    for (const auto& [length, place] : state.unread)
+        stretches.insert(stretches.begin(), text.substr(place, length));
+    return stretches;
 }
 
 }  // namespace wiregap

@@ -67,8 +67,8 @@ public:
     std::string_view rest() const;
     void skip(std::size_t characters);
 
-    // Returns the beginnings of the longest stretches that nothing matched.
-    std::vector<std::string> run(std::string_view text);
+    // Returns the longest stretches of the text that nothing matched.
+    std::vector<std::string_view> run(std::string_view text);
 
 private:
     struct State;

@@ -74,8 +74,7 @@ std::string what_was_read(const Record& record, Style style) {
     if (!record.started.empty())
         lines += paragraph(
             "Read:", fmt::format("a record of {}, by wiregap {}", record.started, record.version), style);
-    for (const std::string& words : record.log.unread)
-        lines += paragraph("Skipped:", '"' + words + "...\"", style);
+    for (const std::string& words : record.log.unread) lines += paragraph("Skipped:", words, style);
     if (record.error) lines += paragraph("Ended:", *record.error, style);
     if (const auto& nccl = record.log.nccl; nccl && (nccl->net || nccl->gdr))
         lines += paragraph("NCCL:", nccl_words(*nccl), style);

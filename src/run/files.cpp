@@ -25,7 +25,7 @@ void make_files(const Ask& ask, const Request& request, Cluster& cluster, const 
             for (const unsigned rank : order.makers) cluster.ranks[rank].storage = answers[rank].rank.storage;
             const double made = std::ranges::min_element(answers, {}, &Answer::made)->made;
             if (made == 1) break;
-            observer.progress(fmt::format("making a file of {} [{:<30}] {:.0f}%", rounded(order.file_size),
+            observer.progress(fmt::format("preparing the test file [{:<30}] {:.0f}%",
                                           std::string(static_cast<std::size_t>(30 * made), '#'), 100 * made));
         }
     }

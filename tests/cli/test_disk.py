@@ -86,12 +86,37 @@ def test_another_programs_file_is_never_written(program: Program, content: bytes
     assert file.read_bytes() == content
 
 
-@pytest.mark.parametrize("offset", [2**21, 2**23])
-def test_a_test_file_that_was_written_to_is_no_longer_wiregaps(program: Program, offset: int) -> None:
-    program.run(f"bench disk-read --file data {SMALL}")
-    with open(program.folder / "data", "r+b") as file:
-        os.pwrite(file.fileno(), b"mine" * 10000, offset)
-    assert "wiregap did not make" in program.run("bench disk-write --file data", 2)[1]
+@pytest.mark.parametrize("was_written", [False, True], ids=["as made", "after disk-write"])
+def test_one_changed_byte_anywhere_keeps_disk_write_away(program: Program, was_written: bool) -> None:
+    size = 66 * 2**20 + 100  # more than one step of the check, and not whole sectors
+    program.run(
+        f"bench disk-{'write' if was_written else 'read'} --file data --file-size {size} -s 64K -n 20"
+    )
+    file = program.folder / "data"
+    with open(file, "r+b", buffering=0) as opened:
+        for offset in (0, 511, 70001, 2**22, 2**26 + 513, size - 101, size - 1, size):
+            before = os.pread(opened.fileno(), 1, offset)
+            os.pwrite(opened.fileno(), edit := bytes([before[0] ^ 1 if before else 10]), offset)
+            changed = file.stat().st_mtime_ns
+            # The part to use may end before the edit.
+            assert "wiregap did not make" in program.run("bench disk-write --file data --file-size 8M", 2)[1]
+            assert (os.pread(opened.fileno(), 1, offset), file.stat().st_mtime_ns) == (edit, changed)
+            os.pwrite(opened.fileno(), before, offset)
+        opened.truncate(size)
+    program.run("bench disk-write --file data -s 64K -n 20 --ranks 2")
+
+
+def test_a_leftover_file_is_removed_only_if_all_of_it_is_test_data(program: Program) -> None:
+    program.run(f"bench disk-read --file whole.wiregap-draft {SMALL}")
+    edited = bytearray((program.folder / "whole.wiregap-draft").read_bytes())
+    edited[5000001] ^= 1
+    kept = [program.folder / name for name in ("edited.wiregap-draft", "0000000a.wiregap-temporary")]
+    for file in kept:
+        file.write_bytes(edited)
+    for option in ("--file whole", "--file edited", ""):
+        program.run(f"bench disk-read {option} {SMALL}")
+    assert not (program.folder / "whole.wiregap-draft").exists()
+    assert all(file.read_bytes() == edited for file in kept)
 
 
 def test_reads_leave_a_file_as_it_was(program: Program) -> None:

@@ -145,7 +145,7 @@ def test_markup_and_formulas_stay_text(program: Program, browser: Browser, name:
     record = record_of(program)
     record["hosts"][0]["name"] = record["hosts"][0]["nics"][0]["firmware"] = record["error"] = name
     record["diagnosis"].update(summary=name, remedy=name, command=name)
-    record["unread"] = [name]
+    record["notes"] = [name]
     (program.folder / "r.json").write_text(json.dumps(record))
     program.run("report r.json --html r.html --csv r.csv --markdown r.md")
 
@@ -176,7 +176,7 @@ def test_anonymizing_reaches_every_output(program: Program) -> None:
 
 def test_anonymizing_reaches_errors(program: Program) -> None:
     _, err = program.run(f"explain {socket.gethostname()}/10.1.2.3 --anonymize", code=2)
-    assert "cannot read (host)/(address)" in err
+    assert "cannot read (path):" in err
 
 
 @pytest.mark.parametrize(

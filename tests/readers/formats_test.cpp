@@ -164,8 +164,8 @@ TEST(Formats, TheTreeFollowsFromLspciAndFromNcclsXml) {
 
 TEST(Formats, WhatNoReaderKnowsIsNamed) {
     EXPECT_THAT(
-        explained("Our own tool printed " + std::string(300, 'x') + '\n' + sample("gdsio")).log.unread,
-        ElementsAre(HasSubstr("Our own tool")));
+        explained("\n\nOur own tool printed " + std::string(300, 'x') + '\n' + sample("gdsio")).log.unread,
+        ElementsAre(HasSubstr(" characters from line 3")));
     EXPECT_THAT(explained(sample("lspci")).log.unread, IsEmpty());
 }
 

@@ -54,6 +54,20 @@ TEST(Anonymizing, FiguresVersionsAndBusAddressesStay) {
     EXPECT_EQ(aliases.in_text(words), words);
 }
 
+TEST(Anonymizing, PathsAndUsersGoButTheSystemsPlacesStay) {
+    for (const auto& [words, expected] : std::map<std::string, std::string>{
+             {"cannot open /home/alice/x.json: see ~alice/y.", "cannot open path-1: see path-2."},
+             {"--file 'my work/a' has wrong data, as has --file data",
+              "--file path-1 has wrong data, as has --file path-2"},
+             {"ssh alice@gpu7, or gpu7:/exports/alice", "ssh user-1@host-1, or host-1:path-1"},
+             {"GB/s, tcp/lo, 1 / 2, /dev/shm and /etc/nccl.conf.",
+              "GB/s, tcp/lo, 1 / 2, /dev/shm and /etc/nccl.conf."}}) {
+        Aliases aliases = aliases_knowing({"gpu7"});
+        for (const char* path : {"my work/a", "data"}) aliases.learn_path(path);
+        EXPECT_EQ(aliases.in_text(words), expected);
+    }
+}
+
 TEST(Anonymizing, AMessageHandsOutNoNumber) {
     Aliases aliases = aliases_knowing({"gpu7"});
     EXPECT_EQ(aliases.in_message("gpu7, gpu9 and 10.0.0.9"), "host-1, (host) and (address)");

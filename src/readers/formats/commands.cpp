@@ -7,6 +7,8 @@ namespace wiregap::formats {
 
 void read_commands(Scanner& scan, Paste& paste) {
     scan.on(R"(@([\w.-]+)(?::\S*?[#$%]| \S+\][#$]?| \S+ [%$]))", [&](const Match& m) {
+        // A password may have an @ in it too.
+        if (contains(m.word_before(0), "=") || contains(m.word_before(0), "://")) return;
         paste.set_prompt(m.text(1));
         scan.enter("");
     });

@@ -2,6 +2,7 @@
 // set in Python or YAML.
 
 #include "readers/formats.hpp"
+#include "readers/secrets.hpp"
 
 namespace wiregap::formats {
 
@@ -9,7 +10,11 @@ void read_environment(Scanner& scan, Paste& paste) {
     const auto set = [&](const Match& m) {
         std::map<std::string, std::string>& environment = paste.log().environment;
         const std::string name = m.text(1) + m.text(2);
-        std::string value = m.text(3);
+        // In "--export=NCCL_DEBUG=INFO,NCCL_ALGO=Ring", the next variable is still to be read.
+        std::string_view rest = scan.rest().substr(0, 2048);
+        rest = own_value(rest.substr(0, rest.find_first_of(" \"'")));
+        scan.skip(rest.size());
+        std::string value(rest.substr(0, 200));
         // NCCL ends some of its lines with a full stop, and people their sentences.
         value.erase(value.find_last_not_of(".,;)") + 1);
         // "NCCL_IB_DISABLE: set this if..." is a sentence, and no setting.
@@ -33,7 +38,7 @@ void read_environment(Scanner& scan, Paste& paste) {
             paste.log().environment.erase(name->text(1));
     });
     scan.on(
-        R"((NCCL|RCCL|UCX|NVSHMEM|CUFILE|CUDA_VISIBLE|FI|MC)(_[A-Z\d_]{1,60})(?:=| set (?:by environment )?to |["']?\]? = |"?: |"? value: )["']?([^ "']*))",
+        R"((NCCL|RCCL|UCX|NVSHMEM|CUFILE|CUDA_VISIBLE|FI|MC)(_[A-Z\d_]{1,60})(?:=| set (?:by environment )?to |["']?\]? = |"?: |"? value: )["']?)",
         set);
 }
 

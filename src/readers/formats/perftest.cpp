@@ -85,7 +85,8 @@ void read_perftest_command(Scanner& scan, Paste& paste) {
         paste.command["gpu_index"] = std::to_string(m.count(1));
     });
     scan.option(command, "b|bidirectional", [&](const Match&) { paste.command["bidirectional"] = "yes"; });
-    scan.option(command, "d|ib-dev", [&](const Match& m) { paste.command["device"] = m.text(1); });
+    // A second -d is another command's.
+    scan.option(command, "d|ib-dev", [&](const Match& m) { paste.command.emplace("device", m.text(1)); });
     scan.on("(?:initializing CUDA|allocated GPU buffer|Using ROCm Device)", [&](const Match&) {
         paste.recognise(perftest);
         paste.command["memory"] = "gpu";

@@ -32,7 +32,7 @@ void read_ucx_perftest(Scanner& scan, Paste& paste) {
         paste.command.clear();
         scan.enter("ucx command");
     });
-    scan.option("ucx command", "t", [&](const Match& m) { paste.command["test"] = m.text(1); });
+    scan.option("ucx command", "t", [&](const Match& m) { paste.command.emplace("test", m.text(1)); });
     scan.option("ucx command", "s", [&](const Match& m) { paste.command["size"] = m.text(1); });
     scan.option("ucx command", "m", [&](const Match& m) {
         if (m[1].starts_with("cuda") || m[1].starts_with("rocm")) paste.command["memory"] = "gpu";

@@ -56,6 +56,23 @@ const RE2& device_pattern() {
     return pattern;
 }
 
+// The places that every Linux host has, and that wiregap's own advice names.
+bool is_system_path(const std::string& path) {
+    static const RE2 pattern(
+        R"(/(?:sys|proc|dev/infiniband)(?:/.*)?|/dev(?:/[a-z0-9]+)?|/dev/shm/nccl-|/etc/(?:nccl\.conf|cufile\.json)|/run/udev|/tmp|/)");
+    return RE2::FullMatch(path, pattern);
+}
+
+// A file may be called "data". Such a word is taken for it only where wiregap's messages name a file.
+bool is_where_a_file_is_named(std::string_view before, std::string_view after) {
+    static const RE2 lead(
+        R"((?:--file:?|overwrite|cannot (?:open|read|write|make)|not make|left for|write to|(?:recognised|result|now) in) '?$)");
+    before.remove_prefix(before.size() - std::min<std::size_t>(before.size(), 20));
+    return (before.empty() && after.starts_with(':')) || after.starts_with(" is too short") ||
+           after.starts_with(" has become shorter") || after.starts_with(" is a block device") ||
+           after.starts_with(".wiregap-draft") || RE2::PartialMatch({before.data(), before.size()}, lead);
+}
+
 }  // namespace
 
 std::optional<std::size_t> Aliases::number_of(std::string_view kind, const std::string& value) {
@@ -86,8 +103,39 @@ void Aliases::learn_host(const std::string& name) {
     }
 }
 
+void Aliases::learn_path(const std::string& path) {
+    if (!path.empty() && !is_system_path(path)) paths_.insert({{path, path}, {shell_word(path), path}});
+}
+
 void Aliases::learn_version(const std::string& version) {
     if (const std::string quad = start_of(version, ipv4_pattern()); !quad.empty()) versions_.insert(quad);
+}
+
+std::optional<Aliases::Match> Aliases::path_at(std::string_view before, std::string_view rest) {
+    static const RE2 absolute(R"((?:~[\w.-]*|\.\.?)?/[^\s'",;:()]*[^\s'",;:().])", RE2::Latin1);
+    static const RE2 rest_of_path(R"(/[^\s'",;:()]*[^\s'",;:().])", RE2::Latin1);
+    static const RE2 plain_word("[[:alnum:]]+");
+    // In "GB/s" and "tcp/lo", the slash begins nothing.
+    if (!before.empty() && !contains(" '\"(=:,", before.substr(before.size() - 1))) return std::nullopt;
+    for (const auto& [known, unquoted] : paths_) {
+        if (!rest.starts_with(known) || splits_a_word(rest, known.size())) continue;
+        const std::string_view after = rest.substr(known.size());
+        if (RE2::FullMatch(known, plain_word) && !is_where_a_file_is_named(before, after)) continue;
+        const std::string below = start_of(after, rest_of_path);
+        return Match{known.size() + below.size(), of("path", unquoted + below)};
+    }
+    if (!contains("/~.", rest.substr(0, 1)) || rest.starts_with("//")) return std::nullopt;
+    const std::string path = start_of(rest, absolute);
+    if (path.empty() || is_system_path(path)) return std::nullopt;
+    return Match{path.size(), of("path", path)};
+}
+
+std::optional<Aliases::Match> Aliases::user_at(std::string_view rest) {
+    static const RE2 account(R"(([[:alpha:]_][\w.-]*)@[[:alnum:]\[])");
+    std::string name;
+    re2::StringPiece text(rest.data(), rest.size());
+    return RE2::Consume(&text, account, &name) ? std::optional(Match{name.size(), of("user", name)})
+                                               : std::nullopt;
 }
 
 std::optional<Aliases::Match> Aliases::known_host_at(std::string_view rest) {
@@ -186,9 +234,11 @@ std::string Aliases::in_text(std::string_view words) {
         std::size_t kept = rest.starts_with("--")
                                ? std::min(rest.find_first_not_of("-abcdefghijklmnopqrstuvwxyz"), rest.size())
                                : 0;
-        std::optional<Match> match = kept == 0 ? known_host_at(rest) : std::nullopt;
+        std::optional<Match> match = kept == 0 ? path_at(words.substr(0, at), rest) : std::nullopt;
         // The patterns are slow, and few words can match one.
         const std::string_view word = rest.substr(0, std::min(rest.substr(0, 256).find(' '), 256UL));
+        if (kept == 0 && !match && contains(word, "@")) match = user_at(rest);
+        if (kept == 0 && !match) match = known_host_at(rest);
         const bool may_match =
             kept == 0 &&
             (is_letter_or_digit(rest[0]) ||

@@ -9,12 +9,14 @@
 
 namespace wiregap {
 
-// Gives each host name, address and GUID a stand-in, and the same one every time. They are numbered in the
-// order that they are met, since a hash of a name like gpu7 is undone by trying them all.
+// Gives each host name, user name, path, address and GUID a stand-in, and the same one every time. They are
+// numbered in the order that they are met, since a hash of a name like gpu7 is undone by trying them all.
 class Aliases {
 public:
     // A name can be found in a text only once it is known to be one.
     void learn_host(const std::string& name);
+    // So can a relative path, or one with a space in it.
+    void learn_path(const std::string& path);
     // Some versions look like addresses.
     void learn_version(const std::string& version);
 
@@ -34,6 +36,8 @@ private:
     };
 
     std::optional<std::size_t> number_of(std::string_view kind, const std::string& value);
+    std::optional<Match> path_at(std::string_view before, std::string_view rest);
+    std::optional<Match> user_at(std::string_view rest);
     std::optional<Match> known_host_at(std::string_view rest);
     std::optional<Match> new_host_at(std::string_view before, std::string_view rest);
     std::optional<Match> address_at(std::string_view rest);
@@ -46,6 +50,8 @@ private:
         hosts_;                                      // whole names, by themselves and their first labels
     std::set<std::size_t, std::greater<>> lengths_;  // of their names
     std::set<std::string> shapes_;                   // "gpu#" for gpu7, which gives gpu8 away as a host too
+    // By themselves, and as quoted for a shell. In this order, each comes before any that it begins with.
+    std::map<std::string, std::string, std::greater<>> paths_;
     std::set<std::string> versions_;
     bool hands_out_numbers_ = true;
 };

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include "readers/secrets.hpp"
+
 namespace wiregap {
 namespace {
 
@@ -11,6 +13,29 @@ void learn_host_in(Aliases& aliases, const std::string& words, const RE2& patter
     // With a domain added, a known name is still that host.
     if (RE2::PartialMatch(words, pattern, &name) && aliases.in_message(name).find("host-") != 0)
         aliases.learn_host(name);
+}
+
+// A relative path has no form that gives it away, so it is learned from the places that hold one.
+void learn_paths(Aliases& aliases, const Record& record) {
+    static const RE2 unread_file(R"(^Nothing was recognised in (.*)\.$)", RE2::Latin1);
+    static const RE2 topology_file(R"(^Loading topology file (\S+)$)", RE2::Latin1);
+    static const RE2 failed_file(
+        R"((?:cannot (?:open|read|write|make)|not make|left for|--file:) ([^:,]+?)(?:[:,]| is )|: ([^:]+) (?:is too short|has become shorter|is a block device))",
+        RE2::Latin1);
+    for (const Rank& rank : record.cluster.ranks)
+        if (rank.storage) aliases.learn_path(rank.storage->path);
+    std::string path, other;
+    for (const std::string& note : record.notes)
+        if (RE2::PartialMatch(note, unread_file, &path)) aliases.learn_path(path);
+    if (RE2::PartialMatch(record.log.sign(Sign::topology_file).value_or(""), topology_file, &path) &&
+        path != withheld)
+        aliases.learn_path(path);
+    // A disk run that failed early names its file only in its error.
+    const auto workload = record.request.find("workload");
+    if (workload != record.request.end() && workload->second.starts_with("disk") &&
+        RE2::PartialMatch(record.error.value_or(""), failed_file, &path, &other) &&
+        path != "the temporary file")
+        aliases.learn_path(path + other);
 }
 
 // Only what people and hosts wrote is visited. wiregap's own terms stay, even where a host is named like one.
@@ -77,7 +102,9 @@ private:
 
     void visit(Rank& rank) {
         devices(rank.device, rank.more_rails);
-        if (rank.storage) texts(rank.storage->path, rank.storage->device);
+        if (!rank.storage) return;
+        rank.storage->path = aliases_.of("path", rank.storage->path);
+        texts(rank.storage->device);
     }
 
     void visit(Measurement& m) {
@@ -95,9 +122,7 @@ private:
     }
 
     void visit(Log& log) {
-        // No reader knew these lines, so nothing tells which of their words are names.
-        for (std::string& words : log.unread) words = "withheld";
-        for (auto& [key, value] : log.environment) texts(value);
+        for (auto& [variable, value] : log.environment) visit_value(variable, value);
         for (auto& [key, value] : log.signs) texts(value);
         if (!log.nccl) return;
         rename_keys(log.nccl->hosts, &Aliases::in_text);
@@ -124,7 +149,21 @@ private:
         contrast.new_name = "the new run";
         texts(contrast.summary, contrast.only_old, contrast.only_new, contrast.faults);
         for (Comparison& one : contrast.comparisons) texts(one.label, one.why);
-        for (Difference& one : contrast.differences) texts(one.what, one.before, one.after);
+        for (Difference& one : contrast.differences) {
+            visit_value(one.what, one.before);
+            visit_value(one.what, one.after);
+            texts(one.what);
+        }
+    }
+
+    void visit_value(const std::string& variable, std::string& value) {
+        const bool is_path = variable.ends_with("_FILE") || contains(variable, "_PATH_JSON") ||
+                             variable.ends_with("_PATH") ||
+                             (variable.ends_with("_PLUGIN") && contains(value, "/"));
+        if (is_path && value != "not given" && value != withheld)
+            value = aliases_.of("path", value);
+        else
+            texts(value);
     }
 
     Aliases& aliases_;
@@ -135,8 +174,7 @@ private:
 void learn_names(Aliases& aliases, const Record& record) {
     static const RE2 rendezvous(R"(--rendezvous ([^ \[]+):\d+)");
     static const RE2 file_server("^([^/:@]+):/");
-    static const RE2 variable(
-        R"(^\w*(?:COMM_ID|HOSTID|HOST|HOSTNAME|_ADDR|SERVER|SESSION_ID)=([[:alpha:]][\w.-]*)(?::\d+)?$)");
+    static const RE2 variable(R"(^NCCL_(?:COMM_ID|HOSTID)=([[:alpha:]][\w.-]*)(?::\d+)?$)");
     for (const Host& host : record.cluster.hosts) {
         aliases.learn_host(host.name);
         aliases.learn_version(host.kernel);
@@ -146,11 +184,16 @@ void learn_names(Aliases& aliases, const Record& record) {
     for (const Host& host : record.cluster.hosts) aliases.in_text(host.name);
     if (record.log.nccl)
         for (const auto& [name, host] : record.log.nccl->hosts) aliases.learn_host(name);
+    learn_paths(aliases, record);
     learn_host_in(aliases, record.launch, rendezvous);
     for (const Rank& rank : record.cluster.ranks)
         if (rank.storage) learn_host_in(aliases, rank.storage->device, file_server);
     for (const auto& [name, value] : record.log.environment)
         learn_host_in(aliases, name + '=' += value, variable);
+    if (!record.contrast) return;
+    for (const Difference& one : record.contrast->differences)
+        for (const std::string& value : {one.before, one.after})
+            learn_host_in(aliases, one.what + '=' += value, variable);
 }
 
 Record anonymized(Record record, Aliases& aliases) {

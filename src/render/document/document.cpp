@@ -58,7 +58,7 @@ Blocks origin_blocks(const Record& record) {
     card.say("Variables", pairs_in(record.log.environment, "="));
     if (const auto& nccl = record.log.nccl; nccl && (nccl->net || nccl->gdr))
         card.say("NCCL", nccl_words(*nccl));
-    for (const std::string& words : record.log.unread) card.say("Skipped", '"' + words + "...\"");
+    for (const std::string& words : record.log.unread) card.say("Skipped", words);
     for (const std::string& note : record.notes) card.say("Note", note);
     const Caption more = keep_first(card.statements, 100, "remarks");
     return {card, more};

@@ -34,20 +34,51 @@ const std::string& temporary_name() {
     return name;
 }
 
-// Test data of that seed, or of any.
-bool holds(const Descriptor& file, std::uint64_t offset, std::size_t length,
-           std::optional<std::uint64_t> seed) {
-    Pulse unheard;
-    std::array<std::uint64_t, sector.count / sizeof(std::uint64_t)> words{};
-    return std::cmp_equal(pread(file.get(), words.data(), length, static_cast<off_t>(offset)), length) &&
-           !check_bytes(std::as_bytes(std::span(words)).first(length), seed.value_or(seed_behind(words[0])),
-                        unheard);
+// A new file is written, and an old one checked, in steps of so many pieces. No single call then takes long.
+constexpr Bytes piece_size = 4_MiB;
+constexpr std::uint64_t pieces_in_a_step = 16;
+
+// Whether every byte of this part, which begins at a sector, is test data. Each whole sector may have its own
+// seed. No run writes to what follows the last whole sector, so that is still as it was made.
+bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t end, Pulse& pulse) {
+    std::vector<std::byte> buffer(std::min(end - begin, piece_size.count));
+    for (std::uint64_t offset = begin; offset < end; offset += buffer.size()) {
+        const auto piece = std::span(buffer).first(std::min(buffer.size(), end - offset));
+        if (std::cmp_not_equal(pread(file.get(), piece.data(), piece.size(), static_cast<off_t>(offset)),
+                               piece.size()))
+            return false;
+        for (std::size_t at = 0; at < piece.size(); at += sector.count) {
+            const auto bytes = piece.subspan(at, std::min(sector.count, piece.size() - at));
+            std::uint64_t first_word = 0;
+            std::memcpy(&first_word, bytes.data(), std::min(sizeof first_word, bytes.size()));
+            if (check_bytes(bytes,
+                            bytes.size() == sector.count ? seed_behind(first_word) : made_seed(offset + at),
+                            pulse))
+                return false;
+        }
+    }
+    return true;
 }
 
-// Its run holds a lock on it.
-void remove_if_abandoned(const std::string& path, auto is_ours) {
+// Whether wiregap made it and has not written to it since, going by its two ends. This is not a check of the
+// rest: it tells a read which data to expect there.
+bool looks_as_made(const Descriptor& file, std::uint64_t size) {
+    Pulse unheard;
+    std::uint64_t first_word = 0;
+    return size >= sector.count && pread(file.get(), &first_word, sizeof first_word, 0) > 0 &&
+           seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unheard) &&
+           holds_test_data(file, (size / sector.count - 1) * sector.count, size, unheard);
+}
+
+// A file is abandoned if no run holds a lock on it.
+void remove_if_abandoned(const std::string& path, Bytes least_size, Pulse& pulse) {
     const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-    if (file && is_ours(file) && flock(file.get(), LOCK_EX | LOCK_NB) == 0) unlink(path.c_str());
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    if (size >= least_size.count && flock(file.get(), LOCK_EX | LOCK_NB) == 0 &&
+        holds_test_data(file, 0, size, pulse))
+        unlink(path.c_str());
 }
 
 std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
@@ -63,7 +94,7 @@ void write_whole(const Descriptor& file, std::span<const std::byte> data, std::u
 
 }  // namespace
 
-TestFile::TestFile(const Request& request, Bytes size_if_new)
+TestFile::TestFile(const Request& request, Bytes size_if_new, Pulse& pulse)
     : path_(request.file), wanted_(request.file_size), writes_(request.workload == Workload::disk_write) {
     // Without waiting, in case it is a pipe.
     if (path_) file_ = Descriptor(open(path_->c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -74,6 +105,7 @@ TestFile::TestFile(const Request& request, Bytes size_if_new)
         return;
     }
     storage_.size = size_if_new;
+    remove_abandoned(path_, pulse);
     // cuFile opens a file again by its name.
     start_making(!path_ && (request.wants_gpu() || std::ranges::any_of(request.engines, is_cufile)));
 }
@@ -85,7 +117,6 @@ TestFile::~TestFile() {
 std::string TestFile::title() const { return path_.value_or("the temporary file"); }
 
 void TestFile::start_making(bool needs_name) {
-    remove_abandoned(path_);
     const fs::path folder = path_ ? fs::absolute(*path_).parent_path() : fs::current_path();
     const auto refuse = [&] {
         throw UsageError(fmt::format("cannot make a file in {}: {}", folder.string(), last_error()));
@@ -114,11 +145,14 @@ void TestFile::start_making(bool needs_name) {
     is_as_made_ = true;
 }
 
+double TestFile::prepare_more(Pulse& pulse) {
+    if (unwritten_ != 0) return make_more(pulse);
+    return checked_ != to_check_ ? check_more(pulse) : 1;
+}
+
 double TestFile::make_more(Pulse& pulse) {
-    if (unwritten_ == 0) return 1;
-    const Buffer buffer = Buffer::make_private((4_MiB).count);
-    // Written through after each step, so that no single call takes long.
-    for (int left = 16; left > 0 && unwritten_ != 0; --left) {
+    const Buffer buffer = Buffer::make_private(piece_size.count);
+    for (std::uint64_t left = pieces_in_a_step; left > 0 && unwritten_ != 0; --left) {
         const std::uint64_t offset = storage_.size.count - unwritten_;
         const auto data = buffer.region().bytes.first(std::min(unwritten_, buffer.region().bytes.size()));
         fill_bytes(data, made_seed(offset), pulse);
@@ -155,31 +189,36 @@ void TestFile::open_existing() {
     const Bytes size{
         static_cast<std::uint64_t>(or_throw(lseek(file_.get(), 0, SEEK_END), "cannot read " + title()))};
     if (status.st_uid == geteuid()) fcntl(file_.get(), F_SETFL, O_NOATIME);
-    if (writes_ && !holds_test_data(size.count, {}))
-        throw UsageError(
-            fmt::format("wiregap did not make {}, or another program has written to it, and disk-write would "
-                        "destroy it; name a file that does not exist",
-                        title()));
+    if (writes_ && size < sector) refuse_to_write();
     if (wanted_ > size)
         throw UsageError(fmt::format(
             "{} is too short: it has {} bytes, and --file-size is {}; an existing file is never extended",
             title(), size.count, text(*wanted_)));
     storage_.size = wanted_.value_or(size);
-    is_as_made_ = holds_test_data(size.count, made_seed(0));
+    is_as_made_ = looks_as_made(file_, size.count);
     const off_t hole = lseek(file_.get(), 0, SEEK_HOLE);
     storage_.has_holes = hole >= 0 && static_cast<std::uint64_t>(hole) < storage_.size.count;
-    start_using();
+    // All of it, even if --file-size takes only a part.
+    to_check_ = writes_ ? size.count : 0;
+    if (!writes_) start_using();
 }
 
-// By whole sectors from the first to the last, and by the rest after those, which no run ever writes.
-bool TestFile::holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const {
-    const std::uint64_t sectors = size / sector.count, whole = sectors * sector.count;
-    const std::uint64_t steps = first_seed ? 1 : 256;
-    for (std::uint64_t step = 0; step <= steps; ++step)
-        if (sectors == 0 || !holds(file_, (sectors - 1) * step / steps * sector.count, sector.count,
-                                   step == 0 ? first_seed : std::nullopt))
-            return false;
-    return holds(file_, whole, size - whole, made_seed(whole));
+double TestFile::check_more(Pulse& pulse) {
+    const std::uint64_t end = std::min(checked_ + pieces_in_a_step * piece_size.count, to_check_);
+    if (!holds_test_data(file_, checked_, end, pulse)) refuse_to_write();
+    // What has been read must not crowd the page cache, nor be served from it in a later run.
+    posix_fadvise(file_.get(), static_cast<off_t>(checked_), static_cast<off_t>(end - checked_),
+                  POSIX_FADV_DONTNEED);
+    checked_ = end;
+    if (checked_ == to_check_) start_using();
+    return Bytes{checked_} / Bytes{to_check_};
+}
+
+void TestFile::refuse_to_write() const {
+    throw UsageError(
+        fmt::format("wiregap did not make {}, or another program has written to it, and disk-write would "
+                    "destroy it; name a file that does not exist",
+                    title()));
 }
 
 void TestFile::start_using() {
@@ -217,20 +256,14 @@ void TestFile::read(std::span<std::byte> memory, std::uint64_t offset, bool dire
         throw RunError(title() + " has become shorter");
 }
 
-void remove_abandoned(const std::optional<std::string>& path) {
-    if (path)
-        return remove_if_abandoned(draft_of(*path), [](const Descriptor& draft) {
-            std::array<std::uint64_t, 2> words{};
-            return pread(draft.get(), words.data(), sizeof words, 0) == 0 ||
-                   words[1] == word_at(file_seed, 1);
-        });
+void remove_abandoned(const std::optional<std::string>& path, Pulse& pulse) {
+    if (path) return remove_if_abandoned(draft_of(*path), Bytes{}, pulse);
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(".", unreadable))
         if (const std::string stem = entry.path().stem();
             entry.path().extension() == temporary_suffix && stem.size() == 8 &&
             stem.find_first_not_of("0123456789abcdef") == std::string::npos)
-            remove_if_abandoned(entry.path(),
-                                [](const Descriptor& file) { return holds(file, 0, sector.count, {}); });
+            remove_if_abandoned(entry.path(), sector, pulse);
 }
 
 void remove_own_temporary() { unlink(temporary_name().c_str()); }

@@ -12,7 +12,8 @@ namespace wiregap {
 constexpr Bytes sector = 512_B;
 
 // What killed runs left where a file could not be nameless: a draft of this one, or else temporary files.
-void remove_abandoned(const std::optional<std::string>& path);
+// A file is removed only if every byte of it is test data.
+void remove_abandoned(const std::optional<std::string>& path, Pulse& pulse);
 // For a process that ends without destructors.
 void remove_own_temporary();
 
@@ -21,13 +22,14 @@ void remove_own_temporary();
 class TestFile {
 public:
     // Throws a UsageError for a file that the request must not use.
-    TestFile(const Request& request, Bytes size_if_new);
+    TestFile(const Request& request, Bytes size_if_new, Pulse& pulse);
     TestFile(const TestFile&) = delete;
     TestFile& operator=(const TestFile&) = delete;
     ~TestFile();
 
-    // Writes a little more of a new file. Returns the share that is done.
-    double make_more(Pulse& pulse);
+    // Writes a little more of a new file, or checks a little more of an existing one that is to be written
+    // to. Returns the share that is done. Throws a UsageError at the first byte that wiregap did not write.
+    double prepare_more(Pulse& pulse);
 
     // The rest is for a file that is whole.
     const Storage& storage() const { return storage_; }
@@ -39,9 +41,11 @@ public:
 
 private:
     void start_making(bool needs_name);
+    double make_more(Pulse& pulse);
+    double check_more(Pulse& pulse);
     void open_existing();
     void start_using();
-    bool holds_test_data(std::uint64_t size, std::optional<std::uint64_t> first_seed) const;
+    [[noreturn]] void refuse_to_write() const;
     std::string title() const;
 
     std::optional<std::string> path_;
@@ -50,6 +54,7 @@ private:
     Descriptor file_, direct_, lock_;
     std::string draft_;
     std::uint64_t unwritten_ = 0;
+    std::uint64_t checked_ = 0, to_check_ = 0;
     bool is_as_made_ = false;
     Storage storage_;
 };
