@@ -19,14 +19,14 @@ static NamedRecord read_side(const std::string& path, const std::optional<std::s
 ExitCode compare_files(const Compare& sides) {
     if (sides.old_file == "-" && sides.new_file == "-")
         throw UsageError("only one side can come from standard input");
-    check_outputs(sides.outputs, {sides.old_file, sides.new_file});
+    OutputFiles files = check_outputs(sides.outputs, {sides.old_file, sides.new_file});
     const auto stand_in = [&](const char* name) {
         return sides.outputs.anonymize ? std::optional<std::string>(name) : std::nullopt;
     };
     const NamedRecord before = read_side(sides.old_file, stand_in("the old run"));
     const Record record =
         compare_records(before, read_side(sides.new_file, stand_in("the new run")), sides.tolerance);
-    deliver(sides.outputs, record, render_comparison);
+    deliver(files, record, render_comparison);
     return record.contrast.value().fails() ? ExitCode::gate_failed : ExitCode::ran;
 }
 

@@ -1,123 +1,135 @@
 #include "cli/files.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "model/descriptor.hpp"
-#include "render/exports.hpp"
-#include "render/html/page.hpp"
+#include "cli/input.hpp"
+#include "cli/output.hpp"
 
 namespace wiregap {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct OutputFile {
-    std::string option, path;
-    std::string (*render)(std::span<const Record>);
-};
-
-// The record comes first, since the others can be made from it.
-std::vector<OutputFile> files_of(const Outputs& outputs) {
-    std::vector<OutputFile> files;
-    if (outputs.json)
-        files.push_back(
-            {"--json", *outputs.json, [](std::span<const Record> one) { return to_json_text(one.front()); }});
-    if (outputs.html) files.push_back({"--html", *outputs.html, render_html});
-    if (outputs.csv) files.push_back({"--csv", *outputs.csv, render_csv});
-    if (outputs.markdown) files.push_back({"--markdown", *outputs.markdown, render_markdown});
-    return files;
+// A file that cannot be read, or is larger than any output, is not known to be wiregap's.
+Contents contents_of_file(const fs::path& path, const OutputFormat& format) try {
+    const fs::file_status status = fs::symlink_status(path);
+    if (!fs::exists(status)) return Contents::no_result;
+    if (!fs::is_regular_file(status)) return Contents::foreign;
+    return fs::is_empty(path) ? Contents::no_result : format.recognise(read_files({path}).front().bytes);
+} catch (const UsageError&) {
+    return Contents::foreign;
 }
 
-void write_all(int fd, std::string_view words, const std::string& where) {
-    while (!words.empty())
-        words.remove_prefix(static_cast<std::size_t>(
-            or_throw(write(fd, words.data(), words.size()), "cannot write " + where)));
-}
-
-// The file is whole, or as it was.
-void replace_file(const fs::path& path, const std::string& contents) {
-    const fs::path target = fs::weakly_canonical(path);
-    const fs::path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
-    try {
-        const Descriptor file(or_throw(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
-                                       "cannot write " + path.string()));
-        write_all(file.get(), contents, path);
-        fs::rename(draft, target);
-    } catch (const std::exception&) {
-        unlink(draft.c_str());
-        throw;
+// To FILE.previous, or to FILE.previous.2 and so on where that holds something that is worth more.
+fs::path move_aside(const Destination& file, const OutputFormat& format, Contents contents) {
+    for (unsigned number = 1;; ++number) {
+        const std::string suffix = number == 1 ? ".previous" : fmt::format(".previous.{}", number);
+        fs::path previous = file.path().string() + suffix;
+        if (fs::exists(fs::symlink_status(previous)) &&
+            (contents_of_file(previous, format) > contents || Destination(previous).obstacle()))
+            continue;
+        or_throw(std::rename(file.path().c_str(), previous.c_str()),
+                 fmt::format("cannot keep the earlier result in {}", previous.string()));
+        complain(fmt::format("nothing was measured, so the earlier result in {} is now in {}", file.name(),
+                             fs::is_symlink(file.name()) ? previous.string() : file.name() + suffix));
+        return previous;
     }
-}
-
-void write_file(const std::string& path, const std::string& contents) {
-    if (path == "-") return print(contents);
-    if (can_be_replaced(path)) return replace_file(path, contents);
-    const Descriptor stream(or_throw(open(path.c_str(), O_WRONLY | O_CLOEXEC), "cannot write " + path));
-    write_all(stream.get(), contents, path);
-}
-
-void check_writable(const OutputFile& file) {
-    const std::string& path = file.path;
-    if (path == "-") return;
-    std::error_code error;
-    if (!fs::path(path).has_filename() || fs::is_directory(path, error))
-        throw UsageError(
-            fmt::format("{}: '{}' is not a file's name; give one, or - for stdout", file.option, path));
-    const fs::path folder = fs::weakly_canonical(fs::absolute(path), error).parent_path() / ".";
-    const bool is_stream = fs::is_other(fs::status(path, error));
-    if (access(is_stream ? path.c_str() : folder.c_str(), W_OK) != 0)
-        throw UsageError(fmt::format("{}: cannot write {}: {}", file.option, path,
-                                     std::generic_category().message(errno)));
-}
-
-fs::path place_of(fs::path path, const char* dash) {
-    std::error_code error;
-    if (path == "-") path = dash;
-    if (path.empty()) return path;
-    const fs::path place = fs::weakly_canonical(fs::absolute(path), error);
-    return error ? path : place;
 }
 
 }  // namespace
 
 void print(const std::string& words) { write_all(STDOUT_FILENO, words, "to standard output"); }
 
-bool can_be_replaced(const std::string& path) {
-    return path != "-" && (!fs::exists(path) || fs::is_regular_file(path));
+OutputFiles::OutputFiles(const Outputs& outputs) {
+    for (const OutputFormat& format : output_formats()) {
+        const std::optional<std::string>& name = outputs.*format.path;
+        if (!name) continue;
+        const Destination destination(*name);
+        files_.push_back({&format, destination, destination.version()});
+        // Where /dev/stdout is a file, that is to hold the output alone.
+        std::error_code error;
+        takes_stdout_ |= *name == "-" || (destination.is_same_as(Destination("-")) &&
+                                          fs::is_regular_file(destination.path(), error));
+    }
+    // A pipe may wait for ever for its reader.
+    std::ranges::stable_partition(files_, [](const File& file) { return !file.destination.is_stream(); });
 }
 
-bool takes_stdout(const Outputs& outputs) {
-    return std::ranges::count(files_of(outputs), "-", &OutputFile::path) != 0;
-}
-
-void check_files(const Outputs& outputs, const std::vector<std::string>& inputs) {
-    std::map<fs::path, std::string> options;
-    for (const OutputFile& file : files_of(outputs)) {
-        check_writable(file);
-        const fs::path place = place_of(file.path, "/dev/stdout");
-        if (const auto [other, is_new] = options.emplace(place, file.option); !is_new)
-            throw UsageError(fmt::format("{} and {} would both write to {}; give each its own", other->second,
-                                         file.option, file.path == "-" ? "standard output" : file.path));
+void OutputFiles::check(const std::vector<std::string>& inputs) {
+    for (auto file = files_.begin(); file != files_.end(); ++file) {
+        const std::string_view option = file->format->option;
+        const Destination& destination = file->destination;
+        const std::string& name = destination.name();
+        std::error_code error;
+        if (!fs::path(name).has_filename() || (name != "-" && fs::is_directory(name, error)))
+            throw UsageError(
+                fmt::format("{}: '{}' is not a file's name; give one, or - for stdout", option, name));
+        for (const File& other : std::span(files_.begin(), file))
+            if (other.destination.is_same_as(destination))
+                throw UsageError(fmt::format("{} and {} would both write to {}; give each its own",
+                                             other.format->option, option,
+                                             name == "-" ? "standard output" : name));
         for (const std::string& input : inputs)
-            if (can_be_replaced(file.path) && place_of(input, "/dev/stdin") == place)
-                throw UsageError(fmt::format("{} would overwrite {}; name another file", file.option,
-                                             input == "-" ? file.path : input));
+            if (!destination.is_stream() &&
+                destination.is_same_as(Destination(input == "-" ? "/dev/stdin" : input)))
+                throw UsageError(fmt::format("{} would overwrite {}; name another file", option,
+                                             input == "-" ? name : input));
+        file->replaceable_contents();
     }
 }
 
-void write_files(const Outputs& outputs, std::span<const Record> records) {
+void OutputFiles::write(std::span<const Record> records, Part part) {
     std::exception_ptr failure;
-    for (const OutputFile& file : files_of(outputs)) try {
-            write_file(file.path, file.render(records));
+    for (File& file : files_) try {
+            if (file.is_in(part)) file.write(records);
         } catch (const std::exception&) {
             if (!failure) failure = std::current_exception();
         }
     if (failure) std::rethrow_exception(failure);
+}
+
+bool OutputFiles::File::is_in(Part part) const {
+    if (destination.is_stream()) return part == Part::all || part == Part::streams;
+    if (part == Part::record_file) return format->path == &Outputs::json;
+    if (part == Part::unchanged_files) return destination.version() == first_version;
+    return part != Part::streams;
+}
+
+Contents OutputFiles::File::replaceable_contents() {
+    if (const auto obstacle = destination.obstacle())
+        throw UsageError(
+            fmt::format("{}: cannot write {}: {}", format->option, destination.name(), *obstacle));
+    if (const auto version = destination.version(); version != known_version && !destination.is_stream()) {
+        known_contents = contents_of_file(destination.path(), *format);
+        known_version = version;
+    }
+    if (known_contents == Contents::foreign)
+        throw UsageError(
+            fmt::format("{} would overwrite {}, which is not {} that wiregap wrote; name another file, or "
+                        "remove this one first",
+                        format->option, destination.name(), format->noun));
+    return known_contents;
+}
+
+void OutputFiles::File::write(std::span<const Record> records) {
+    const std::string text = format->render(records);
+    Contents contents = Contents::no_result;
+    for (const Record& record : records) contents = std::max(contents, contents_of(record));
+    // The file is looked at again, since it may have changed during the run. That is no longer bad usage.
+    Contents earlier{};
+    try {
+        earlier = replaceable_contents();
+    } catch (const UsageError& error) {
+        throw RunError(error.what());
+    }
+    const bool would_lose_a_result = contents == Contents::no_result && earlier != Contents::no_result;
+    destination.write(text,
+                      would_lose_a_result ? move_aside(destination, *format, earlier) : destination.path());
+    known_contents = contents;
+    known_version = destination.version();
 }
 
 }  // namespace wiregap

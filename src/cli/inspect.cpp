@@ -48,7 +48,7 @@ Record probe_this_host() {
 }  // namespace
 
 ExitCode inspect(const Inspection& inspection) {
-    check_outputs(inspection.outputs, inspection.files);
+    OutputFiles files = check_outputs(inspection.outputs, inspection.files);
     Record record =
         inspection.is_topo && inspection.files.empty() ? probe_this_host() : read_given(inspection);
     if (inspection.is_topo) {
@@ -62,7 +62,7 @@ ExitCode inspect(const Inspection& inspection) {
     } else {
         explain(record, {inspection.link_rate, inspection.nodes, inspection.nics});
     }
-    deliver(inspection.outputs, record,
+    deliver(files, record,
             inspection.is_topo ? render_topology
             : record.scan      ? render_scan
             : record.contrast  ? render_comparison

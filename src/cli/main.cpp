@@ -3,7 +3,9 @@
 
 #include "cli/backends.hpp"
 #include "cli/compare.hpp"
+#include "cli/failure_record.hpp"
 #include "cli/inspect.hpp"
+#include "cli/interrupts.hpp"
 #include "cli/joining.hpp"
 #include "cli/output.hpp"
 #include "cli/rank.hpp"
@@ -11,29 +13,18 @@
 #include "group/local.hpp"
 #include "group/token.hpp"
 #include "model/environment.hpp"
+#include "model/error_text.hpp"
 #include "workload/disk/test_file.hpp"
 
 namespace wiregap {
 namespace {
 
-// Dying by the signal itself lets a shell that runs wiregap in a loop stop too.
-void die_by(int signal) {
-    erase_progress();
-    sigset_t all{};
-    sigfillset(&all);
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-    pthread_sigmask(SIG_UNBLOCK, &all, nullptr);
-}
-
-ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
-    const unsigned rank = job.membership         ? job.membership->rank
-                          : job.follows_launcher ? job.launches[0].rank
-                                                 : 0;
-    if (rank == 0)
-        check_outputs(job.outputs,
-                      job.request.file ? std::vector{*job.request.file} : std::vector<std::string>());
-    if (job.membership || job.follows_launcher) return run_rank(job, membership_of(job));
+ExitCode start_job(const Job& job, std::span<const std::string> arguments, FailureRecord& failure) {
+    if (job.membership || job.follows_launcher) {
+        const OnInterrupt on_interrupt([&] { failure.save(interrupted); });
+        watch_for_interrupts();
+        return run_rank(job, membership_of(job));
+    }
 
     if (!from_environment(token_variable)) set_environment(token_variable, random_token());
 
@@ -45,10 +36,47 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
-    if (is_disk(job.request.workload)) remove_abandoned(job.request.file);
-    if (ending.interrupt != 0) die_by(ending.interrupt);
+    if (Pulse unheard; is_disk(job.request.workload)) remove_abandoned(job.request.file, unheard);
+    if (ending.interrupt != 0) {
+        failure.save(interrupted);
+        die_by(ending.interrupt);
+    }
     if (!ending.message.empty()) complain(ending.message);
+    if (ending.code > ExitCode::gate_failed)
+        failure.save(ending.message.empty() ? "the job failed before rank 0 could save a result"
+                                            : ending.message);
     return ending.code;
+}
+
+ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
+    const unsigned rank = job.membership         ? job.membership->rank
+                          : job.follows_launcher ? job.launches[0].rank
+                                                 : 0;
+    // Rank 0 alone writes files, but every rank's messages follow --anonymize.
+    const Outputs outputs = rank == 0 ? job.outputs : Outputs{{}, {}, {}, {}, job.outputs.anonymize};
+    check_outputs(outputs, job.request.file ? std::vector{*job.request.file} : std::vector<std::string>());
+    FailureRecord failure(outputs, job.request);
+    try {
+        return start_job(job, arguments, failure);
+    } catch (const std::exception& error) {
+        failure.save(error_text(error));
+        throw;
+    }
+}
+
+// For an exception that nothing can catch, as when memory runs out in a destructor or on another thread.
+[[noreturn]] void report_uncaught_exception() {
+    try {
+        if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+    } catch (const std::exception& error) {
+        // Any other message may need memory, to be anonymized.
+        if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+            std::fprintf(stderr, "wiregap: %s\n", error_text(error));
+        else
+            complain(error.what());
+        std::_Exit(static_cast<int>(ExitCode::run_failed));
+    }
+    std::abort();
 }
 
 ExitCode run(std::span<const std::string> arguments) {
@@ -66,7 +94,7 @@ ExitCode run(std::span<const std::string> arguments) {
         complain(error.what());
         return ExitCode::bad_usage;
     } catch (const std::exception& error) {
-        complain(error.what());
+        complain(error_text(error));
         return ExitCode::run_failed;
     }
 }
@@ -77,6 +105,7 @@ ExitCode run(std::span<const std::string> arguments) {
 int main(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is an error to report
     std::signal(SIGXFSZ, SIG_IGN);  // and so is a file past its limit
+    std::set_terminate(wiregap::report_uncaught_exception);
     const std::vector<std::string> arguments(argv, argv + argc);
     return static_cast<int>(wiregap::run(arguments));
 }

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <functional>
 #include <utility>
 
 #include "cli/privacy.hpp"
 #include "model/environment.hpp"
+#include "model/error_text.hpp"
 
 namespace wiregap {
 namespace {
@@ -20,17 +22,19 @@ void complain_verbatim(const std::string& message) {
     to_stderr("wiregap: " + printable(message) + '\n');
 }
 
-// Whichever of the files and the text fails, the other still holds the result.
-void write_and_print(const Outputs& outputs, const Record& record,
-                     std::string (*render)(const Record&, Style)) {
+// Whichever of the files and the text fails, the others still hold the result.
+void do_all(std::initializer_list<std::function<void()>> steps) {
     std::exception_ptr failure;
-    try {
-        write_files(outputs, {&record, 1});
-    } catch (const std::exception&) {
-        failure = std::current_exception();
-    }
-    if (!takes_stdout(outputs)) print(render(record, stdout_style()));
+    for (const auto& step : steps) try {
+            step();
+        } catch (const std::exception&) {
+            if (!failure) failure = std::current_exception();
+        }
     if (failure) std::rethrow_exception(failure);
+}
+
+void print_text(const OutputFiles& files, const Record& record, std::string (*render)(const Record&, Style)) {
+    if (!files.takes_stdout()) print(render(record, stdout_style()));
 }
 
 // What follows the rows that `bench` has printed as it went.
@@ -60,64 +64,85 @@ Style stdout_style() {
             !from_environment("OMPI_COMM_WORLD_RANK")};
 }
 
-void check_outputs(const Outputs& outputs, const std::vector<std::string>& inputs) {
+OutputFiles check_outputs(const Outputs& outputs, const std::vector<std::string>& inputs) {
     if (outputs.anonymize) start_anonymizing();
-    check_files(outputs, inputs);
+    for (const std::string& input : inputs) hide_path(input);
+    for (const OutputFormat& format : output_formats()) hide_path((outputs.*format.path).value_or("-"));
+    OutputFiles files(outputs);
+    files.check(inputs);
+    return files;
 }
 
-void deliver(const Outputs& outputs, const Record& record, std::string (*render)(const Record&, Style)) {
+void deliver(OutputFiles& files, const Record& record, std::string (*render)(const Record&, Style)) {
     const Record shown = for_others(record);
     for (const std::string& note : shown.notes) complain_verbatim(note);
-    write_and_print(outputs, shown, render);
+    do_all({[&] { files.write({&shown, 1}); }, [&] { print_text(files, shown, render); }});
 }
 
-Output::Output(Outputs outputs, Command command, Record record)
-    : outputs_(std::move(outputs)), command_(command), record_(std::move(record)) {
-    if (outputs_.anonymize) start_anonymizing();
+Output::Output(const Outputs& outputs, Command command, Record record)
+    : command_(command), files_(outputs), record_(std::move(record)) {
+    if (outputs.anonymize) start_anonymizing();
     hide_names_of(record_);
 }
 
 void Output::progress(const std::string& words) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(printing_);
     if (is_terminal(STDERR_FILENO)) to_stderr("\r\x1b[K" + for_others(words));
 }
 
-void Output::interval(const Measurement& measurement) {
-    const std::lock_guard lock(mutex_);
-    erase_progress();
-    if (!takes_stdout(outputs_)) print(render_interval(measurement, stdout_style()));
-    needs_head_ = true;
+void Output::repeat(const Measurement& measurement) {
+    const std::lock_guard lock(saving_);
     under_way_ = measurement;
-    if (Clock::now() - saved_ > std::chrono::seconds(1)) save_so_far(snapshot());
+}
+
+void Output::interval(const Measurement& measurement) {
+    const std::lock_guard lock(printing_);
+    {
+        const std::lock_guard state_lock(saving_);
+        under_way_ = measurement;
+        if (Clock::now() - saved_ > std::chrono::seconds(1)) save_so_far(snapshot());
+    }
+    erase_progress();
+    if (!files_.takes_stdout()) print(render_interval(measurement, stdout_style()));
+    needs_head_ = true;
 }
 
 void Output::update(const Record& record) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(printing_);
     const Record shown = take(record);
-    if (shown.scan || !shown.measurements.empty()) save_so_far(shown);
+    show_notes(shown);
     show_rows(shown);
 }
 
 void Output::finish(const Record& record) {
-    const std::lock_guard lock(mutex_);
-    const Record shown = take(record);
-    show_rows(shown);
-    erase_progress();
-    write_and_print(outputs_, shown, render_ending);
+    const std::lock_guard lock(printing_);
+    const Record shown = for_others(record);
+    do_all({[&] {
+                const std::lock_guard state_lock(saving_);
+                is_finished_ = true;
+                files_.write({&shown, 1}, OutputFiles::Part::regular_files);
+            },
+            [&] {
+                show_notes(shown);
+                show_rows(shown);
+                erase_progress();
+            },
+            [&] {
+                files_.write({&shown, 1}, OutputFiles::Part::streams);
+            },
+            [&] { print_text(files_, shown, render_ending); }});
 }
 
-void Output::abandon(const std::string& reason, ExitCode code) {
-    // The main thread may be stuck holding the lock, on a full pipe. It is kept, so that nothing more is
-    // printed.
-    if (!mutex_.try_lock_for(std::chrono::milliseconds(200))) return;
+void Output::abandon(const std::string& reason) try {
+    // The main thread may be stuck on a full pipe. Both locks are kept, so that nothing more is written.
+    const bool can_print = printing_.try_lock_for(std::chrono::milliseconds(200));
+    saving_.lock();
+    if (is_finished_) return;
     record_.error = reason;
-    if (code != ExitCode::run_failed && record_.measurements.empty() && !record_.scan) return;
-    try {
-        const Record shown = snapshot();
-        write_files(outputs_, {&shown, 1});
-    } catch (const std::exception& error) {
-        complain(error.what());
-    }
+    const Record shown = snapshot();
+    files_.write({&shown, 1}, can_print ? OutputFiles::Part::all : OutputFiles::Part::regular_files);
+} catch (const std::exception& error) {
+    complain(error_text(error));
 }
 
 Record Output::snapshot() const {
@@ -127,15 +152,20 @@ Record Output::snapshot() const {
 }
 
 Record Output::take(const Record& record) {
+    const std::lock_guard lock(saving_);
     record_ = record;
     under_way_.reset();
     Record shown = snapshot();
-    for (; notes_shown_ < shown.notes.size(); ++notes_shown_) complain_verbatim(shown.notes[notes_shown_]);
+    if (has_measurements(shown)) save_so_far(shown);
     return shown;
 }
 
+void Output::show_notes(const Record& record) {
+    for (; notes_shown_ < record.notes.size(); ++notes_shown_) complain_verbatim(record.notes[notes_shown_]);
+}
+
 void Output::show_rows(const Record& record) {
-    if (command_ != Command::bench || takes_stdout(outputs_)) return;
+    if (command_ != Command::bench || files_.takes_stdout()) return;
     for (; rows_shown_ < record.measurements.size(); ++rows_shown_) {
         const Measurement& measurement = record.measurements[rows_shown_];
         if (measurement.samples.empty()) continue;
@@ -148,11 +178,10 @@ void Output::show_rows(const Record& record) {
 
 void Output::save_so_far(Record record) {
     saved_ = Clock::now();
-    if (!outputs_.json || !can_be_replaced(*outputs_.json)) return;
     // If this process is killed, what it leaves must not pass for a whole run.
     record.error = "the run was interrupted, or is still going";
     try {
-        write_files({outputs_.json, {}, {}, {}}, {&record, 1});
+        files_.write({&record, 1}, OutputFiles::Part::record_file);
     } catch (const RunError& error) {
         // The text still gives the result, and the last save fails the run if the disk is still full.
         if (!std::exchange(has_failed_to_save_, true))

@@ -8,12 +8,14 @@
 #include <thread>
 
 #include "ceiling/path.hpp"
+#include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "group/crashes.hpp"
 #include "library/libraries.hpp"
 #include "model/environment.hpp"
+#include "model/error_text.hpp"
 #include "run/bench.hpp"
 #include "run/performer.hpp"
 #include "run/placement.hpp"
@@ -24,6 +26,9 @@
 
 namespace wiregap {
 namespace {
+
+// A launcher ends the whole job with its first failure, and rank 0 has a record to save.
+constexpr std::chrono::milliseconds head_start_of_rank_0{500};
 
 std::string launch_options(const Job& job, const Membership& self) {
     const std::string host =
@@ -78,7 +83,8 @@ void warn_of_loopback(const Request& request, Record& record) {
 Observer observer_of(Output& output) {
     return {[&](const std::string& words) { output.progress(words); },
             [&](const Measurement& so_far) { output.interval(so_far); },
-            [&](const Record& so_far) { output.update(so_far); }};
+            [&](const Record& so_far) { output.update(so_far); },
+            [&](const Measurement& so_far) { output.repeat(so_far); }};
 }
 
 Roll roll_of(unsigned world, Group& group, Performer& own) {
@@ -143,15 +149,19 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     const bool scans = request.command == Command::scan;
     Record record = new_record(job, membership);
     Output output(job.outputs, request.command, record);
+    const OnInterrupt on_interrupt([&] {
+        if (is_disk(request.workload)) remove_own_temporary();
+        is_root ? output.abandon(interrupted) : linger(head_start_of_rank_0);
+    });
     const auto on_failure = [&](const Failure& failure) {
+        yield_to_interrupt();
         if (is_disk(request.workload)) remove_own_temporary();
         // Launched ranks share one terminal, so one speaks: rank 0, or rank 1 if rank 0 is what failed.
         if (!(job.launched || job.follows_launcher) || is_root || failure.is_turned_away ||
             (membership.rank == 1 && !failure.from_rank_0))
             complain(failure.message);
-        if (is_root) output.abandon(failure.message, failure.code);
-        // A launcher ends the whole job with its first failure, and rank 0 has a record to save.
-        if (job.follows_launcher && !is_root) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+        if (is_root) output.abandon(failure.message);
+        if (job.follows_launcher && !is_root) std::this_thread::sleep_for(head_start_of_rank_0);
         // It would also end a scan that goes on without this rank.
         std::_Exit(scans && job.follows_launcher && !is_root && failure.from_rank_0
                        ? 0
@@ -183,7 +193,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     } catch (const UsageError& error) {
         group.fail(ExitCode::bad_usage, error.what());
     } catch (const std::exception& error) {
-        group.fail(ExitCode::run_failed, error.what());
+        group.fail(ExitCode::run_failed, error_text(error));
     }
     const ExitCode code = group.finish(pass_through(job.gate, record));
     if (is_root) output.finish(record);

@@ -13,11 +13,13 @@
 namespace wiregap {
 namespace {
 
+constexpr const char* shared_page = "report.html";
+
 std::string default_page(const std::vector<std::string>& files) {
     std::error_code error;
     const bool has_a_name = files.size() == 1 && !files[0].starts_with("/dev/") &&
                             std::filesystem::is_regular_file(files[0], error);
-    return has_a_name ? std::filesystem::path(files[0]).replace_extension(".html").string() : "report.html";
+    return has_a_name ? std::filesystem::path(files[0]).replace_extension(".html").string() : shared_page;
 }
 
 Record open_saved(Input input) try {
@@ -39,14 +41,18 @@ ExitCode report_files(const Reporting& reporting) {
     if (names_none) outputs.html = default_page(reporting.files);
     if (outputs.json && reporting.files.size() > 1)
         throw UsageError(fmt::format("--json writes one record, and {} were given", reporting.files.size()));
-    check_outputs(outputs, reporting.files);
+    OutputFiles files = check_outputs(outputs, reporting.files);
 
     std::vector<Record> records;
     for (Input& input : read_files(reporting.files))
         hide_names_of(records.emplace_back(open_saved(std::move(input))));
     for (Record& record : records) record = for_others(std::move(record));
-    write_files(outputs, records);
-    if (names_none) print(printable(for_others("Wrote " + outputs.html.value())) + '\n');
+    files.write(records);
+    if (names_none) {
+        const std::string& page = outputs.html.value();
+        const bool is_withheld = outputs.anonymize && page != shared_page;
+        print("Wrote " + (is_withheld ? "the page beside the record" : printable(page)) + '\n');
+    }
     return ExitCode::ran;
 }
 

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <exception>
 
+#include "model/error_text.hpp"
+
 namespace wiregap {
 namespace {
 
@@ -36,7 +38,7 @@ void on_terminate() {
         if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
     } catch (const std::exception& error) {
         caught.group->report(ExitCode::run_failed,
-                             fmt::format("rank {} aborted: {}", caught.rank, error.what()));
+                             fmt::format("rank {} aborted: {}", caught.rank, error_text(error)));
         wait_for_the_end();
     }
     std::abort();

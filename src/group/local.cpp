@@ -12,6 +12,7 @@
 #include <cstring>
 #include <filesystem>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "group/listener.hpp"
@@ -29,7 +30,7 @@ constexpr std::chrono::milliseconds grace{700};
 
 constexpr int not_found = 127;
 
-bool is_interrupt(int signal) { return signal > 0 && signal != SIGCHLD; }
+bool is_interrupt(int signal) { return signal > 0 && signal != SIGCHLD && signal != SIGTSTP; }
 
 // Blocks the signals that the launcher waits for.
 struct Signals {
@@ -46,7 +47,7 @@ struct Signals {
 };
 
 pid_t start(const std::string& program, std::vector<std::string> words, int kept_open, const sigset_t& mask,
-            int farewell = SIGKILL) {
+            int farewell = SIGKILL, bool in_own_group = false) {
     std::vector<char*> pointers(words.size() + 1);
     std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
     const pid_t launcher = getpid();
@@ -54,6 +55,7 @@ pid_t start(const std::string& program, std::vector<std::string> words, int kept
     if (child != 0) return child;
 
     prctl(PR_SET_PDEATHSIG, farewell);
+    if (in_own_group) setpgid(0, 0);
     std::signal(SIGINT,
                 SIG_IGN);  // the launcher ends all ranks at once, so that none reports another as lost
     pthread_sigmask(SIG_SETMASK, &mask, nullptr);
@@ -81,6 +83,18 @@ public:
     }
     bool has_rank_0() const { return running_.front() != 0; }
 
+    // Rank 0 saves what it has measured, while the others are stopped so that none reports it as lost.
+    void interrupt() {
+        for (const pid_t child : std::span(running_).subspan(1))
+            if (child != 0) kill(child, SIGSTOP);
+        if (!has_rank_0()) return;
+        for (const int signal : {SIGTERM, SIGCONT}) kill(running_.front(), signal);
+        for (const auto deadline = Clock::now() + time_to_save_results;
+             has_rank_0() && Clock::now() < deadline;
+             std::this_thread::sleep_for(std::chrono::milliseconds(5)))
+            if (waitpid(running_.front(), nullptr, WNOHANG) != 0) running_.front() = 0;
+    }
+
     void reap(LocalEnding& ending, bool survives) {
         for (std::size_t rank = 0; rank < running_.size(); ++rank) {
             int status = 0;
@@ -98,6 +112,13 @@ public:
 private:
     std::vector<pid_t> running_;  // by rank; 0 once reaped
 };
+
+// Returns when this process is continued.
+void suspend_with(pid_t mpirun) {
+    kill(mpirun, SIGTSTP);
+    std::raise(SIGSTOP);
+    kill(mpirun, SIGCONT);
+}
 
 // mpirun hangs if it runs out while it starts the ranks.
 void reserve_descriptors_for_mpirun(unsigned ranks) {
@@ -146,7 +167,10 @@ LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> argumen
         constexpr timespec slice{0, 20'000'000};
         const int signal = deadline ? sigtimedwait(&signals.awaited, nullptr, &slice)
                                     : sigwaitinfo(&signals.awaited, nullptr);
-        if (is_interrupt(signal)) return {.interrupt = signal};
+        if (is_interrupt(signal)) {
+            children.interrupt();
+            return {.interrupt = signal};
+        }
         children.reap(ending, survives);
         if (!deadline && (ending.code > ExitCode::gate_failed || !children.has_rank_0()))
             deadline = Clock::now() + grace;
@@ -183,15 +207,18 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
                                    arguments[1],
                                    "--own-mpirun"};
     words.insert(words.end(), arguments.begin() + 2, arguments.end());
-    const Signals signals;
+    Signals signals;
     // Only mpirun can remove all the files that Open MPI keeps, so it is asked to end and never killed. A
-    // second signal would cut that short, so it must not hear Ctrl-C.
+    // second signal would cut that short, and rank 0's saving too, so it has a process group of its own. From
+    // there it must still be able to print, and Ctrl-Z is passed on to it.
     sigset_t mask = signals.before;
-    sigaddset(&mask, SIGINT);
+    sigaddset(&mask, SIGTTOU);
+    sigaddset(&signals.awaited, SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &signals.awaited, nullptr);
     const auto session = std::filesystem::path(from_environment("TMPDIR").value_or("/tmp")) /
                          ("wiregap-" + random_token().substr(0, 12));
     set_environment("OMPI_MCA_orte_top_session_dir", session);
-    const pid_t mpirun = start("mpirun", std::move(words), bind_module.get(), mask, SIGTERM);
+    const pid_t mpirun = start("mpirun", std::move(words), bind_module.get(), mask, SIGTERM, true);
     LocalEnding ending;
     int status = 0;
     bool has_lost_stdout = false;
@@ -199,6 +226,7 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
         constexpr timespec slice{0, 200'000'000};
         const int signal = sigtimedwait(&signals.awaited, nullptr, &slice);
         if (is_interrupt(signal)) ending.interrupt = signal;
+        if (signal == SIGTSTP) suspend_with(mpirun);
         // mpirun drops what it cannot print, without a word.
         pollfd out{STDOUT_FILENO, 0, 0};
         has_lost_stdout |= signal < 0 && poll(&out, 1, 0) > 0 && (out.revents & POLLERR) != 0;

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <span>
 #include <string>
 
 #include "model/errors.hpp"
 
 namespace wiregap {
+
+// After an interrupt, rank 0 gets at most this long to save what it has measured.
+constexpr std::chrono::seconds time_to_save_results{10};
 
 // How a local job ended.
 struct LocalEnding {

@@ -60,7 +60,7 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
         const Seconds start = runner.elapsed() - began;
         measurement.add(runner.repeat(plan, operations));
         measurement.samples.back().start = start;
-        if (request.interval) observer.interval(measurement);
+        (request.interval ? observer.interval : observer.repeat)(measurement);
         return measurement.samples.back();
     };
     if (request.iters && !request.interval) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "model/environment.hpp"
+#include "model/error_text.hpp"
 #include "readers/read.hpp"
 #include "run/library_sockets.hpp"
 #include "transport/gpu/gpu.hpp"
@@ -58,8 +59,8 @@ Answer Performer::attempt(const Order& order) {
         if (order.tentative) return {.error = error.what()};
         throw UsageError(fmt::format("rank {}: {}", setup_.rank, error.what()));
     } catch (const std::exception& error) {
-        if (order.tentative) return {.error = error.what()};
-        throw RunError(fmt::format("rank {}{}: {}", setup_.rank, activity(order), error.what()));
+        if (order.tentative) return {.error = error_text(error)};
+        throw RunError(fmt::format("rank {}{}: {}", setup_.rank, activity(order), error_text(error)));
     }
 }
 
@@ -152,8 +153,8 @@ Answer Performer::wake_gpu(std::optional<unsigned> number) {
 
 Answer Performer::make_file(const Order& order) try {
     if (std::ranges::count(order.makers, setup_.rank) == 0) return {};
-    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, order.file_size);
-    Answer answer{.made = file.make_more(pulse_)};
+    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, order.file_size, pulse_);
+    Answer answer{.made = file.prepare_more(pulse_)};
     answer.rank.storage = file.storage();
     return answer;
 } catch (const std::exception&) {

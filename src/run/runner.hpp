@@ -42,6 +42,8 @@ struct Observer {
     std::function<void(const Measurement&)> interval = [](const Measurement&) {};
     // Called whenever the record has grown.
     std::function<void(const Record&)> update = [](const Record&) {};
+    // Called after each repeat of a measurement that the record does not have yet, in place of `interval`.
+    std::function<void(const Measurement&)> repeat = [](const Measurement&) {};
 };
 
 }  // namespace wiregap

@@ -1,6 +1,7 @@
 """explain, topo and rules, as a user runs them."""
 
 import json
+import resource
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,47 @@ def test_a_saved_record_opens_whole(program: Program, line: str) -> None:
         saved["diagnosis"] = opened["diagnosis"]
     assert without_rounding(opened) == without_rounding(saved)
     assert "Verdict:" in program.run("explain saved.json")[0]
+
+
+@pytest.mark.parametrize(
+    "name, keys, figure, reason",
+    [
+        ("write", "measurements 0 bytes_per_s", -5, "bytes_per_s is -5, and cannot be negative"),
+        ("write", "measurements 0 bytes_per_s", 1e30, "too large to be true"),
+        ("write", "measurements 0 seconds p50", -1e-6, "p50 is -1e-06"),
+        ("write", "measurements 0 pairs 0 bytes_per_s", -5, "cannot be negative"),
+        ("write", "measurements 0 bus_factor", -1, "bus_factor is -1"),
+        ("sweep", "sweep peak_bytes_per_s", -5, "peak_bytes_per_s is -5"),
+        ("explain", "measurements 0 wire_bytes_per_s", -5, "wire_bytes_per_s is -5"),
+        ("scan", "measurements 0 latency_seconds min", 1000, "shortest latency is above its longest"),
+        ("diagnose", "diagnosis steps 0 interval", {"low": 2, "high": 1}, "a step that cannot be"),
+        ("compare", "comparisons 0 new_bytes_per_s", -5, "new_bytes_per_s is -5"),
+        ("compare", "compared tolerance", 2, "tolerance is more than 100%"),
+    ],
+)
+def test_a_record_with_an_impossible_figure_is_refused(
+    program: Program, name: str, keys: str, figure: Any, reason: str
+) -> None:
+    part = record = json.loads((Path(__file__).parent / f"released/1-{name}.json").read_text())
+    *way, last = [int(key) if key.isdigit() else key for key in keys.split()]
+    for key in way:
+        part = part[key]
+    part[last] = figure
+    (program.folder / "r.json").write_text(json.dumps(record))
+    for line in ("report r.json", "explain r.json", "compare r.json r.json"):
+        assert reason in program.run(line, code=2)[1]
+
+
+@pytest.mark.parametrize("line", ["explain large", "report large", "compare large large"])
+def test_running_out_of_memory_is_said_in_plain_words(program: Program, line: str) -> None:
+    def limit() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
+
+    with (program.folder / "large").open("wb") as large:
+        large.truncate(400 << 20)
+    process = program.start(line, preexec_fn=limit)
+    assert process.communicate(timeout=30)[1].startswith("wiregap: ran out of memory; free some")
+    assert process.returncode == 3
 
 
 def test_topo_describes_this_host(program: Program) -> None:
