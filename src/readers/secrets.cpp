@@ -94,6 +94,8 @@ void redact(Log& log, Redaction& redaction) {
         if (!is_known_setting(variable)) value = withheld;
     }
     for (auto& [sign, message] : log.signs) redaction.replace(message, safe_message(message));
+    // A plugin's name may have several words, so in a line that was cut short it runs on like a model's.
+    if (log.nccl && log.nccl->net) redaction.replace(*log.nccl->net, safe_model(*log.nccl->net));
 }
 
 void redact(Report& report, Redaction& redaction) {

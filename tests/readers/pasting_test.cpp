@@ -62,7 +62,7 @@ TEST(Pasting, WhatIsOfNoUseIsRefusedWithTheReason) {
     EXPECT_THAT(refusal(std::string(100, '\0') + sample("gdsio")), HasSubstr("binary"));
     EXPECT_THAT(refusal("\x1f\x8b\x08"), HasSubstr("compressed"));
     EXPECT_THAT(refusal("My network is slow."), HasSubstr("no tool's output was recognised"));
-    EXPECT_THAT(refusal(R"({"format": 1, "stated_nodes": -1})"), HasSubstr("not a whole number"));
+    EXPECT_THAT(refusal(R"({"format": 1, "stated_nodes": 1.5})"), HasSubstr("not a whole number"));
     EXPECT_THAT(refusal(R"({"format": 2})"), HasSubstr("its format is 2"));
     EXPECT_THAT(refusal(R"({"format": 1, "measurements": [)"), HasSubstr("not a whole record"));
     EXPECT_THAT(refusal(R"({"format": 1, "a": )" + std::string(100000, '[')), HasSubstr("nested"));

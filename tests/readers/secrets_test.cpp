@@ -18,6 +18,12 @@ TEST(Secrets, NoReaderRunsOnIntoTheNextLine) {
         }
 }
 
+TEST(Secrets, NorDoesALineThatWasCutShort) {
+    const Record record =
+        explained("NCCL INFO Channel 00 : 0[0] -> 1[0] [send] via NET/Socket\nexport TOKEN=hunter2\n");
+    EXPECT_EQ(record.log.nccl.value().net, "Socket");
+}
+
 TEST(Secrets, ASettingKeepsItsWholeValueAndNoMore) {
     for (const auto& [word, value] :
          std::map<std::string, std::string>{{"=mlx5_0:1,mlx5_1", "=mlx5_0:1,mlx5_1"},
