@@ -55,7 +55,8 @@ OutputFiles::OutputFiles(const Outputs& outputs) {
                                           fs::is_regular_file(destination.path(), error));
     }
     // A pipe may wait for ever for its reader.
-    std::ranges::stable_partition(files_, [](const File& file) { return !file.destination.is_stream(); });
+    std::stable_partition(files_.begin(), files_.end(),
+                          [](const File& file) { return !file.destination.is_stream(); });
 }
 
 void OutputFiles::check(const std::vector<std::string>& inputs) {
