@@ -229,9 +229,14 @@ Region Performer::memory_for(const Part& part, const Backend& backend) const {
 }
 
 Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
+    const Seconds frozen_before = freezes_.frozen();
     RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, part.gpu, patience,
                                      Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
     descheduled_ += times.run_queue_wait;
+    // A rank that is stopped while it has work to do never waits, and its peer may see only a part of the pause.
+    if (const Seconds frozen = freezes_.frozen() - frozen_before;
+        frozen >= shortest_pause && (times.pauses.empty() || times.pauses.front() < frozen / 2))
+        times.pauses.push_back(frozen);
     return {.pauses = std::move(times.pauses),
             .start = times.start.time_since_epoch(),
             .end = times.end.time_since_epoch(),

@@ -88,7 +88,7 @@ def test_bench_names_an_outage_that_its_median_hides(wiregap: Path, request: pyt
 def test_a_rank_that_is_stopped_accuses_no_link(wiregap: Path) -> None:
     stop = "while sleep 0.7 && kill -STOP $! 2>/dev/null; do sleep 0.3; kill -CONT $!; done; wait $!"
     job = f"--world 2 --rendezvous 192.0.2.1:{RENDEZVOUS_PORT}"
-    line = f"{wiregap} diagnose write --transport tcp --link-rate 200Mb/s --json - {job}"
+    line = f"{wiregap} diagnose write --transport tcp --link-rate 200Mb/s --budget 8s --json - {job}"
     with connect([Link(200)] * 2) as hosts:
         first, _ = hosts.run_each([f"{line} --rank 0", f"{line} --rank 1 & {stop}"])
     record = json.loads(first.output())
