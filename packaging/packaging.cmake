@@ -1,7 +1,7 @@
 # The program finds its modules from its own place, so these folders are fixed and the prefix can be moved.
 install(TARGETS wiregap DESTINATION bin)
 install(FILES docs/wiregap.1 DESTINATION share/man/man1)
-install(FILES README.md LICENSE DESTINATION share/doc/wiregap)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/wiregap)
 install(FILES LICENSE DESTINATION share/doc/wiregap RENAME copyright)
 install(DIRECTORY docs DESTINATION share/doc/wiregap PATTERN wiregap.1 EXCLUDE)
 

@@ -17,7 +17,7 @@ from cli.conftest import Program
 from cli.test_gpu import Machine
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 JOBS = ("bench", "diagnose", "scan")
 
 # What stands in for a user's own files.
