@@ -82,6 +82,10 @@ void OutputFiles::check(const std::vector<std::string>& inputs) {
     }
 }
 
+void OutputFiles::keep_measured_records() {
+    for (File& file : files_) file.keeps_measured_record = file.format->path == &Outputs::json;
+}
+
 void OutputFiles::write(std::span<const Record> records, Part part) {
     std::exception_ptr failure;
     for (File& file : files_) try {
@@ -126,7 +130,9 @@ void OutputFiles::File::write(std::span<const Record> records) {
     } catch (const UsageError& error) {
         throw RunError(error.what());
     }
-    const bool would_lose_a_result = contents == Contents::no_result && earlier != Contents::no_result;
+    const bool would_lose_a_result = (contents == Contents::no_result && earlier != Contents::no_result) ||
+                                     (keeps_measured_record && (earlier == Contents::measured_record ||
+                                                                earlier == Contents::partial_result));
     destination.write(text,
                       would_lose_a_result ? move_aside(destination, *format, earlier) : destination.path());
     known_contents = contents;

@@ -29,6 +29,9 @@ public:
     // or another file of the user's, or goes where another does.
     void check(const std::vector<std::string>& inputs);
 
+    // For a command that measures nothing, whose output can be made again and must not cost a run's record.
+    void keep_measured_records();
+
     // Whether one of them takes the place of the text.
     bool takes_stdout() const { return takes_stdout_; }
 
@@ -44,6 +47,7 @@ private:
         // What it was last known to hold, and in which version. A large record takes seconds to read.
         std::optional<Destination::Version> known_version{};
         Contents known_contents = Contents::no_result;
+        bool keeps_measured_record = false;
 
         bool is_in(Part part) const;
         // Throws a UsageError if that must not be replaced.

@@ -23,7 +23,7 @@ Contents recognise_json(std::string_view text) try {
 Contents contents_of_report(std::string_view text, const std::string& before, const std::string& after,
                             bool has_several_records) {
     const auto has = [&](const char* heading) { return contains(text, before + heading + after); };
-    if (!has("The run ended early")) return Contents::whole_result;
+    if (!has("The run ended early") && !contains(text, "The budget ran out")) return Contents::whole_result;
     return has("Measurements") || has("Every pair") || has_several_records ? Contents::partial_result
                                                                            : Contents::no_result;
 }
@@ -69,8 +69,9 @@ bool has_measurements(const Record& record) {
 }
 
 Contents contents_of(const Record& record) {
-    if (!record.error) return Contents::whole_result;
-    return has_measurements(record) ? Contents::partial_result : Contents::no_result;
+    if (has_measurements(record)) return record.error ? Contents::partial_result : Contents::measured_record;
+    // A diagnosis may find that not even its first rung fits the budget.
+    return record.error || !record.request.empty() ? Contents::no_result : Contents::whole_result;
 }
 
 }  // namespace wiregap

@@ -15,7 +15,8 @@ enum class Contents {
     no_result,       // it is missing or empty, or is the output of a run that measured nothing
     partial_result,  // of a run that ended early
     whole_result,
-    foreign,  // anything but wiregap's output in the format in question
+    measured_record,  // a whole result that only another run could make again
+    foreign,          // anything but wiregap's output in the format in question
 };
 
 struct OutputFormat {

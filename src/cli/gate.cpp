@@ -3,27 +3,32 @@
 #include <algorithm>
 
 #include "diagnosis/reading.hpp"
+#include "diagnosis/rules/stalls.hpp"
 #include "diagnosis/sustained.hpp"
 #include "scan/findings.hpp"
 
 namespace wiregap {
 namespace {
 
-// `bench` explains nothing, but a stream can reach its link's ceiling, so a gap to that is a measured loss.
-// Of a sweep only the best size must reach it.
-bool stream_falls_short(const Record& record) {
+// `bench` explains nothing, but a gap to the ceiling is a measured loss. Of a sweep only the best size must
+// reach it. A ceiling is only a distant bound for GPUs, drives and latencies.
+bool bench_has_a_loss(const Record& record) {
     const auto falls_short = [](const Measurement& m) {
-        if (!is_stream(m.plan.workload) || !m.ceiling || m.samples.empty() || m.plan.gpu) return false;
+        const Plan& plan = m.plan;
+        if (!m.ceiling || m.samples.empty() || plan.gpu || is_local(plan.workload) ||
+            is_in_times(plan.workload))
+            return false;
         const auto interval = m.rate_interval();
         const ByteRate most = m.hidden_rate().value_or(interval ? ByteRate{interval->high} : m.rate());
         return *m.ceiling / most > counting_factor;
     };
-    return !record.measurements.empty() && std::ranges::all_of(record.measurements, falls_short);
+    return stalls_of(record).of_path.factor() > counting_factor ||
+           (!record.measurements.empty() && std::ranges::all_of(record.measurements, falls_short));
 }
 
 bool has_unexplained_loss(const Record& record) {
     if (record.scan) return has_open_loss(record);
-    if (!record.diagnosis) return stream_falls_short(record);
+    if (!record.diagnosis) return bench_has_a_loss(record);
     const Diagnosis& diagnosis = *record.diagnosis;
     if (diagnosis.verdict != Verdict::healthy && uneven_workload(diagnosis, record) != nullptr) return true;
     // A text's ladder may start from a guess, and then has no cause.
@@ -43,7 +48,8 @@ bool is_healthy(const Record& record) {
 ExitCode pass_through(std::optional<Gate> gate, const Record& record) {
     if (!gate) return ExitCode::ran;
     const bool has_problem = std::ranges::count(record.findings, Severity::problem, &Finding::severity) != 0;
-    const bool fails = has_problem || record.error || has_unexplained_loss(record) ||
+    const bool has_wrong_data = std::ranges::count(record.measurements, false, &Measurement::verified) != 0;
+    const bool fails = has_problem || record.error || has_wrong_data || has_unexplained_loss(record) ||
                        (gate == Gate::inconclusive && !is_healthy(record));
     return fails ? ExitCode::gate_failed : ExitCode::ran;
 }

@@ -45,8 +45,9 @@ public:
                 request_.warmup, count<std::uint64_t>(0, 1ULL << 48U));
         } else {
             add("--budget", "TIME",
-                command == Command::scan ? "Bounds the whole scan (default 20s)"
-                                         : "Bounds the whole diagnosis (default 20s)",
+                command == Command::scan
+                    ? "Bounds the whole scan (default 20s)"
+                    : "Bounds the diagnosis, once a disk's test file is ready (default 20s)",
                 request_.budget, parse_seconds);
         }
         add("--timeout", "TIME", "Bounds any wait without progress (default 30s)", request_.timeout,

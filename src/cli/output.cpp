@@ -70,6 +70,7 @@ OutputFiles check_outputs(const Outputs& outputs, const std::vector<std::string>
     for (const OutputFormat& format : output_formats()) hide_path((outputs.*format.path).value_or("-"));
     OutputFiles files(outputs);
     files.check(inputs);
+    files.keep_measured_records();
     return files;
 }
 

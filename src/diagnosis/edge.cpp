@@ -53,11 +53,18 @@ public:
             return descent_.measure(unexplained(edge_), edge_);
         if (descent_.rate() / edge_.rate() <= counting_factor && !is_hidden_by_noise())
             cleared.emplace_back("link-rate-low");
-        // Under loss, more streams are faster too: each recovers on its own.
-        const auto gain = wide_ != nullptr ? ratio_interval(*wide_, edge_) : std::nullopt;
-        if (!gain || gain->low <= counting_factor || is_lossy() || loses_much() || has_more_streams_)
-            return descent_.measure(explain(gain), edge_);
+        if (gains_by_streams()) return descend_by_streams();
+        descent_.measure(explain(wide_ != nullptr ? ratio_interval(*wide_, edge_) : std::nullopt), edge_);
+    }
 
+private:
+    // Under loss, more streams are faster too: each recovers on its own.
+    bool gains_by_streams() const {
+        const auto gain = wide_ != nullptr ? ratio_interval(*wide_, edge_) : std::nullopt;
+        return gain && gain->low > counting_factor && !is_lossy() && !loses_much() && !has_more_streams_;
+    }
+
+    void descend_by_streams() {
         if (const auto step = held_back_by_a_core()) return descent_.measure(*step, edge_);
 
         descent_.measure(unexplained(*wide_), *wide_);
@@ -69,7 +76,6 @@ public:
             edge_);
     }
 
-private:
     std::vector<unsigned> ranks() const { return {ends_.from, ends_.to}; }
     bool is_core_full() const {
         return wide_ != nullptr && (path_.software || is_tcp(path_.framing)) &&
@@ -101,10 +107,15 @@ private:
     // With no rating, a faster edge of the same job shows what the links can do.
     void descend_from_fellow(const Measurement& fellow) {
         descent_.start("a good edge alone, tuned", fellow.rate(), &fellow);
+        if (gains_by_streams() && fellow.rate() / wide_->rate() <= counting_factor)
+            return descend_by_streams();
         const bool may_be_a_core = path_.software || is_tcp(path_.framing);
         Step step = is_lossy() && !is_tcp(path_.framing)                    ? lossy()
                     : may_be_a_core && (wide_ == nullptr || is_core_full()) ? unexplained(edge_)
                                                                             : slower_than(fellow);
+        // Where cores carry the packets, the choice of cores alone can halve the rate of a pair.
+        if (step.layer == Layer::unexplained && wide_ != nullptr && fellow.rate() / edge_.rate() < 2)
+            step = {Layer::accounting, "unrated-path", std::move(step.label), std::move(step.evidence)};
         step.fixed_command = edge_.command;
         descent_.measure(std::move(step), edge_);
     }
@@ -317,7 +328,7 @@ bool needs_the_load_of_one_stream(const Record& record, const Experiments& exper
     const Measurement* edge = find_measurement(record, experiments.edge);
     const Measurement* wide = find_measurement(record, experiments.wide);
     const Path path = path_of(record.cluster, experiments.edge.devices, experiments.edge.pairs.front());
-    return edge != nullptr && wide != nullptr && path.rating && (path.software || is_tcp(path.framing)) &&
+    return edge != nullptr && wide != nullptr && (path.software || is_tcp(path.framing)) &&
            wide->rate() / edge->rate() > counting_factor;
 }
 

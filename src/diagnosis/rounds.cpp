@@ -87,9 +87,10 @@ void Rounds::repeat(std::size_t rung, Seconds time, const Sample& best_pace) {
     // One lucky burst must not plan a repeat that outlasts the budget, nor one stall keep all repeats short.
     Sample all = measurement.total();
     all.add(measurement.warmup);
+    const std::uint64_t affordable = operations_in(std::max(left(), time), all);
     for (const Stall& stall : measurement.stalls)
         if (!stall.ranks.empty()) all.wall -= std::min(stall.lost, all.wall * 0.999);
-    const std::uint64_t most = operations_in(4 * time, all);
+    const std::uint64_t most = std::min(operations_in(4 * time, all), affordable);
     std::uint64_t wanted = operations_in(time, best_pace);
     if (measurement.samples.empty()) wanted = std::min(wanted, operations_in(2 * time, all));
     // One request alone does not show what a queue of them does.

@@ -95,11 +95,14 @@ std::optional<Doubt> doubt_about_cores(const Record& record) {
 }
 
 std::optional<Doubt> doubt_about(const Diagnosis& diagnosis, const Record& record) {
-    if (const RunStalls stalls = stalls_of(record); stalls.of_path.is_costly() || stalls.accuses_path())
+    if (const RunStalls stalls = stalls_of(record);
+        stalls.of_path.is_costly() || stalls.of_path.is_proven() || !stalls.link_downs.empty())
         return Doubt{path_stalls_step(record.cluster, stalls).evidence};
     if (const Measurement* m = uneven_workload(diagnosis, record))
-        return Doubt{fmt::format("{} The median is {}, but all bytes over all time are {}.", uneven_words(*m),
-                                 text(m->rate()), text(m->total().rate()))};
+        return Doubt{fmt::format("{} The median is {}, but {} {}.", uneven_words(*m),
+                                 diagnosis.figure(m->rate()),
+                                 diagnosis.is_in_times() ? "the mean is" : "all bytes over all time are",
+                                 diagnosis.figure(m->total().rate()))};
     Seconds traffic{};
     for (const Measurement& m : record.measurements)
         if (m.plan.workload != Workload::sum) traffic += m.total().wall;
@@ -122,17 +125,33 @@ Measurement without_stalls(const Measurement& measurement, const std::vector<Rep
 bool loses_steadily(const Measurement& measurement, const std::vector<Repeat>& repeats,
                     const Cluster& cluster) {
     if (repeats.empty() || !measurement.link_downs.empty()) return false;
-    std::vector<Repeat> best = steady_repeats(measurement, repeats);
-    std::ranges::sort(best, std::greater(), [](const Repeat& repeat) { return repeat.sample.rate(); });
-    best.resize(divide_up(best.size(), 2));
-    const auto loss = loss_in(with_repeats(measurement, best), cluster);
-    // A link that is only cut now and then loses nothing between the cuts.
-    return loss && loss->lost >= best.size() && loss->lost.value_or(0) * 1000 >= loss->packets;
+    // A cut link loses packets only in the repeats that it stops for long. One lost packet costs next to
+    // nothing, or on RDMA, which sends all that followed it again, up to the time of a full queue.
+    const Plan& plan = measurement.plan;
+    const Sample fastest = std::ranges::max(measurement.samples, {}, &Sample::rate);
+    const bool goes_back = is_rdma(cluster.port(0, plan.devices[0]).port->framing);
+    const Seconds recovery = std::max(
+        Seconds{0.1}, goes_back ? fastest.wall * plan.settings.depth / real(fastest.operations) : Seconds{});
+    std::vector<Repeat> quiet;
+    for (std::size_t index = 0; index < repeats.size(); ++index)
+        if (std::ranges::none_of(measurement.stalls, [&](const Stall& stall) {
+                return stall.sample == index && stall.lost > recovery;
+            }))
+            quiet.push_back(repeats[index]);
+    if (quiet.empty()) quiet = repeats;
+    const auto loss_of = [&](const std::vector<Repeat>& some) {
+        return loss_in(with_repeats(measurement, some), cluster).value_or(Loss{});
+    };
+    const auto losing =
+        std::ranges::count_if(quiet, [&](const Repeat& one) { return loss_of({one}).lost > 0U; });
+    const Loss loss = loss_of(quiet);
+    return losing != 0 && 3 * losing >= std::ssize(quiet) && loss.lost.value_or(0) * 1000 >= loss.packets;
 }
 
 void add_stall_steps(Diagnosis& diagnosis, const Record& record) {
     const RunStalls stalls = stalls_of(record);
-    if (stalls.accuses_path() && !follow_a_choice(diagnosis, record)) {
+    const bool is_unexplained = !stalls.crosses_a_link && stalls.of_path.factor() > counting_factor;
+    if ((stalls.accuses_path() || is_unexplained) && !follow_a_choice(diagnosis, record)) {
         Step step = path_stalls_step(record.cluster, stalls);
         const double factor = step.factor;
         append(diagnosis, std::move(step), {factor, factor});

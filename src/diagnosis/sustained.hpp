@@ -10,7 +10,7 @@ namespace wiregap {
 // The measurement as it would be without its stalls. `repeats` are those that were added to it.
 Measurement without_stalls(const Measurement& measurement, const std::vector<Repeat>& repeats);
 
-// Whether even its best repeats lose packets. Its stalls are then the retry timers of that loss.
+// Whether it also loses packets between its long stalls. Its stalls are then the retry timers of that loss.
 bool loses_steadily(const Measurement& measurement, const std::vector<Repeat>& repeats,
                     const Cluster& cluster);
 

@@ -190,6 +190,10 @@ LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> argume
                                       {"ras", "^slurm"},
                                       {"regx", "naive"}})
         set_environment(std::string("OMPI_MCA_") + name, value);
+    // With these, PMIx's server in mpirun would take connections from other hosts.
+    for (const char* component : {"tcp", "base"})
+        for (const char* name : {"remote_connections", "if_include", "if_exclude"})
+            unset_environment(fmt::format("PMIX_MCA_ptl_{}_{}", component, name));
     const std::string users_preload = from_environment("LD_PRELOAD").value_or("");
     const Descriptor bind_module = preload_bind_module(users_preload);
     std::vector<std::string> words{"mpirun",

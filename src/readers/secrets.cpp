@@ -20,7 +20,10 @@ std::string safe_name_or_withheld(const std::string& name) {
 }
 
 std::string safe_value(const std::string& variable, const std::string& word) {
+    // An empty setting runs on into the next line. No device's or algorithm's name is as long as a key.
+    static const RE2 key(R"([[:alnum:]]{20})", RE2::Latin1);
     const std::string value(own_value(word));
+    if (RE2::PartialMatch(value, key)) return withheld;
     // NCCL_IB_HCA may begin with "=" or "^=".
     const std::size_t start = std::min(value.find_first_not_of("^="), value.size());
     return is_known_setting(variable) && !value.empty() && !may_hold_a_secret(value.substr(start)) ? value

@@ -132,12 +132,12 @@ std::string margin(const Measurement& measurement) {
 std::optional<std::string> sustained_words(const Measurement& m) {
     const auto rate = m.hidden_rate();
     if (!rate) return std::nullopt;
+    if (is_in_times(m.plan.workload))
+        return fmt::format(
+            "With its slow repeats the mean time is {}, {:.0f}% longer than in the median repeat.",
+            text(m.plan.size * std::max(m.plan.pairs.size(), 1UL) / *rate), 100 * (m.rate() / *rate - 1));
     const bool is_bus = is_collective(m.plan.workload) && !m.plan.moe;
-    const std::string figure =
-        is_in_times(m.plan.workload)
-            ? "a mean time of " + text(m.plan.size * std::max(m.plan.pairs.size(), 1UL) / *rate)
-        : is_bus ? text(*rate * m.bus_factor) + " busbw"
-                 : text(*rate);
+    const std::string figure = is_bus ? text(*rate * m.bus_factor) + " busbw" : text(*rate);
     return fmt::format(
         "With its slow repeats a job gets {}, {:.0f}% below the median{}.", figure,
         100 * (1 - *rate / m.rate()),

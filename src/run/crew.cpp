@@ -17,8 +17,8 @@ Seconds thread_time() {
 }
 
 RankTimes work(Session& session, unsigned thread, Patience patience, Clock::time_point start) {
-    std::vector<Seconds> pauses;
-    patience.pauses = &pauses;
+    PauseTimes paused;
+    patience.pauses = &paused;
     const Seconds queued = run_queue_wait();
     // A sleep may overrun, so the last of the wait is spent awake.
     std::this_thread::sleep_until(start - std::chrono::microseconds(300));
@@ -28,12 +28,12 @@ RankTimes work(Session& session, unsigned thread, Patience patience, Clock::time
     RankTimes times = session.run(thread, patience);
     times.thread_load =
         (thread_time() - before) / std::max<Seconds>(Clock::now() - began, std::chrono::milliseconds(1));
-    times.run_queue_wait = run_queue_wait() - queued;
+    times.run_queue_wait = run_queue_wait() - queued - paused.harmless_queueing;
     // The longest first, and no more than fit a small message.
     constexpr std::size_t most_pauses = 64;
-    std::ranges::sort(pauses, std::greater());
-    pauses.resize(std::min(pauses.size(), most_pauses));
-    times.pauses = std::move(pauses);
+    times.pauses = std::move(paused.lengths);
+    std::ranges::sort(times.pauses, std::greater());
+    times.pauses.resize(std::min(times.pauses.size(), most_pauses));
     return times;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "library/ucx_tls.hpp"
 #include "model/device_list.hpp"
@@ -10,6 +11,8 @@
 
 namespace wiregap {
 namespace {
+
+using namespace std::string_view_literals;
 
 constexpr std::array known_variables{
     DeviceVariable{"NVSHMEM_HCA_LIST", "verbs", "nvshmem"},
@@ -37,6 +40,21 @@ std::string library_in(const Request& request) {
 
 bool is_active(PortRef ref) { return ref.port->active; }
 
+// NCCL takes what the environment leaves unset from the user's file, and then from the system's.
+NetworkVariables nccl_configuration() {
+    NetworkVariables settings;
+    const std::string own =
+        from_environment("NCCL_CONF_FILE").value_or(from_environment("HOME").value_or("") + "/.nccl.conf");
+    for (const std::string& path : {own, std::string("/etc/nccl.conf")}) {
+        std::ifstream file(path);
+        for (std::string line; std::getline(file, line);)
+            if (const std::size_t equals = line.find('=');
+                line.starts_with("NCCL_") && equals != std::string::npos)
+                settings.emplace(line.substr(0, equals), line.substr(equals + 1));
+    }
+    return settings;
+}
+
 }  // namespace
 
 const NetworkVariables& users_network_variables() {
@@ -44,8 +62,11 @@ const NetworkVariables& users_network_variables() {
         std::vector<std::string> names{"UCX_TLS", "NCCL_IB_DISABLE", "NCCL_NET"};
         for (const DeviceVariable& variable : known_variables) names.emplace_back(variable.name);
         NetworkVariables found;
+        const NetworkVariables configured = nccl_configuration();
         for (const std::string& name : names)
-            if (const auto value = from_environment(name)) found[name] = *value;
+            if (const std::string value = from_environment(name).value_or(value_in(configured, name));
+                !value.empty())
+                found[name] = value;
         return found;
     }();
     return variables;
@@ -79,10 +100,18 @@ Selection select_ports(const Host& host, const std::string& transport, const Net
     std::erase_if(all, [](PortRef ref) { return ref.nic->name == "lo"; });
     Selection selection;
     std::optional<std::string> unmatched;
+    std::string_view decider;
     for (const DeviceVariable& variable : known_variables) {
         const std::string value = value_in(variables, variable.name);
         if (value.empty() || value == "all" || !applies_to(variable, request, transport)) continue;
-        // Each variable narrows the choice of those before it.
+        // One library's variables narrow each other, and the first library that has any decides.
+        if (!selection.variables.empty() && decider != variable.library && library_in(request).empty())
+            continue;
+        // Job scripts for GPUs often give MPI a single port to start up on, and leave all of them to NCCL.
+        const bool is_for_start_up = transport == "verbs" && !host.gpus.empty() &&
+                                     library_in(request).empty() &&
+                                     (variable.library == "ucx"sv || variable.library == "mpi"sv);
+        if (is_for_start_up) continue;
         std::vector<PortRef> ports = selection.variables.empty() ? all : selection.ports;
         const std::string list = (variable.excludes ? "^" : "") + value;
         std::erase_if(ports, [&](PortRef ref) { return !selects(list, ref, variable.by_prefix); });
@@ -92,6 +121,7 @@ Selection select_ports(const Host& host, const std::string& transport, const Net
         if (std::ranges::any_of(ports, is_active)) {
             selection.ports = std::move(ports);
             selection.variables.emplace_back(variable.name);
+            decider = variable.library;
         } else if (!unmatched && !is_for_other_kind) {
             unmatched = fmt::format("{}={}", variable.name, value);
         }

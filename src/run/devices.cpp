@@ -72,7 +72,7 @@ std::string why_not_followed(std::string_view name, const Cluster& cluster, cons
         return "the ranks are on one host, so their traffic stays on loopback";
     if (!applies_to(*variable, request, cluster.transport))
         return "it is for another library than this run's";
-    return "it selects none of those in use";
+    return "another library's choice comes first, or it selects none of those in use";
 }
 
 }  // namespace

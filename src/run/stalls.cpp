@@ -74,8 +74,8 @@ std::vector<Stall> stalls_in(const Sample& sample, const Sample& usual, const Pl
     std::map<unsigned, Waits> by_rank;
     const Seconds expected = sample.bytes / usual.rate();
     for (const auto [rank, length] : sample.pauses) {
-        const Seconds in_usual =
-            std::max(longest_pause(usual, rank), shortest_pause) * std::max(sample.bytes / usual.bytes, 1.0);
+        const Seconds in_usual = std::max({longest_pause(usual, rank), shortest_pause, round_trip}) *
+                                 std::max(sample.bytes / usual.bytes, 1.0);
         const auto own = longest_wait_of_a_stream(sample, plan, rank, round_trip);
         const bool is_certain = own && length >= stall_over_normal * std::max(*own, shortest_pause);
         if (!is_certain && length < stall_over_normal * std::min(in_usual, expected + round_trip)) continue;

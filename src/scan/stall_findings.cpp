@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/stalls.hpp"
@@ -49,22 +50,26 @@ public:
         // Each is about a second of traffic.
         constexpr std::ptrdiff_t most_tries = 3;
         accuse_ports();
-        const auto worst =
-            std::ranges::max_element(of_pairs_, {}, [](const auto& pair) { return pair.second.lost(); });
-        if (worst == of_pairs_.end() || !matters(worst->first) || stalls_everywhere()) return {};
+        if (stalls_everywhere()) return {};
+        std::vector<std::ptrdiff_t> tries(scan_.ports.size());
+        for (const Crossing& crossing : scan_.crossings)
+            if (crossing.purpose == Purpose::suspect) ++tries[crossing.ports.from];
+        std::multimap<Seconds, PortPair, std::greater<>> worst_first;
+        for (const auto& [pair, tally] : of_pairs_)
+            if (matters(pair)) worst_first.emplace(tally.lost(), pair);
         const Partners partners(record_.cluster, scan_);
         std::vector<Retest> wanted;
-        for (const unsigned port : {worst->first.first, worst->first.second}) {
-            const Side side{port, true};
-            const auto tries = std::ranges::count_if(scan_.crossings, [&](const Crossing& crossing) {
-                return crossing.purpose == Purpose::suspect && crossing.ports.from == port;
-            });
-            const auto third = partners.choose(side, 0, reach.rails_apart, [&](Side other) {
-                return reach.works(other) && !of_pairs_.contains(std::minmax(port, other.port)) &&
-                       !accused_.contains(other.port);
-            });
-            if (third && tries < most_tries && reach.works(side))
-                wanted.push_back({Purpose::suspect, {side.with(*third)}});
+        for (const auto& [lost, pair] : worst_first) {
+            for (const unsigned port : {pair.first, pair.second}) {
+                const Side side{port, true};
+                const auto third = partners.choose(side, 0, reach.rails_apart, [&](Side other) {
+                    return reach.works(other) && !of_pairs_.contains(std::minmax(port, other.port)) &&
+                           !accused_.contains(other.port);
+                });
+                if (third && tries[port] < most_tries && reach.works(side))
+                    wanted.push_back({Purpose::suspect, {side.with(*third)}});
+            }
+            if (!wanted.empty()) break;
         }
         return wanted;
     }
@@ -121,12 +126,25 @@ private:
         return !of_pairs_.empty() && median(counts) >= 2 && std::ranges::max(counts) < 2 * median(counts);
     }
 
-    // One partner cannot tell which of the two is at fault.
+    // One partner cannot tell which of the two is at fault, and a hiccup with a second does not change that.
+    bool follow(unsigned port) const {
+        const auto [all, partners] = stalls_and_partners(port);
+        const auto with = [&](unsigned partner) -> const StallTally& {
+            return of_pairs_.at(std::minmax(port, partner));
+        };
+        const unsigned worst =
+            std::ranges::max(partners, {}, [&](unsigned partner) { return with(partner).lost(); });
+        StallTally others{{}, all.moving};
+        for (const unsigned partner : partners)
+            if (partner != worst) add(others, {with(partner).stalls});
+        return all.is_proven() && (others.is_proven() || others.lost() >= all.lost() / 3);
+    }
+
     std::optional<unsigned> port_in_most_stalls() const {
         std::optional<unsigned> worst;
         std::size_t most = 1;
         for (const auto& [port, count] : partner_counts()) {
-            if (count <= most || !stalls_and_partners(port).first.is_proven()) continue;
+            if (count <= most || !follow(port)) continue;
             worst = port;
             most = count;
         }
@@ -159,18 +177,24 @@ private:
         StallTally all;
         std::vector<unsigned> ports;
         std::optional<PortPair> worst;
+        // Single hiccups of unrelated pairs do not add up to a fault.
+        const bool is_everywhere = stalls_everywhere();
+        bool is_proven = false;
         for (const auto& [pair, tally] : of_pairs_) {
-            if (!matters(pair)) continue;
+            if (!is_everywhere && !matters(pair)) continue;
+            is_proven = is_proven || tally.is_proven();
             add(all, tally);
             ports.insert(ports.end(), {pair.first, pair.second});
             if (!worst || tally.lost() > of_pairs_.at(*worst).lost()) worst = pair;
         }
-        if (!worst) return;
+        if (is_everywhere) all.moving = std::reduce(moving_.begin(), moving_.end()) / 2;
+        is_proven = is_proven || (is_everywhere && all.is_proven());
+        if (!worst || (!is_proven && !all.is_costly())) return;
         const std::string between = fmt::format("{} and {}", describe(record_, std::vector{worst->first}),
                                                 describe(record_, std::vector{worst->second}));
         const bool is_one_pair = ports.size() == 2;
         findings_.push_back(
-            {"stalls", Layer::setup, all.is_proven() ? Severity::problem : Severity::note,
+            {"stalls", Layer::setup, is_proven ? Severity::problem : Severity::note,
              is_one_pair ? ranks_of(scan_, ports) : std::vector<unsigned>(),
              is_one_pair
                  ? fmt::format("The traffic between {} stopped while both ranks were running: {}. No other "

@@ -9,11 +9,18 @@
 
 namespace wiregap {
 
+// One thread's long waits.
+struct PauseTimes {
+    std::vector<Seconds> lengths{};
+    // In the run queue during those in which it kept looking for work. That delayed nothing.
+    Seconds harmless_queueing{};
+};
+
 struct Patience {
     Seconds timeout;
     bool crowded = false;  // more busy threads than cores
     Pulse* pulse = nullptr;
-    std::vector<Seconds>* pauses = nullptr;  // where this thread's long waits are logged
+    PauseTimes* pauses = nullptr;
 };
 
 // The longest that a back end blocks before it returns to its waiter.
@@ -61,6 +68,8 @@ private:
     std::uint64_t idle_turns_ = 0;
     Clock::time_point idle_since_;
     Seconds waited_{};
+    Seconds longest_absence_{};  // between two looks at the clock in this wait
+    Seconds queued_before_{};    // by the time that this wait had become a pause
 };
 
 }  // namespace wiregap

@@ -92,7 +92,17 @@ def test_only_an_output_of_the_same_kind_is_replaced(program: Program, option: s
     for line in (f"explain {LOG}", "topo", f"compare {LOG} {LOG}", f"report {RELEASED}/1-scan.json", QUICK):
         before = files_in(program)
         program.run(f"{line} {option} {own}")
-        assert files_in(program)[own] != before[own] and files_in(program).keys() == released.keys()
+        assert files_in(program)[own] != before[own]
+    # Only the record of a run cannot be made again.
+    kept = {name: text for name, text in files_in(program).items() if name not in released}
+    assert kept == ({"r.json.previous": released["r.json"]} if option == "--json" else {})
+
+
+def test_a_diagnosis_whose_budget_fits_nothing_keeps_the_earlier_result(program: Program) -> None:
+    good = copy_results(program)
+    for _ in range(2):
+        program.run(f"diagnose write --transport tcp --size 1G --budget 0.1s {ALL}")
+        assert {name: files_in(program).get(f"{name}.previous") for name in good} == good
 
 
 @each_kind

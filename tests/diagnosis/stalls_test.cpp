@@ -1,4 +1,6 @@
 // Stalls, slow repeats and links with no rating, on a simulated network.
+#include "run/stalls.hpp"
+
 #include "cli/gate.hpp"
 #include "diagnosis/compare/compare.hpp"
 #include "diagnosis/explain.hpp"
@@ -94,6 +96,15 @@ TEST(Stalls, OfSteadyLossBelongToThatLoss) {
     EXPECT_THAT(problems_in(record), ElementsAre("roce-loss-or-congestion"));
 }
 
+TEST(Stalls, WithLossesOnlyDuringThemAreNoSteadyLoss) {
+    const auto disturb = [stall = stalling(0.25, 0.85)](const Plan& plan, Repeat& repeat) {
+        stall(plan, repeat);
+        if (!repeat.sample.pauses.empty()) repeat.counters[0].growth["packet_seq_err"] = 100'000;
+    };
+    EXPECT_THAT(problems_in(simulate("diagnose write", one_link(), {.disturb = disturb}).record),
+                ElementsAre("stalls"));
+}
+
 TEST(Stalls, TheWaitsOfASlowLinkAreNone) {
     const auto waits = [](const Plan& plan, Repeat& repeat) {
         const Seconds each = repeat.sample.wall / real(repeat.sample.operations);
@@ -171,6 +182,38 @@ TEST(Stalls, AScanWithTimeForOneRoundAsksAThirdPort) {
     EXPECT_THAT(job.accused(), ElementsAre("stalls: 1"));
 }
 
+TEST(Stalls, AScanBlamesNoPortForItsPartnersOutageNorForScatteredHiccups) {
+    const auto accused_for = [](std::map<Edge, double> lengths) {
+        SimulatedScan job(roce_cluster(8, 1, 1));
+        job.disturb = [&](Crossing& crossing) {
+            if (const auto stall = lengths.extract(crossing.ports))
+                crossing.stalls = {{Seconds{stall.mapped()}}};
+        };
+        job.run(8);
+        return job.accused();
+    };
+    EXPECT_THAT(accused_for({{{1, 2}, 1.0}, {{1, 5}, 0.2}}), ElementsAre("stalls: 1 2"));
+    EXPECT_THAT(accused_for({{{0, 1}, 0.3}, {{2, 3}, 0.3}, {{4, 5}, 0.3}, {{6, 7}, 0.3}}),
+                testing::IsEmpty());
+}
+
+TEST(Stalls, InsideOneHostAccuseNoCable) {
+    const Record record =
+        simulate("diagnose write", roce_cluster(1, 1, 2), {.disturb = stalling(0.3, 0.7)}).record;
+    EXPECT_THAT(problems_in(record), testing::IsEmpty());
+    EXPECT_THAT(record.diagnosis.value().remedy, HasSubstr("crosses no link"));
+}
+
+TEST(Stalls, TheRoundTripsOfASlowStartAreNone) {
+    const Plan plan{
+        .workload = Workload::write, .transport = "tcp", .devices = {}, .size = 1_MiB, .pairs = {{0, 1}}};
+    const Sample usual{100, Seconds{4}, 100_MiB};
+    Sample starting{20, Seconds{1.4}, 20_MiB};
+    starting.pauses.assign(7, {1, Seconds{0.08}});
+    EXPECT_TRUE(stalls_in(starting, usual, plan, Seconds{0.08}).empty());
+    EXPECT_EQ(stalls_in(starting, usual, plan, Seconds{0.001}).size(), 7);
+}
+
 TEST(Stalls, AScanExcludesNobodyForStallsEverywhereOrForItsScheduling) {
     SimulatedScan everywhere(roce_cluster(6, 1, 1));
     plant_stalls(everywhere, [](Edge) { return true; });
@@ -192,6 +235,16 @@ TEST(Unrated, ASlowHostIsHeldToItsFellows) {
     }
     const Diagnosis of_two = diagnosis_of("write", unrated(2), {.slow_hosts = {{"host0", gigabits(10)}}});
     EXPECT_THAT(step_of(of_two, "slow-node-or-link").ranks, ElementsAre(0, 1));
+}
+
+TEST(Unrated, AnEdgeThatMoreStreamsFillIsNoSlowLink) {
+    const auto slowdown = [](const Plan& plan) {
+        return plan.pairs == std::vector<Edge>{{2, 3}} && plan.settings.qps == 1 ? 2 : 1;
+    };
+    EXPECT_EQ(simulate("diagnose write --pairs 2:3", unrated(4), {.slowdown = slowdown})
+                  .record.diagnosis.value()
+                  .cause,
+              "too-few-streams");
 }
 
 TEST(Unrated, EqualLinksAreHealthyButTheVerdictBeginsWithWhatItLacks) {

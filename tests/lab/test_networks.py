@@ -99,6 +99,7 @@ def needs_nixl(*values: Any) -> Any:
         ("--library mpi --transport tcp", "OMPI_MCA_btl_tcp_if_exclude=lo"),
         ("--library mpi --transport tcp", "OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_{tls,devices}=any"),
         ("--library mpi --transport tcp", "OMPI_MCA_{pml=cm,mtl=ofi,mtl_ofi_provider_include=tcp\\;ofi_rxm}"),
+        ("--library mpi --transport shm", "PMIX_MCA_ptl_tcp_{remote_connections=1,if_include=e0}"),
         ("--library nccl", ""),
         ("--library nccl --transport tcp", ALL_NAME_E0),
     ],
@@ -177,6 +178,12 @@ def test_traffic_and_listeners_keep_to_the_named_network(lab: TwoNetworks, line:
         assert "UCX_NET_DEVICES=e0 did not choose the devices, since --device overrides it" in notes
     else:
         assert "Using e1, as selected by" in notes and "This run leaves out e0." in notes
+
+
+def test_nccls_file_names_the_network_too(lab: TwoNetworks, tmp_path: Path) -> None:
+    (tmp_path / "nccl.conf").write_text("# the fast one\nNCCL_SOCKET_IFNAME=e1\n")
+    first, _ = map(Watched.of, lab.on_both(f"bench write {BRIEF}", f"NCCL_CONF_FILE={tmp_path}/nccl.conf"))
+    assert [rank["device"] for rank in first.record["ranks"]] == ["e1", "e1"]
 
 
 def test_a_check_command_names_the_device_that_overrode_a_variable(lab: TwoNetworks) -> None:

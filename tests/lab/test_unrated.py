@@ -27,7 +27,7 @@ def test_one_slow_host_among_four_is_named(wiregap: Path) -> None:
 def test_the_check_of_a_scans_finding_shows_that_finding(wiregap: Path) -> None:
     with connect(ONE_SLOW) as hosts:
         hosts.offload()
-        scan = hosts.run_ranks(f"{wiregap} scan --transport tcp --budget 10s --json -", named=True)
+        scan = hosts.run_ranks(f"{wiregap} scan --transport tcp --json -", named=True)
         (found,) = (f for f in json.loads(scan[0].output())["findings"] if f["severity"] == "problem")
         check = found["command"].replace("wiregap", str(wiregap), 1)
         ranks = hosts.run_each([f"RANK={rank}; {check} --json - --fail-on problem" for rank in range(4)])

@@ -33,6 +33,8 @@ TEST(Secrets, ASettingKeepsItsWholeValueAndNoMore) {
                                             {"mlx5_0;TOKEN=abc", "mlx5_0"},
                                             {"mlx5_0&&login", "mlx5_0"},
                                             {R"(mlx5_0\nabc)", "mlx5_0"},
+                                            {"enP22p3s0f0np0", "enP22p3s0f0np0"},
+                                            {"hf_AbCdEfGhIjKlMnOpQrStUvWxYz01234567", withheld},
                                             {"alice:abc@db", withheld}})
         EXPECT_EQ(explained("NCCL_IB_HCA=" + word + '\n' + sample("gdsio")).log.variable("NCCL_IB_HCA"),
                   value);

@@ -81,6 +81,14 @@ TEST(DeviceVariables, LeaveAGpuTheNearestSelectedPort) {
     EXPECT_THAT(cluster.devices(), ElementsAre("nic3"));
 }
 
+TEST(DeviceVariables, OfMpiDoNotPutAGpuJobOnOnePort) {
+    Cluster cluster = with_gpus(roce_cluster(1, 2, 2), 32, Distance::system);
+    assign_devices(cluster, surveys_with(cluster, {{"UCX_NET_DEVICES", "nic0:1"}}), {});
+    EXPECT_THAT(cluster.devices(), ElementsAre("nic0", "nic1"));
+    EXPECT_THAT(devices_under({{"NCCL_IB_HCA", "nic"}, {"UCX_NET_DEVICES", "nic0:1"}}),
+                ElementsAre("nic0", "nic1"));
+}
+
 TEST(DeviceVariables, ForSocketsLeaveAnRdmaRunOnItsPorts) {
     Cluster cluster = roce_cluster(2, 2, 1);
     const auto surveys = surveys_with(cluster, {{"NCCL_SOCKET_IFNAME", "eth1"}, {"NCCL_IB_HCA", "nic1"}});

@@ -50,6 +50,10 @@ RunStalls stalls_of(const Record& record) {
         record.measurements, [](const Measurement& m) { return m.plan.pairs.size() > 1; });
     for (const Measurement& m : record.measurements) {
         merge(all.link_downs, m.link_downs);
+        for (unsigned rank = 1;
+             rank < m.plan.ranks() && !is_local(m.plan.workload) && m.plan.transport != "shm"; ++rank)
+            all.crosses_a_link =
+                all.crosses_a_link || path_of(record.cluster, m.plan.devices, {0, rank}).leaves_device;
         if (all.command.empty() && !m.link_downs.empty()) all.command = for_ten_seconds(m.command);
         // Sums, and one edge of many, would dilute the stalls of a port that they do not use.
         const bool may_avoid_them = is_local(m.plan.workload) || (has_many_edges && m.plan.pairs.size() == 1);
@@ -71,6 +75,12 @@ Step path_stalls_step(const Cluster& cluster, const RunStalls& stalls) {
     Step step{Layer::setup, "stalls", "stalls", "", stalls_remedy, ranks_that_waited(tally)};
     step.command = step.fixed_command = stalls.command;
     step.factor = tally.factor();
+    if (!stalls.crosses_a_link && stalls.link_downs.empty()) {
+        step.layer = Layer::unexplained;
+        step.cause = "unexplained";
+        step.remedy =
+            "The traffic crosses no link, so look for other users of the GPU, the drive or the memory.";
+    }
     std::vector<std::string> sentences;
     if (!tally.stalls.empty()) {
         std::vector<std::string> names;
@@ -98,7 +108,7 @@ Step host_stalls_step(const Cluster& cluster, const StallTally& stalls) {
               "unexplained",
               "ranks not running",
               fmt::format("{}, but at those times {} was kept from running. That points to the host's own "
-                          "scheduling, and not to the network.",
+                          "scheduling, though a stall of the network could hide behind it.",
                           stalls.describe(), describe_rank(cluster, rank)),
               idle_cores_remedy,
               {rank}};

@@ -12,7 +12,9 @@ struct RunStalls {
     std::vector<LinkDowns> link_downs{};
     std::string command{};  // that measures a plan which stalled, for long enough to meet them again
 
-    bool accuses_path() const { return of_path.is_proven() || !link_downs.empty(); }
+    bool crosses_a_link = false;
+
+    bool accuses_path() const { return (crosses_a_link && of_path.is_proven()) || !link_downs.empty(); }
 };
 
 RunStalls stalls_of(const Record& record);

@@ -150,7 +150,8 @@ RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_
     // next.
     for (std::size_t i = 0; plan.library && patience.pauses != nullptr && i < times.entries.size(); ++i) {
         const Seconds next = i + 1 < times.entries.size() ? times.entries[i + 1] : times.end - times.start;
-        if (next - times.entries[i] >= shortest_pause) patience.pauses->push_back(next - times.entries[i]);
+        if (next - times.entries[i] >= shortest_pause)
+            patience.pauses->lengths.push_back(next - times.entries[i]);
     }
     return times;
 }
