@@ -36,7 +36,7 @@ void run_rounds(Rounds& rounds, const std::function<Diagnosis(const Record&)>& l
         if (const Measurement* workload = find_measurement(steady ? *steady : record, diagnosis.plan.value());
             workload != nullptr && diagnosis.achieved)
             add_slow_repeats_step(diagnosis, *workload);
-        if (steady) add_stall_steps(diagnosis, record);
+        (steady ? add_stall_steps : charge_stalls_to_loss)(diagnosis, record);
         record.findings = read_ladder(diagnosis);
         doubt_health(diagnosis, record);
         record.diagnosis = diagnosis;

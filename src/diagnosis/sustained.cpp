@@ -15,6 +15,7 @@ namespace {
 
 // An idle host's own daemons and interrupts take a few percent of a core.
 constexpr double contended_core = 0.25;
+constexpr const char* slow_repeats = "slow repeats";
 
 Measurement with_repeats(const Measurement& measurement, const std::vector<Repeat>& repeats) {
     Measurement other = measurement;
@@ -166,12 +167,33 @@ void add_slow_repeats_step(Diagnosis& diagnosis, const Measurement& workload) {
     // Nothing shows that they would come again, so the loss may be none.
     append(diagnosis,
            {.cause = "unexplained",
-            .label = "slow repeats",
+            .label = slow_repeats,
             .evidence = uneven_words(workload),
             .command = workload.command,
             .fixed_command = workload.command,
             .factor = factor},
            {1, factor});
+}
+
+void charge_stalls_to_loss(Diagnosis& diagnosis, const Record& record) {
+    const StallTally stalls = stalls_of(record).of_path;
+    const auto loss = std::ranges::find_if(diagnosis.steps, [](const Step& step) {
+        return step.cause == "roce-loss-or-congestion" || step.cause == "tcp-retransmits";
+    });
+    if (loss == diagnosis.steps.end() || !stalls.is_proven()) return;
+    const auto prove = [&](Step& step) {
+        if (step.interval)
+            step.interval->low = std::max(step.interval->low, std::min(step.factor, stalls.factor()));
+    };
+    prove(*loss);
+    // The median repeat may have met no timeout.
+    if (Step& last = diagnosis.steps.back(); !counts(*loss) && last.label == slow_repeats) {
+        std::tie(last.layer, last.cause, last.ranks, last.remedy) =
+            std::tie(loss->layer, loss->cause, loss->ranks, loss->remedy);
+        last.evidence =
+            fmt::format("The path loses packets, and then waits for its retry timer: {}.", stalls.describe());
+        prove(last);
+    }
 }
 
 const Measurement* uneven_workload(const Diagnosis& diagnosis, const Record& record) {

@@ -18,6 +18,10 @@ bool loses_steadily(const Measurement& measurement, const std::vector<Repeat>& r
 void add_stall_steps(Diagnosis& diagnosis, const Record& record);
 void add_slow_repeats_step(Diagnosis& diagnosis, const Measurement& workload);
 
+// Under steady loss the stalls are its retry timeouts. They prove that it costs, however uneven they make the
+// repeats.
+void charge_stalls_to_loss(Diagnosis& diagnosis, const Record& record);
+
 // A measurement of the workload itself whose median hides a loss of over 10%, if there is one.
 const Measurement* uneven_workload(const Diagnosis& diagnosis, const Record& record);
 

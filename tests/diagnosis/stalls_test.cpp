@@ -96,6 +96,13 @@ TEST(Stalls, OfSteadyLossBelongToThatLoss) {
     EXPECT_THAT(problems_in(record), ElementsAre("roce-loss-or-congestion"));
 }
 
+TEST(Stalls, ProveALossThatTheMedianRepeatHardlyFeels) {
+    const Truth truth{
+        .loss = 0.002, .slowdown = [](const Plan&) { return 1 / 1.2; }, .disturb = stalling(1, 1.5)};
+    EXPECT_THAT(problems_in(simulate("diagnose write", one_link(), truth).record),
+                ElementsAre("roce-loss-or-congestion"));
+}
+
 TEST(Stalls, WithLossesOnlyDuringThemAreNoSteadyLoss) {
     const auto disturb = [stall = stalling(0.25, 0.85)](const Plan& plan, Repeat& repeat) {
         stall(plan, repeat);

@@ -11,6 +11,7 @@ class Expected:
     verdict: str
     cause: str | None = None
     factor: tuple[float, float] = (1.1, math.inf)  # of the largest step with that cause
+    beside: str | None = None  # a second planted fault, which is the verdict where it costs more
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def small_blocks(size: int) -> Expected:
 
 
 HEALTHY = Expected("healthy")
-REGISTRATION = Expected("usage", "registration-in-loop")
+REGISTRATION = Expected("usage", "registration-in-loop", beside="shallow-queue")
 HOT_EXPERTS = Expected("usage", "hot-experts", (2, 8))
 LOSS = Expected("setup", "roce-loss-or-congestion")
 

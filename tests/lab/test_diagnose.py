@@ -19,6 +19,10 @@ def diagnose(scenario: Scenario, wiregap: Path, request: pytest.FixtureRequest) 
 def mistakes(record: Any, expected: Expected) -> list[str]:
     diagnosis, found = record["diagnosis"], []
     got, wanted = (diagnosis["verdict"], diagnosis["cause"]), (expected.verdict, expected.cause)
+    factors = {step["cause"]: step["factor"] for step in diagnosis["steps"]}
+    accused = {finding["rule"] for finding in record["findings"] if finding["severity"] == "problem"}
+    if expected.cause in accused and factors.get(expected.beside, 0) > factors[expected.cause]:
+        wanted = (expected.verdict, expected.beside)
     if got != wanted:
         found.append(f"the diagnosis is {got}, not {wanted}")
     if expected.cause:
