@@ -153,6 +153,7 @@ public:
         }
         // The upper quartile, so that neither a few more slow edges nor one lucky route set the standard.
         std::vector<std::pair<ByteRate, Edge>> ranked;
+        ranked.reserve(rates.size());
         for (const auto& [edge, alone] : rates) ranked.emplace_back(alone, edge);
         std::ranges::sort(ranked);
         const auto [good, fellow] = ranked[ranked.size() <= 4 ? ranked.size() - 1 : 3 * ranked.size() / 4];

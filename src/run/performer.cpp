@@ -233,7 +233,8 @@ Answer Performer::run(Part& part, const Patience& patience, Seconds start) {
     RankTimes times = part.crew->run(*part.session, part.plan.settings.threads, part.gpu, patience,
                                      Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
     descheduled_ += times.run_queue_wait;
-    // A rank that is stopped while it has work to do never waits, and its peer may see only a part of the pause.
+    // A rank that is stopped while it has work to do never waits, and its peer may see only a part of the
+    // pause.
     if (const Seconds frozen = freezes_.frozen() - frozen_before;
         frozen >= shortest_pause && (times.pauses.empty() || times.pauses.front() < frozen / 2))
         times.pauses.push_back(frozen);

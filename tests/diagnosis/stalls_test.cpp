@@ -160,7 +160,7 @@ TEST(Stalls, ASecondOfTrafficIsTooLittleToBeHealthy) {
 }
 
 // Each direction that `has_it` loses 0.3 s.
-void plant_stalls(SimulatedScan& job, std::function<bool(Edge)> has_it,
+void plant_stalls(SimulatedScan& job, const std::function<bool(Edge)>& has_it,
                   std::optional<unsigned> off_core = {}) {
     job.disturb = [=](Crossing& crossing) {
         if (has_it(crossing.ports)) crossing.stalls = {{Seconds{0.3}, {}, off_core}};
