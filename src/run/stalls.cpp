@@ -83,9 +83,9 @@ std::vector<Stall> stalls_in(const Sample& sample, const Sample& usual, const Pl
         if (is_certain) by_rank[rank].certain += length - *own;
     }
     std::set<unsigned> ranks;
-    // The target of an RDMA write or read does not wait, but is as likely to be at fault.
+    // One end may not notice, as the target of an RDMA write does not, and is as likely to be at fault.
     for (const Edge pair : plan.pairs)
-        if (by_rank.contains(plan.poster(pair))) ranks.insert({pair.from, pair.to});
+        if (plan.pairs.size() == 1 || by_rank.contains(plan.poster(pair))) ranks.insert({pair.from, pair.to});
     Waits worst;
     Seconds certain{};
     for (const auto& [rank, waits] : by_rank) {

@@ -34,6 +34,18 @@ std::vector<std::string> hosts_to_exclude(const Record& record, const Reach& rea
     return {names.begin(), names.end()};
 }
 
+// A port that stalls long enough makes its partners give up, which is no fault of theirs.
+void drop_pairs_that_stalls_explain(std::vector<Finding>& findings) {
+    std::set<unsigned> stalling;
+    for (const Finding& finding : findings)
+        if (finding.rule == "stalls" && finding.severity == Severity::problem && finding.ranks.size() == 1)
+            stalling.insert(finding.ranks[0]);
+    std::erase_if(findings, [&](const Finding& finding) {
+        return finding.rule == "unreachable-paths" && finding.ranks.size() == 2 &&
+               stalling.contains(finding.ranks[0]) != stalling.contains(finding.ranks[1]);
+    });
+}
+
 std::string doubts_of(const Record& record, const Reach& reach, const Speeds& speeds) {
     const auto is_unsettled = [](Standing standing) {
         return standing == Standing::open || standing == Standing::doubtful;
@@ -119,6 +131,7 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
     if (const auto uneven = uneven_port_of(record);
         uneven && std::ranges::count(record.findings, "stalls", &Finding::rule) == 0)
         record.findings.push_back(*uneven);
+    drop_pairs_that_stalls_explain(record.findings);
     std::ranges::stable_sort(record.findings, {}, &Finding::severity);
     for (Finding& finding : record.findings)
         if (finding.remedy.empty()) finding.remedy = find_rule(finding.rule)->fix;

@@ -204,6 +204,14 @@ TEST(Stalls, AScanBlamesNoPortForItsPartnersOutageNorForScatteredHiccups) {
                 testing::IsEmpty());
 }
 
+TEST(Stalls, AScanBlamesNoPartnerThatGaveUpOnAFlappingPort) {
+    SimulatedScan job(roce_cluster(4, 1, 1));
+    job.share = [](Edge pair, const Turn&) { return pair == Edge{1, 2} ? 0 : 1; };
+    job.disturb = [](Crossing& crossing) { crossing.link_downs = {{1, "nic0", 9}}; };
+    job.run();
+    EXPECT_THAT(job.accused(), ElementsAre("stalls: 1"));
+}
+
 TEST(Stalls, InsideOneHostAccuseNoCable) {
     const Record record =
         simulate("diagnose write", roce_cluster(1, 1, 2), {.disturb = stalling(0.3, 0.7)}).record;
