@@ -82,8 +82,7 @@ void Rounds::repeat(std::size_t rung, Seconds time, const Sample& best_pace) {
     Measurement& measurement = record_.measurements[rung];
     const Plan& plan = measurement.plan;
     // What another rung's retries left in the queues is not this one's fault.
-    if (retried_ && *retried_ != plan)
-        measurement.warmup.add(runner_.repeat(plan, fitted_count(plan, 1)).sample);
+    if (retried_ && *retried_ != plan) runner_.repeat(plan, fitted_count(plan, 1));
     // One lucky burst must not plan a repeat that outlasts the budget, nor one stall keep all repeats short.
     Sample all = measurement.total();
     all.add(measurement.warmup);

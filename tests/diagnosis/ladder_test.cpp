@@ -296,10 +296,13 @@ TEST(Ladder, WhatRetriesLeaveInAQueueIsNotChargedToTheNextRung) {
             repeat.counters[0].growth["local_ack_timeout_err"] = 1;
         } else {
             repeat.sample.wall += backlog;
+            if (backlog > Seconds{}) repeat.sample.pauses = {{0, backlog}};
         }
         backlog = Seconds{retries ? 0.5 : 0};
     }};
-    expect_cause(diagnosis_of("write --qp-timeout 8", two_hosts(), truth), Verdict::usage, "qp-timeout", 2);
+    const Diagnosis diagnosis = diagnosis_of("write --qp-timeout 8", two_hosts(), truth);
+    expect_cause(diagnosis, Verdict::usage, "qp-timeout", 2);
+    EXPECT_EQ(std::ranges::count(diagnosis.steps, "stalls", &Step::cause), 0);
 }
 
 TEST(Ladder, SharingAPortIsAFaultOnlyWhileOthersAreIdle) {

@@ -33,10 +33,15 @@ class Bench:
     def rate(self, job: Job) -> float:
         """A link that is cut needs longer to show it, and shows it only in bytes over time."""
         phase = "--phase dispatch" if job.workload == "moe" else ""
+        options = f"{phase} --duration {'4s --timeout 10s' if job.network.cut else '2s'}"
         with stage(job.setup, self.wiregap, self.guest) as run:
-            (measurement,) = run("bench", f"{phase} --duration {4 if job.network.cut else 2}s")[
-                "measurements"
-            ]
+            try:
+                (measurement,) = run("bench", options)["measurements"]
+            except RuntimeError as error:
+                # A retry timer can fall into step with the cuts, and then nothing arrives at all.
+                if job.network.cut and ("no progress" in str(error) or "retr" in str(error)):
+                    return 1.0
+                raise
         return measurement["sustained_bytes_per_s" if job.network.cut else "bytes_per_s"]
 
     def truth(self, scenario: Scenario) -> dict[str, float]:
