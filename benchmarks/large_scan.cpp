@@ -25,7 +25,7 @@ int main(int count, char** arguments) try {
     plant_in_a_large_cluster(job);
     const Scan& scan = job.run();
     done(fmt::format("{} rounds and {} of retests, {} directions", scan.rounds, scan.retest_rounds,
-                     scan.crossings.size()));
+                     scan.tests.size()));
     done(fmt::format("text of {} bytes", render_scan(job.record, {}).size()));
     const std::string page = render_html({&job.record, 1});
     done(fmt::format("page of {} bytes", page.size()));

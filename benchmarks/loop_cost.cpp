@@ -1,8 +1,8 @@
 // What the measuring loop itself costs for each request, on a queue that does nothing.
 #include <fmt/format.h>
 
-#include "model/statistics.hpp"
-#include "transport/loop.hpp"
+#include "backend/loop.hpp"
+#include "base/statistics.hpp"
 
 namespace wiregap {
 namespace {
@@ -28,12 +28,12 @@ Seconds cost_of_a_request(const Settings& settings) {
     constexpr std::uint64_t requests = 20'000'000;
     Plan plan;
     plan.settings = settings;
-    Pulse pulse;
+    Heartbeat heartbeat;
     std::vector<double> costs;
     while (costs.size() < 15) {
         NullQueue queue;
         const FlowTimes times =
-            keep_window_full(queue, std::span(&requests, 1), plan, {Seconds{10}, false, &pulse});
+            keep_window_full(queue, std::span(&requests, 1), plan, {Seconds{10}, false, &heartbeat});
         costs.push_back(Seconds(times.end - times.start).count() / requests);
     }
     return Seconds{median(costs)};

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <string>
 
-#include "transport/buffer.hpp"
+#include "backend/buffer.hpp"
 
 int main(int argc, char** argv) {
     MPI_Init(&argc, &argv);

@@ -30,9 +30,9 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERT
 
 # ThreadSanitizer cannot share a program with the other sanitizers, and the ledger needs little else.
 set(core ${PROJECT_SOURCE_DIR}/src)
-add_executable(thread_tests workload/ledger_test.cpp ${core}/workload/p2p/ledger.cpp ${core}/transport/places.cpp
-  ${core}/transport/waiter.cpp ${core}/probe/scheduling.cpp
-  ${core}/model/plan.cpp ${core}/model/distribution.cpp ${core}/model/units.cpp)
+add_executable(thread_tests workload/ledger_test.cpp ${core}/workload/p2p/ledger.cpp ${core}/backend/places.cpp
+  ${core}/backend/waiter.cpp ${core}/probe/scheduling.cpp
+  ${core}/model/plan.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(thread_tests PRIVATE . ${core})
 target_compile_options(thread_tests PRIVATE -fno-sanitize=all -fsanitize=thread -O1)

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "transport/listen_interface.hpp"
+#include "backend/listen_interface.hpp"
 
 namespace {
 

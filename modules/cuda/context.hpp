@@ -2,9 +2,9 @@
 
 #include <mutex>
 
+#include "backend/gpu/gpu.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/kernels.hpp"
-#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::cuda {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 // Older drivers lack these. The module must load all the same, to say that the driver is too old.
 #pragma weak cuCtxSetFlags

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
+#include "backend/contract.hpp"
+#include "base/environment.hpp"
+#include "base/strings.hpp"
 #include "cuda/context.hpp"
 #include "cuda/nvml.hpp"
-#include "model/environment.hpp"
-#include "model/strings.hpp"
 #include "probe/pci.hpp"
-#include "transport/contract.hpp"
 
 namespace wiregap::cuda {
 namespace {

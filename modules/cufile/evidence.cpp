@@ -4,8 +4,8 @@
 
 #include <mutex>
 
-#include "model/environment.hpp"
-#include "model/strings.hpp"
+#include "base/environment.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap::cufile {
 namespace {

@@ -1,13 +1,13 @@
-#include "transport/module.hpp"
+#include "backend/module.hpp"
 
 #include <fmt/core.h>
 
 #include <deque>
 
+#include "backend/gpu/gpu.hpp"
 #include "cufile/evidence.hpp"
 #include "cufile/registration.hpp"
 #include "probe/files.hpp"
-#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::cufile {
 namespace {

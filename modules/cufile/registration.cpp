@@ -7,8 +7,8 @@
 #include <fstream>
 #include <mutex>
 
-#include "model/environment.hpp"
-#include "model/strings.hpp"
+#include "base/environment.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap::cufile {
 namespace {

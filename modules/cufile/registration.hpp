@@ -2,7 +2,7 @@
 
 #include <cufile.h>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::cufile {
 

@@ -128,11 +128,11 @@ public:
     GlooCollective(const Endpoint& endpoint, const CollectiveSpec& spec)
         : OverMesh(endpoint, spec.plan, all_but(endpoint.rank, spec.plan.ranks())), spec_(spec) {}
 
-    void line_up(Waiter& /*waiter*/, Pulse& pulse) override {
-        pulse.enter("Gloo's setting up");
+    void line_up(Waiter& /*waiter*/, Heartbeat& heartbeat) override {
+        heartbeat.enter("Gloo's setting up");
         if (!call_.run) call_ = call_of(mesh(), spec_);
         mesh()->flush();
-        pulse.enter(call_.name);
+        heartbeat.enter(call_.name);
     }
     void run(Waiter& /*waiter*/) override { call_.run(); }
     std::optional<Route> route() const override { return Route{call_.name, {}}; }

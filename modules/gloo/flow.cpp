@@ -1,8 +1,8 @@
 // Gloo's buffers: each send is written into the receiver's buffer, and the receiver is told.
 
+#include "backend/addresses.hpp"
+#include "backend/loop.hpp"
 #include "mesh.hpp"
-#include "transport/addresses.hpp"
-#include "transport/loop.hpp"
 
 namespace wiregap::with_gloo {
 namespace {
@@ -31,7 +31,7 @@ public:
     }
 
     FlowTimes run(const Patience& patience) override {
-        patience.pulse->enter("Gloo's waitSend or waitRecv");
+        patience.heartbeat->enter("Gloo's waitSend or waitRecv");
         return keep_window_full(*this, counts_, spec_.plan, patience);
     }
 

@@ -4,7 +4,7 @@
 #include <gloo/transport/ibverbs/device.h>
 #include <gloo/transport/tcp/device.h>
 
-#include "transport/addresses.hpp"
+#include "backend/addresses.hpp"
 
 namespace wiregap::with_gloo {
 namespace {
@@ -42,13 +42,13 @@ std::string Mesh::address() {
 }
 
 void Mesh::connect(std::span<const std::string> addresses_by_rank, const Patience& patience) {
-    patience.pulse->enter("Gloo's connecting");
+    patience.heartbeat->enter("Gloo's connecting");
     for (const unsigned peer : peers_) {
         const std::string bytes = part_of(addresses_by_rank[peer], static_cast<std::size_t>(rank));
         const auto& pair = getPair(static_cast<int>(peer));
         pair->connect({bytes.begin(), bytes.end()});
         if (polls_) pair->setSync(true, true);
-        patience.pulse->beat();
+        patience.heartbeat->beat();
     }
 }
 

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::with_gloo {
 
@@ -44,7 +44,7 @@ public:
         mesh_->connect(addresses, patience);
     }
     void settle(const Patience& patience) override {
-        patience.pulse->enter("Gloo's last sends");
+        patience.heartbeat->enter("Gloo's last sends");
         mesh_->flush();
     }
 

@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "base/environment.hpp"
 #include "model/collectives.hpp"
-#include "model/environment.hpp"
 #include "mpi/steering.hpp"
 
 namespace wiregap::mpi {
@@ -26,12 +26,12 @@ void check(int code, const char* call) {
 }
 
 // MPI starts once in a process, so the first plan's path is that of all.
-const Route& start(const Endpoint& endpoint, const Plan& plan, Pulse& pulse) {
+const Route& start(const Endpoint& endpoint, const Plan& plan, Heartbeat& heartbeat) {
     static const Route route = [&] {
         if (plan.ranks() > 1 && !from_environment("PMIX_RANK") && !from_environment("PMI_RANK"))
             refuse_split_job("nothing that MPI knows has started the ranks");
         Route steered = steer(endpoint, plan);
-        pulse.enter("MPI_Init");
+        heartbeat.enter("MPI_Init");
         // Any level of thread support would make Open MPI take locks. No other thread calls it.
         check(MPI_Init(nullptr, nullptr), "MPI_Init");
         check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
@@ -80,14 +80,14 @@ public:
 
     std::string address() const override { return ""; }
     void connect(std::span<const std::string> /*addresses*/, const Patience& patience) override {
-        route_ = start(endpoint_, plan_, *patience.pulse);
+        route_ = start(endpoint_, plan_, *patience.heartbeat);
     }
     std::optional<Route> route() const override { return route_; }
 
-    void line_up(Waiter& /*waiter*/, Pulse& pulse) override {
-        pulse.enter("MPI_Barrier");
+    void line_up(Waiter& /*waiter*/, Heartbeat& heartbeat) override {
+        heartbeat.enter("MPI_Barrier");
         check(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier");
-        pulse.enter(call_);
+        heartbeat.enter(call_);
     }
     void run(Waiter& /*waiter*/) override { check(call(MPI_COMM_WORLD), call_); }
 
@@ -142,10 +142,10 @@ std::unique_ptr<Collective> open_collective(const Endpoint& endpoint, const Coll
     return std::make_unique<MpiCollective>(endpoint, spec);
 }
 
-void leave(Pulse& pulse) {
+void leave(Heartbeat& heartbeat) {
     int started = 0;
     MPI_Initialized(&started);
-    pulse.enter("MPI_Finalize");
+    heartbeat.enter("MPI_Finalize");
     if (started != 0) check(MPI_Finalize(), "MPI_Finalize");
 }
 

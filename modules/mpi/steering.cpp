@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
 
 namespace wiregap::mpi {
 namespace {

@@ -45,14 +45,14 @@ Communicator& Communicator::of(const Endpoint& endpoint, const CollectiveSpec& s
     return *only;
 }
 
-void Communicator::join(const std::string& address, Pulse& pulse) {
+void Communicator::join(const std::string& address, Heartbeat& heartbeat) {
     gpu_.enter();
     if (handle_ != nullptr) return;
     if (std::exchange(has_joined_, true)) throw RunError("NCCL cannot go on after an earlier failure");
     ncclUniqueId id{};
     address.copy(id.internal, sizeof id.internal);
     ncclComm_t made = nullptr;
-    pulse.enter("ncclCommInitRank");
+    heartbeat.enter("ncclCommInitRank");
     require(ncclCommInitRank(&made, static_cast<int>(ranks_), id, static_cast<int>(rank_)),
             "ncclCommInitRank");
     handle_ = made;
@@ -62,10 +62,10 @@ void Communicator::abort() {
     if (handle_ != nullptr) ncclCommAbort(std::exchange(handle_, nullptr));
 }
 
-void Communicator::leave(Pulse& pulse) {
+void Communicator::leave(Heartbeat& heartbeat) {
     if (only == nullptr || only->handle_ == nullptr) return;
     only->gpu_.enter();
-    pulse.enter("ncclCommDestroy");
+    heartbeat.enter("ncclCommDestroy");
     require(ncclCommDestroy(std::exchange(only->handle_, nullptr)), "ncclCommDestroy");
     Log::of_process().take();
 }

@@ -2,8 +2,8 @@
 
 #include <nccl.h>
 
+#include "backend/gpu/gpu.hpp"
 #include "nccl/steering.hpp"
-#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::nccl {
 
@@ -13,11 +13,11 @@ void require(ncclResult_t code, const char* call);
 class Communicator {
 public:
     static Communicator& of(const Endpoint& endpoint, const CollectiveSpec& spec);
-    static void leave(Pulse& pulse);
+    static void leave(Heartbeat& heartbeat);
 
     // Rank 0's is what all need to join.
     const std::string& address() const { return address_; }
-    void join(const std::string& address, Pulse& pulse);
+    void join(const std::string& address, Heartbeat& heartbeat);
     // Ends the kernels that wait for a lost peer.
     void abort();
 

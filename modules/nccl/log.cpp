@@ -8,10 +8,10 @@
 #include <array>
 #include <thread>
 
-#include "model/environment.hpp"
-#include "model/errors.hpp"
-#include "model/strings.hpp"
-#include "model/units.hpp"
+#include "base/environment.hpp"
+#include "base/errors.hpp"
+#include "base/strings.hpp"
+#include "base/units.hpp"
 
 namespace wiregap::nccl {
 namespace {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "model/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace wiregap::nccl {
 

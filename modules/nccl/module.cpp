@@ -38,7 +38,7 @@ public:
     // After a failure, kernels may be waiting for a peer, and freeing their memory would wait for them.
     ~NcclCollective() override {
         try {
-            Pulse unheard;
+            Heartbeat unheard;
             Waiter waiter({Seconds{2}, false, &unheard}, Completion::poll);
             stream_->drain(waiter);
         } catch (const std::exception&) {
@@ -50,9 +50,9 @@ public:
 
     // One call that is not timed makes the connections, and shows the algorithm.
     void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        all_.join(addresses.front(), *patience.pulse);
-        patience.pulse->beat();
-        patience.pulse->enter(call_);
+        all_.join(addresses.front(), *patience.heartbeat);
+        patience.heartbeat->beat();
+        patience.heartbeat->enter(call_);
         Waiter waiter(patience, Completion::poll);
         algorithm_ = Log::of_process().algorithm_of([&] { run(waiter); });
         drain(waiter);
@@ -71,11 +71,11 @@ public:
         return false;
     }
 
-    void line_up(Waiter& waiter, Pulse& pulse) override {
+    void line_up(Waiter& waiter, Heartbeat& heartbeat) override {
         spec_.gpu->enter();
-        pulse.enter("ncclAllReduce");
+        heartbeat.enter("ncclAllReduce");
         barrier(waiter);
-        pulse.enter(call_);
+        heartbeat.enter(call_);
     }
 
     void run(Waiter& waiter) override {

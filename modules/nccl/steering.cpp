@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "model/environment.hpp"
-#include "model/strings.hpp"
+#include "base/environment.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap::nccl {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::nccl {
 

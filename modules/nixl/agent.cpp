@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <mutex>
 
-#include "model/environment.hpp"
+#include "backend/addresses.hpp"
+#include "base/environment.hpp"
 #include "nixl/module.hpp"
-#include "transport/addresses.hpp"
 #include "ucx/path.hpp"
 
 namespace wiregap::nixl {

@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::nixl {
 

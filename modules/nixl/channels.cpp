@@ -1,10 +1,10 @@
 // A message is a write with a notification, into the receiver's next staging slot or straight to its landing
 // place. Credits come back as notifications.
 
+#include "backend/addresses.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
-#include "transport/addresses.hpp"
-#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::nixl {
 namespace {

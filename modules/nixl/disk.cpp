@@ -1,10 +1,10 @@
 // A file through NIXL's POSIX plugin, or for GPU memory its GDS plugin. Each slot has one request.
 #include <fcntl.h>
 
+#include "backend/addresses.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
-#include "transport/addresses.hpp"
-#include "transport/gpu/gpu.hpp"
 
 namespace wiregap::nixl {
 namespace {

@@ -1,8 +1,8 @@
 // A list is one request with a descriptor for each entry. NIXL has no send, so that is a write with a
 // notification, which the receiver waits for.
+#include "backend/loop.hpp"
 #include "nixl/agent.hpp"
 #include "nixl/module.hpp"
-#include "transport/loop.hpp"
 
 namespace wiregap::nixl {
 namespace {

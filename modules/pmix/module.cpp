@@ -3,7 +3,7 @@
 #include <future>
 #include <thread>
 
-#include "group/launchers.hpp"
+#include "job/control/launchers.hpp"
 
 namespace wiregap {
 namespace {

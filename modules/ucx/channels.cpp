@@ -1,6 +1,6 @@
 // Tagged messages. UCX keeps those that arrive early, so it needs no credits of ours.
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "ucx/ucx.hpp"
 #include "ucx/worker.hpp"
 

@@ -1,6 +1,6 @@
 // A list of puts ends with a flush, and a list of sends with one that must be matched. So a list is complete
 // when the target has it, as on every other transport.
-#include "transport/loop.hpp"
+#include "backend/loop.hpp"
 #include "ucx/ucx.hpp"
 #include "ucx/worker.hpp"
 

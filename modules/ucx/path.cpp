@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <sstream>
 
-#include "library/ucx_tls.hpp"
-#include "model/environment.hpp"
+#include "backend/libraries/ucx_tls.hpp"
+#include "base/environment.hpp"
 
 namespace wiregap::ucx {
 namespace {

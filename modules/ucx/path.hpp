@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::ucx {
 

@@ -1,6 +1,6 @@
 #include "ucx/worker.hpp"
 
-#include "transport/addresses.hpp"
+#include "backend/addresses.hpp"
 #include "ucx/path.hpp"
 #include "ucx/ucx.hpp"
 

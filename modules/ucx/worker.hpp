@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap::ucx {
 

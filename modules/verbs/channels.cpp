@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "transport/addresses.hpp"
-#include "transport/gpu/gpu.hpp"
-#include "verbs/leases.hpp"
+#include "backend/addresses.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "verbs/queue_pair.hpp"
+#include "verbs/registrations.hpp"
 #include "verbs/verbs.hpp"
 
 namespace wiregap::verbs {
@@ -19,7 +19,7 @@ constexpr unsigned writable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 // One end of a lane. The sender's requests are messages and its notifications credits; the receiver's the
 // reverse.
 struct End {
-    Leases leases;
+    RequestRegistrations registrations;
     QueuePair pair;
     Channel lane;
     std::size_t room;  // receiver only: its offset in the staging memory
@@ -76,7 +76,7 @@ public:
         for (End& end : ends_) {
             end.peer = peer_address<QueuePairAddress>(addresses, end.lane, device_.endpoint().rank);
             end.pair.connect(end.peer);
-            patience.pulse->beat();
+            patience.heartbeat->beat();
         }
     }
 
@@ -93,8 +93,9 @@ public:
         if (end.in_flight == settings_.depth || end.messages - end.notified == slots_) return false;
         const RemoteMemory remote = landing ? end.peer.memory : end.peer.staging;
         const std::uint64_t target = remote.address + landing.value_or(next_slot(end));
-        const std::uint32_t key =
-            leases() ? end.leases.take(device_, memory_, data.data(), data.size(), 0) : memory_region_->lkey;
+        const std::uint32_t key = registrations()
+                                      ? end.registrations.take(device_, memory_, data.data(), data.size(), 0)
+                                      : memory_region_->lkey;
 
         const std::size_t pieces = divide_up(data.size(), piece_);
         for (std::size_t i = 0; i < pieces; ++i) {
@@ -139,8 +140,8 @@ public:
             --end.in_flight;
             if (index >= senders_) {
                 return_credits(index);
-            } else if (leases()) {
-                end.leases.give_back(1);
+            } else if (registrations()) {
+                end.registrations.give_back(1);
             }
         }
         return !completions.empty();
@@ -163,7 +164,7 @@ private:
         return std::ranges::all_of(ends_, [](const End& end) { return end.in_flight == 0; });
     }
     std::size_t next_slot(const End& end) const { return end.messages % slots_ * end.lane.stride(); }
-    bool leases() const { return settings_.registration == Registration::each; }
+    bool registrations() const { return settings_.registration == Registration::each; }
     // At least a few, so that a credit never waits for the acknowledgement of the last, which queues behind
     // data.
     std::size_t send_depth() const { return std::max(settings_.depth * requests_.size(), 8UL); }

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "model/environment.hpp"
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
+#include "base/environment.hpp"
 #include "verbs/verbs.hpp"
 
 namespace wiregap::verbs {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "transport/addresses.hpp"
-#include "transport/contract.hpp"
+#include "backend/addresses.hpp"
+#include "backend/contract.hpp"
 #include "verbs/gids.hpp"
 #include "verbs/handles.hpp"
 

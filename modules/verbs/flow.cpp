@@ -1,10 +1,10 @@
 // Requests are posted in lists, and only the last of a list is signalled. Its completion frees the whole
 // list's slots, so the send queue never holds more than the window, on a NIC that frees slots only then.
 
-#include "transport/addresses.hpp"
-#include "transport/loop.hpp"
-#include "verbs/leases.hpp"
+#include "backend/addresses.hpp"
+#include "backend/loop.hpp"
 #include "verbs/queue_pair.hpp"
+#include "verbs/registrations.hpp"
 #include "verbs/verbs.hpp"
 
 namespace wiregap::verbs {
@@ -25,7 +25,7 @@ Access access_for(Workload workload) {
 }
 
 struct Poster {
-    Leases leases;  // outlives the queue pair, which may still read that memory
+    RequestRegistrations registrations;  // outlives the queue pair, which may still read that memory
     QueuePair pair;
     std::byte* memory;
     Walk walk;
@@ -93,7 +93,7 @@ public:
         const auto join = [&](QueuePair& pair, Lane lane) {
             const auto peer = peer_address<QueuePairAddress>(addresses, lane, device_.endpoint().rank);
             pair.connect(peer);
-            patience.pulse->beat();
+            patience.heartbeat->beat();
             return peer.memory;
         };
         for (std::size_t i = 0; i < posters_.size(); ++i)
@@ -141,8 +141,8 @@ public:
             const std::size_t offset = poster.walk.next();
             std::uint32_t key = local_key_;
             if constexpr (registration == Registration::each)
-                key = poster.leases.take(device_, spec_.posted(), poster.memory + offset, size_,
-                                         IBV_ACCESS_LOCAL_WRITE);
+                key = poster.registrations.take(device_, spec_.posted(), poster.memory + offset, size_,
+                                                IBV_ACCESS_LOCAL_WRITE);
             for (std::size_t at = offset; at < offset + size_; at += piece_, ++next) {
                 entries_[next].addr = address_of(poster.memory + at);
                 entries_[next].lkey = key;
@@ -172,7 +172,7 @@ public:
             } else {
                 posters_[lane].completed += RequestId::requests(completion);
                 if constexpr (registration == Registration::each)
-                    posters_[lane].leases.give_back(RequestId::requests(completion));
+                    posters_[lane].registrations.give_back(RequestId::requests(completion));
             }
         }
         return !completions.empty();

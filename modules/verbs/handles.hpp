@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap::verbs {
 

@@ -18,7 +18,8 @@ public:
           device_(endpoint, spec.plan),
           local_(device_.register_memory(spec.local, IBV_ACCESS_LOCAL_WRITE)),
           exposed_(device_.register_memory(spec.exposed, IBV_ACCESS_LOCAL_WRITE | remote_access_)),
-          leases_(spec.plan.settings.registration == Registration::each ? spec.plan.load->concurrency : 0),
+          registrations_(spec.plan.settings.registration == Registration::each ? spec.plan.load->concurrency
+                                                                               : 0),
           callers_(spec.callers,
                    {std::vector<ibv_send_wr>(longest_list_), std::vector<ibv_sge>(longest_list_)}),
           completions_(device_, spec.plan.settings.depth * longest_list_ + 1, spec.plan.settings.completion) {
@@ -83,7 +84,7 @@ public:
     bool poll(unsigned caller, std::vector<std::uint32_t>& tags) override {
         const auto completions = completions_.poll(callers_[caller].batch);
         for (const ibv_wc& completion : completions) {
-            if (!leases_.empty()) leases_[completion.wr_id].reset();
+            if (!registrations_.empty()) registrations_[completion.wr_id].reset();
             tags.push_back(static_cast<std::uint32_t>(completion.wr_id));
         }
         return !completions.empty();
@@ -118,10 +119,11 @@ private:
     };
 
     std::uint32_t local_key(const Operation& operation) {
-        if (leases_.empty()) return local_->lkey;
+        if (registrations_.empty()) return local_->lkey;
         const auto memory =
             spec_.local.part(operation.offset, std::ranges::max(spec_.blocks) + operation.size);
-        return (leases_[operation.tag] = device_.register_memory(memory, IBV_ACCESS_LOCAL_WRITE))->lkey;
+        return (registrations_[operation.tag] = device_.register_memory(memory, IBV_ACCESS_LOCAL_WRITE))
+            ->lkey;
     }
 
     TransferSpec spec_;
@@ -129,7 +131,7 @@ private:
     unsigned remote_access_;
     Device device_;
     Owned<ibv_mr> local_, exposed_;
-    std::vector<Owned<ibv_mr>> leases_;  // by tag, for `--register each`
+    std::vector<Owned<ibv_mr>> registrations_;  // by tag, for `--register each`
     std::vector<Caller> callers_;
     CompletionQueue completions_;
     std::optional<QueuePair> poster_, server_;  // destroyed first, so the NIC stops first

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "library/libraries.hpp"
+#include "backend/libraries/libraries.hpp"
+#include "backend/transports.hpp"
 #include "probe/probe.hpp"
-#include "transport/transports.hpp"
 #include "workload/disk/engines.hpp"
 
 namespace wiregap {

@@ -3,7 +3,7 @@
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/privacy.hpp"
-#include "diagnosis/compare/compare.hpp"
+#include "compare/compare.hpp"
 #include "render/comparison.hpp"
 
 namespace wiregap {

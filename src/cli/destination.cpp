@@ -9,8 +9,8 @@
 #include <charconv>
 #include <random>
 
-#include "model/descriptor.hpp"
-#include "model/errors.hpp"
+#include "base/descriptor.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap {
 namespace {

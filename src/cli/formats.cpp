@@ -65,7 +65,7 @@ std::span<const OutputFormat> output_formats() { return formats_of_outputs; }
 bool has_measurements(const Record& record) {
     return std::ranges::any_of(record.measurements,
                                [](const Measurement& m) { return !m.samples.empty(); }) ||
-           (record.scan && !record.scan->crossings.empty());
+           (record.scan && !record.scan->tests.empty());
 }
 
 Contents contents_of(const Record& record) {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "cli/options.hpp"
 #include "model/record.hpp"
+#include "options/options.hpp"
 
 namespace wiregap {
 

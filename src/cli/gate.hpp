@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap {
 

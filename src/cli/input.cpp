@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "base/descriptor.hpp"
 #include "cli/output.hpp"
-#include "model/descriptor.hpp"
 
 namespace wiregap {
 namespace {

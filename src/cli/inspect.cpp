@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/transports.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/explain.hpp"
@@ -12,7 +13,6 @@
 #include "readers/read.hpp"
 #include "render/comparison.hpp"
 #include "scan/findings.hpp"
-#include "transport/transports.hpp"
 
 namespace wiregap {
 namespace {

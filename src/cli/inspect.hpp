@@ -2,7 +2,7 @@
 
 // The commands that move no data.
 
-#include "cli/options.hpp"
+#include "options/options.hpp"
 
 namespace wiregap {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "cli/output.hpp"
-#include "group/local.hpp"
+#include "job/control/local.hpp"
 
 namespace wiregap {
 namespace {

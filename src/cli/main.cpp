@@ -1,19 +1,19 @@
 #include <csignal>
 #include <vector>
 
+#include "base/environment.hpp"
+#include "base/error_text.hpp"
 #include "cli/backends.hpp"
 #include "cli/compare.hpp"
 #include "cli/failure_record.hpp"
 #include "cli/inspect.hpp"
 #include "cli/interrupts.hpp"
-#include "cli/joining.hpp"
 #include "cli/output.hpp"
 #include "cli/rank.hpp"
 #include "cli/report.hpp"
-#include "group/local.hpp"
-#include "group/token.hpp"
-#include "model/environment.hpp"
-#include "model/error_text.hpp"
+#include "job/control/local.hpp"
+#include "job/control/token.hpp"
+#include "options/joining.hpp"
 #include "workload/disk/test_file.hpp"
 
 namespace wiregap {
@@ -36,7 +36,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
-    if (Pulse unheard; is_disk(job.request.workload)) remove_abandoned(job.request.file, unheard);
+    if (Heartbeat unheard; is_disk(job.request.workload)) remove_abandoned(job.request.file, unheard);
     if (ending.interrupt != 0) {
         failure.save(interrupted);
         die_by(ending.interrupt);

@@ -5,9 +5,9 @@
 #include <functional>
 #include <utility>
 
+#include "base/environment.hpp"
+#include "base/error_text.hpp"
 #include "cli/privacy.hpp"
-#include "model/environment.hpp"
-#include "model/error_text.hpp"
 
 namespace wiregap {
 namespace {

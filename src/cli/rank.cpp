@@ -7,20 +7,20 @@
 #include <cstdlib>
 #include <thread>
 
-#include "ceiling/path.hpp"
+#include "backend/libraries/libraries.hpp"
+#include "base/environment.hpp"
+#include "base/error_text.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/rules/rule.hpp"
-#include "group/crashes.hpp"
-#include "library/libraries.hpp"
-#include "model/environment.hpp"
-#include "model/error_text.hpp"
-#include "run/bench.hpp"
-#include "run/performer.hpp"
-#include "run/placement.hpp"
-#include "run/planner.hpp"
-#include "scan/muster.hpp"
+#include "expect/path.hpp"
+#include "experiment/bench.hpp"
+#include "job/control/crashes.hpp"
+#include "job/placement.hpp"
+#include "job/worker.hpp"
+#include "plan/planner.hpp"
+#include "scan/enrolment.hpp"
 #include "scan/scan.hpp"
 #include "workload/disk/test_file.hpp"
 
@@ -87,7 +87,7 @@ Observer observer_of(Output& output) {
             [&](const Measurement& so_far) { output.repeat(so_far); }};
 }
 
-Roll roll_of(unsigned world, Group& group, Performer& own) {
+ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
     const auto ask = [&](const Orders& orders) {
         std::vector<std::pair<unsigned, std::string>> messages;
         for (const auto& [rank, order] : orders)
@@ -106,10 +106,10 @@ Roll roll_of(unsigned world, Group& group, Performer& own) {
     return {world, ask, [&] { return group.losses(); }};
 }
 
-void conduct_scan(const Request& request, const Roll& roll, Record& record, Output& output) {
+void conduct_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
     const Clock::time_point began = Clock::now();
-    muster(roll, request, record);
-    run_scan(*meter_on(roll, request, record, began), request.budget, record, observer_of(output));
+    list_ports(job, request, record);
+    run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
 }
 
 void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
@@ -118,9 +118,10 @@ void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
     record.cluster = place_ranks(ask, job.request, record.notes, observer);
     if (is_disk(job.request.workload)) began = Clock::now();  // making a file is no part of the budget
     warn_of_loopback(job.request, record);
-    Conductor conductor(ask, record.cluster, began, job.request.strict);
+    Coordinator coordinator(ask, record.cluster, began, job.request.strict);
     try {
-        (job.request.command == Command::bench ? bench : diagnose)(job.request, conductor, record, observer);
+        (job.request.command == Command::bench ? bench : diagnose)(job.request, coordinator, record,
+                                                                   observer);
     } catch (const WrongData& error) {
         record.diagnosis.reset();
         record.findings.clear();
@@ -128,8 +129,8 @@ void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
         output.update(record);
         throw;
     }
-    conductor.close_all();
-    conductor.leave();
+    coordinator.close_all();
+    coordinator.leave();
     apply_rules(record);
 }
 
@@ -168,27 +169,27 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
                        : static_cast<int>(failure.code));
     };
     allow_all_descriptors();
-    Pulse pulse;
-    Group group(membership, terms_of(request), request.timeout, pulse, on_failure, complain, scans);
-    const CrashNet net(membership.rank, group, pulse);
-    Performer performer({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
-                        pulse);
+    Heartbeat heartbeat;
+    Group group(membership, terms_of(request), request.timeout, heartbeat, on_failure, complain, scans);
+    const CrashNet net(membership.rank, group, heartbeat);
+    RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
+                      heartbeat);
     const auto ask = [&](const Order& order) {
         group.broadcast(encode(order));
         std::vector<Answer> answers;
-        for (const std::string& message : group.gather(encode(performer.obey(order))))
+        for (const std::string& message : group.gather(encode(worker.obey(order))))
             answers.push_back(decode_answer(message));
         return answers;
     };
 
     try {
         if (is_root && scans) {
-            conduct_scan(request, roll_of(membership.world, group, performer), record, output);
+            conduct_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
         } else if (is_root) {
             conduct(job, ask, record, output);
         } else {
             while (const auto order = group.broadcast())
-                group.gather(encode(performer.obey(decode_order(*order))));
+                group.gather(encode(worker.obey(decode_order(*order))));
         }
     } catch (const UsageError& error) {
         group.fail(ExitCode::bad_usage, error.what());

@@ -4,8 +4,8 @@
 
 #include <array>
 
+#include "backend/libraries/libraries.hpp"
 #include "diagnosis/moe_steps.hpp"
-#include "library/libraries.hpp"
 #include "workload/collective/work.hpp"
 
 namespace wiregap {

@@ -11,8 +11,8 @@
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rounds.hpp"
 #include "diagnosis/sustained.hpp"
-#include "run/refusals.hpp"
-#include "run/repeats.hpp"
+#include "job/repeats.hpp"
+#include "plan/refusals.hpp"
 
 namespace wiregap {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run/runner.hpp"
+#include "job/runner.hpp"
 
 namespace wiregap {
 

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ceiling/formulas.hpp"
-#include "ceiling/path.hpp"
 #include "diagnosis/changes.hpp"
 #include "diagnosis/loss.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "diagnosis/rules/stalls.hpp"
+#include "expect/formulas.hpp"
+#include "expect/path.hpp"
+#include "plan/commands.hpp"
 #include "probe/cpus.hpp"
-#include "run/repeats.hpp"
 
 namespace wiregap {
 namespace {

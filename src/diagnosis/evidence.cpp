@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
+#include "expect/formulas.hpp"
 #include "model/device_list.hpp"
 #include "model/fabric.hpp"
 

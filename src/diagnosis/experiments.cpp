@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/transports.hpp"
 #include "diagnosis/changes.hpp"
+#include "job/repeats.hpp"
 #include "model/collectives.hpp"
-#include "run/repeats.hpp"
-#include "transport/transports.hpp"
 
 namespace wiregap {
 namespace {

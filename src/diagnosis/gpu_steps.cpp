@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
-#include "ceiling/gpu.hpp"
+#include "backend/libraries/libraries.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
-#include "library/libraries.hpp"
+#include "expect/formulas.hpp"
+#include "expect/gpu.hpp"
 #include "model/fabric.hpp"
 
 namespace wiregap {
@@ -23,7 +23,7 @@ Step blame(const char* id, std::string label, std::string evidence, std::vector<
     return {rule.layer, id, std::move(label), std::move(evidence), std::string(rule.fix), std::move(ranks)};
 }
 
-Step nobody_knows(std::string label, std::string evidence) {
+Step unexplained_step(std::string label, std::string evidence) {
     return {Layer::unexplained, "unexplained", std::move(label), std::move(evidence),
             "Try another GPU or slot, and run wiregap topo as root, which can read ACS and the IOMMU."};
 }
@@ -72,7 +72,7 @@ Step copy_step(const Cluster& cluster, const Measurement& m, Ends ends, bool is_
     if (is_usual)
         return {Layer::accounting, "link-overhead", label,
                 "A copy gets as much as such hardware gives in practice"};
-    if (to == nullptr || to == from) return nobody_knows(label, "A large copy moves this much");
+    if (to == nullptr || to == from) return unexplained_step(label, "A large copy moves this much");
     const std::string pair = fmt::format("{} and {}", from->name, to->name);
     if (m.paths.contains(DataPath::staged_in_node))
         return blame("gpu-p2p-unavailable", "no peer access",
@@ -84,7 +84,7 @@ Step copy_step(const Cluster& cluster, const Measurement& m, Ends ends, bool is_
                      fmt::format("{} are {} apart, so the CPU forwards their copies", pair, name(*distance)));
     const auto acs =
         distance ? acs_between(cluster.host_of(rank), from->address, to->address, label) : std::nullopt;
-    return acs.value_or(nobody_knows(label, "A large copy between " + pair + " moves this much"));
+    return acs.value_or(unexplained_step(label, "A large copy between " + pair + " moves this much"));
 }
 
 std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, unsigned rank, ByteRate rate) {
@@ -174,7 +174,7 @@ Step all_peers_step(const Cluster& cluster, const Measurement& all) {
     if (std::ranges::any_of(all.plan.pairs, crosses_cpu) && !all.paths.contains(DataPath::staged_in_node))
         return blame("p2p-through-cpu", label,
                      "The CPU forwards some of the copies, and with all at once each moves");
-    return nobody_knows(label, "With all at once, each copy moves");
+    return unexplained_step(label, "With all at once, each copy moves");
 }
 
 Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
@@ -199,8 +199,8 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
             return *step;
         }
     }
-    return nobody_knows("GPU memory",
-                        "On GPU memory instead of host memory, on the same NICs, an edge moves");
+    return unexplained_step("GPU memory",
+                            "On GPU memory instead of host memory, on the same NICs, an edge moves");
 }
 
 static Step collective_step(const Record& record, const Measurement& m, ByteRate allowed) {

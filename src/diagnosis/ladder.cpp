@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
 #include "diagnosis/edge.hpp"
 #include "diagnosis/gpu_steps.hpp"
 #include "diagnosis/loss.hpp"
 #include "diagnosis/moe_steps.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/spread.hpp"
+#include "expect/formulas.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {

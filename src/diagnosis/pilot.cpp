@@ -8,8 +8,8 @@
 
 #include "diagnosis/reading.hpp"
 #include "diagnosis/spread.hpp"
-#include "run/repeats.hpp"
-#include "run/stalls.hpp"
+#include "job/repeats.hpp"
+#include "job/stalls.hpp"
 
 namespace wiregap {
 namespace {

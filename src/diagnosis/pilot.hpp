@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "run/pinning.hpp"
-#include "run/planner.hpp"
-#include "run/runner.hpp"
+#include "job/runner.hpp"
+#include "plan/pinning.hpp"
+#include "plan/planner.hpp"
 
 namespace wiregap {
 

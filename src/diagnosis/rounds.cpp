@@ -8,9 +8,9 @@
 
 #include "diagnosis/loss.hpp"
 #include "diagnosis/sustained.hpp"
-#include "run/refusals.hpp"
-#include "run/repeats.hpp"
-#include "run/stalls.hpp"
+#include "job/repeats.hpp"
+#include "job/stalls.hpp"
+#include "plan/refusals.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {

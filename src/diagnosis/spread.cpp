@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "model/strings.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ceiling/path.hpp"
+#include "expect/path.hpp"
 
 namespace wiregap {
 

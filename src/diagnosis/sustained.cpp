@@ -7,8 +7,8 @@
 #include "diagnosis/loss.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/stalls.hpp"
-#include "run/pinning.hpp"
-#include "run/stalls.hpp"
+#include "job/stalls.hpp"
+#include "plan/pinning.hpp"
 
 namespace wiregap {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
 #include "diagnosis/deepep.hpp"
 #include "diagnosis/descent.hpp"
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
+#include "expect/formulas.hpp"
 #include "model/collectives.hpp"
 
 namespace wiregap {

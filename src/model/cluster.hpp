@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/names.hpp"
+#include "base/units.hpp"
 #include "model/machine.hpp"
 #include "model/memory.hpp"
-#include "model/names.hpp"
-#include "model/units.hpp"
 
 namespace wiregap {
 

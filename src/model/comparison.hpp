@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "model/statistics.hpp"
-#include "model/units.hpp"
+#include "base/statistics.hpp"
+#include "base/units.hpp"
 
 namespace wiregap {
 
@@ -34,7 +34,7 @@ struct Difference {
 };
 
 // All that `compare` found.
-struct Contrast {
+struct RecordComparison {
     std::string old_name, new_name;
     double tolerance = 0;
     std::string summary{};

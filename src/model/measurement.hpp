@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "model/distribution.hpp"
+#include "base/distribution.hpp"
+#include "base/statistics.hpp"
 #include "model/plan.hpp"
 #include "model/stalls.hpp"
-#include "model/statistics.hpp"
 
 namespace wiregap {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap {
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace wiregap {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/names.hpp"
+#include "base/units.hpp"
 #include "model/memory.hpp"
 #include "model/moe.hpp"
-#include "model/names.hpp"
-#include "model/units.hpp"
 
 namespace wiregap {
 

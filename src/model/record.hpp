@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.hpp"
+#include "base/strings.hpp"
 #include "model/cluster.hpp"
 #include "model/comparison.hpp"
-#include "model/errors.hpp"
 #include "model/measurement.hpp"
 #include "model/report.hpp"
 #include "model/request.hpp"
 #include "model/scan.hpp"
-#include "model/strings.hpp"
 
 namespace wiregap {
 
@@ -123,7 +123,7 @@ struct Record {
     std::vector<Remark> ruled_out, unknown;
     std::optional<Diagnosis> diagnosis;
     std::optional<Scan> scan;
-    std::optional<Contrast> contrast;
+    std::optional<RecordComparison> contrast;
     std::optional<std::string> error;  // why the run ended early
 };
 

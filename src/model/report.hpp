@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "model/names.hpp"
-#include "model/units.hpp"
+#include "base/names.hpp"
+#include "base/units.hpp"
 
 namespace wiregap {
 

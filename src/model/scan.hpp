@@ -30,11 +30,11 @@ struct Latency {
 };
 
 // One direction of one pair, measured once.
-struct Crossing {
+struct PairTest {
     Edge ports;  // into the scan's
     Purpose purpose = Purpose::survey;
     unsigned round = 0;
-    unsigned step = 0;            // crossings of one step ran at the same time
+    unsigned step = 0;            // tests of one step ran at the same time
     std::vector<double> rates{};  // bytes a second, for each sample, less its stalls; none after a failure
     std::optional<ByteRate> ceiling{};
     std::optional<Latency> latency{};
@@ -61,7 +61,7 @@ struct Scan {
     std::vector<ScanPort> ports{};
     std::vector<ScanPort> down{};  // should have taken part
     std::vector<LostRank> lost{};
-    std::vector<Crossing> crossings{};
+    std::vector<PairTest> tests{};
     unsigned rounds = 0, retest_rounds = 0;
     std::uint64_t pairs = 0, pairs_tried = 0;
     std::optional<Seconds> budget_needed{};  // for all pairs, if this one was too short

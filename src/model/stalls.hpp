@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace wiregap {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap::cpus {
 namespace {

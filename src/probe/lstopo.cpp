@@ -8,7 +8,7 @@
 #include <cmath>
 #include <memory>
 
-#include "ceiling/formulas.hpp"
+#include "expect/formulas.hpp"
 #include "model/fabric.hpp"
 #include "probe/cpus.hpp"
 #include "probe/pci.hpp"

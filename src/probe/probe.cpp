@@ -10,7 +10,7 @@
 #include <array>
 #include <sstream>
 
-#include "ceiling/formulas.hpp"
+#include "expect/formulas.hpp"
 #include "model/fabric.hpp"
 #include "probe/files.hpp"
 #include "probe/pci.hpp"

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace wiregap {
 

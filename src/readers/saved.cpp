@@ -153,20 +153,20 @@ void check_scan(const Scan& scan, const Cluster& cluster) {
     for (const ScanPort& port : scan.ports)
         require(cluster.port(port.rank, port.device).port->active, "a scanned port is down");
     require(is_rate(scan.usual) && scan.pairs_tried <= scan.pairs, "its scan has a figure that cannot be");
-    for (const Crossing& crossing : scan.crossings) {
-        check_stalls(crossing.stalls, crossing.link_downs, cluster);
-        require(is_within(crossing.moving.count(), 0, 1e9), "a measurement has a time that cannot be");
-        require(std::max(crossing.ports.from, crossing.ports.to) < scan.ports.size(),
+    for (const PairTest& test : scan.tests) {
+        check_stalls(test.stalls, test.link_downs, cluster);
+        require(is_within(test.moving.count(), 0, 1e9), "a measurement has a time that cannot be");
+        require(std::max(test.ports.from, test.ports.to) < scan.ports.size(),
                 "a measurement names a port that the scan lacks");
-        require(crossing.rates.empty() == crossing.failure.has_value() && is_rate(crossing.ceiling) &&
-                    std::ranges::all_of(crossing.rates, [](double rate) { return is_rate(ByteRate{rate}); }),
+        require(test.rates.empty() == test.failure.has_value() && is_rate(test.ceiling) &&
+                    std::ranges::all_of(test.rates, [](double rate) { return is_rate(ByteRate{rate}); }),
                 "a measurement has a rate that cannot be");
-        require(!crossing.latency || crossing.latency->min <= crossing.latency->max,
+        require(!test.latency || test.latency->min <= test.latency->max,
                 "a measurement's shortest latency is above its longest");
     }
 }
 
-void check_contrast(const Contrast& contrast) {
+void check_contrast(const RecordComparison& contrast) {
     require(contrast.tolerance <= 1, "its tolerance is more than 100%");
     for (const Comparison& one : contrast.comparisons)
         require(is_ordered(one.interval), "a comparison has an interval that ends before it begins");

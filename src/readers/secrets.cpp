@@ -121,7 +121,7 @@ void redact(Host& host, Redaction& redaction) {
 }
 
 // A comparison keeps neither side's log, only what it quotes from them.
-void redact(Contrast& contrast, Redaction& redaction) {
+void redact(RecordComparison& contrast, Redaction& redaction) {
     static const RE2 variable("[A-Z]+_[A-Z0-9_]+");
     static const RE2 quoted_message(R"(had an error \((.*?vendor[ _]err[ =]\d+)\))", RE2::Latin1);
     for (Difference& difference : contrast.differences) {

@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "model/errors.hpp"
+#include "base/errors.hpp"
 
 namespace wiregap {
 namespace {

@@ -70,7 +70,7 @@ std::string unmatched_line(const char* side, const std::vector<std::string>& all
 }  // namespace
 
 std::string render_comparison(const Record& record, Style style) {
-    const Contrast& contrast = record.contrast.value();
+    const RecordComparison& contrast = record.contrast.value();
     std::set<std::string> doubts;
     for (const Comparison& each : contrast.comparisons)
         if (!each.why.empty()) doubts.insert(each.why);

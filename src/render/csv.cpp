@@ -134,7 +134,7 @@ struct End {
     std::string host{}, device{};
 };
 
-void add_row(Sheet& sheet, const Crossing& one, const End& from, const End& to, Bytes size) {
+void add_row(Sheet& sheet, const PairTest& one, const End& from, const End& to, Bytes size) {
     sheet("from", from.rank)("from_host", from.host)("from_device", from.device)
         ("to", to.rank)("to_host", to.host)("to_device", to.device)
         ("purpose", one.purpose)("round", one.round)("bytes", size)("bytes_per_s", one.rate())
@@ -153,13 +153,13 @@ void add_row(Sheet& sheet, const std::string& host, const Nic& nic, const Port& 
 }
 // clang-format on
 
-void add_crossings(Sheet& sheet, const Record& record) {
+void add_pair_tests(Sheet& sheet, const Record& record) {
     const Scan& scan = record.scan.value();
     std::vector<End> ends;
     ends.reserve(scan.ports.size());
     for (const ScanPort& port : scan.ports)
         ends.push_back({port.rank, name_of(record.cluster, record.cluster.host_of(port.rank)), port.device});
-    for (const Crossing& one : scan.crossings)
+    for (const PairTest& one : scan.tests)
         add_row(sheet, one, ends.at(one.ports.from), ends.at(one.ports.to), scan.size);
 }
 
@@ -189,7 +189,7 @@ struct Kind {
 Kind kind_of(const Record& record) {
     if (record.contrast)
         return {"comparisons", add_comparisons, [](Sheet& sheet) { add_row(sheet, Comparison{}); }};
-    if (record.scan) return {"a scan", add_crossings, [](Sheet& sheet) { add_row(sheet, {}, {}, {}, {}); }};
+    if (record.scan) return {"a scan", add_pair_tests, [](Sheet& sheet) { add_row(sheet, {}, {}, {}, {}); }};
     if (record.request.empty() && record.measurements.empty() && record.reports.empty())
         return {"a topology", add_ports, [](Sheet& sheet) { add_row(sheet, "", {}, {}); }};
     return {"measurements", add_measurements, [](Sheet& sheet) { add_row(sheet, Figures{}); }};

@@ -7,7 +7,7 @@
 
 namespace wiregap {
 
-// One table, in base units: of comparisons, a scan's crossings, measurements, or else ports. Throws a
+// One table, in base units: of comparisons, a scan's tests, measurements, or else ports. Throws a
 // UsageError if the records differ in that.
 std::string render_csv(std::span<const Record> records);
 

@@ -31,12 +31,11 @@ HeatMap heat_map_of(const Cluster& cluster, const Scan& scan, std::size_t most_r
         }
     }
     map.cells.resize(map.labels.size() * map.labels.size());
-    for (const Crossing& crossing : scan.crossings) {
-        if (crossing.purpose != Purpose::survey) continue;
-        auto& cell = map.cells[row_of[crossing.ports.from] * map.labels.size() + row_of[crossing.ports.to]];
-        cell.failed = cell.failed || crossing.failure;
-        if (const auto rate = crossing.sustained_rate())
-            cell.rate = std::min(*rate, cell.rate.value_or(*rate));
+    for (const PairTest& test : scan.tests) {
+        if (test.purpose != Purpose::survey) continue;
+        auto& cell = map.cells[row_of[test.ports.from] * map.labels.size() + row_of[test.ports.to]];
+        cell.failed = cell.failed || test.failure;
+        if (const auto rate = test.sustained_rate()) cell.rate = std::min(*rate, cell.rate.value_or(*rate));
     }
     return map;
 }

@@ -14,12 +14,12 @@ constexpr std::size_t most_findings = 24;
 std::string head_of(const Record& record, const Scan& scan, Style style) {
     const Cluster& cluster = record.cluster;
     std::vector<double> rates, sustained, latencies, ceilings;
-    for (const Crossing& crossing : scan.crossings) {
-        if (crossing.purpose != Purpose::survey) continue;
-        if (const auto rate = crossing.rate()) rates.push_back(rate->bytes_per_s);
-        if (const auto rate = crossing.sustained_rate()) sustained.push_back(rate->bytes_per_s);
-        if (crossing.ceiling) ceilings.push_back(crossing.ceiling->bytes_per_s);
-        if (crossing.latency) latencies.push_back(crossing.latency->p50.count());
+    for (const PairTest& test : scan.tests) {
+        if (test.purpose != Purpose::survey) continue;
+        if (const auto rate = test.rate()) rates.push_back(rate->bytes_per_s);
+        if (const auto rate = test.sustained_rate()) sustained.push_back(rate->bytes_per_s);
+        if (test.ceiling) ceilings.push_back(test.ceiling->bytes_per_s);
+        if (test.latency) latencies.push_back(test.latency->p50.count());
     }
     std::string lines =
         style.bold(printable(fmt::format(
@@ -52,7 +52,7 @@ std::string cell_of(const HeatMap::Cell& cell, ByteRate usual, bool with_figures
 }
 
 std::string render_heat_map(const Record& record, const Scan& scan, Style style) {
-    if (scan.crossings.empty()) return "";
+    if (scan.tests.empty()) return "";
     const HeatMap map = heat_map_of(record.cluster, scan, most_rows);
     const std::size_t rows = map.labels.size();
     const bool with_figures = rows <= most_rows_with_figures;

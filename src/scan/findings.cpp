@@ -72,10 +72,9 @@ std::string doubts_of(const Record& record, const Reach& reach, const Speeds& sp
 std::string doubt_about_time(const Record& record) {
     const Scan& scan = record.scan.value();
     std::vector<double> seconds(record.cluster.ranks.size());
-    for (const Crossing& crossing : scan.crossings)
-        for (const Side side : sides_of(crossing.ports))
-            seconds[scan.ports[side.port].rank] +=
-                (crossing.moving + StallTally{crossing.stalls}.lost()).count();
+    for (const PairTest& test : scan.tests)
+        for (const Side side : sides_of(test.ports))
+            seconds[scan.ports[side.port].rank] += (test.moving + StallTally{test.stalls}.lost()).count();
     std::erase(seconds, 0);
     if (seconds.empty() || Seconds{median(seconds)} >= least_traffic || !crosses_links(record.cluster, scan))
         return "";
@@ -103,7 +102,7 @@ std::string summary_of(const Record& record, const Speeds& speeds, const std::st
         words = "No port or pair stands out, but together they are slower than alone.";
     } else {
         const bool has_ceiling =
-            std::ranges::any_of(scan.crossings, [](const Crossing& one) { return one.ceiling.has_value(); });
+            std::ranges::any_of(scan.tests, [](const PairTest& one) { return one.ceiling.has_value(); });
         words = fmt::format("{}No port or pair is more than {:.0f}% slower than the others.",
                             has_ceiling ? "" : "No ceiling is known without --link-rate. ",
                             100 * (1 - speeds.line));
@@ -126,7 +125,7 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
     Scan& scan = record.scan.value();
     record.findings = findings_of(record, reach);
     for (const auto& more :
-         {findings_of(record, speeds), stall_findings_of(record), oddities_of(record.cluster, scan)})
+         {findings_of(record, speeds), stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
         record.findings.insert(record.findings.end(), more.begin(), more.end());
     if (const auto uneven = uneven_port_of(record);
         uneven && std::ranges::count(record.findings, "stalls", &Finding::rule) == 0)
@@ -164,8 +163,8 @@ bool has_open_loss(const Record& record) {
         return true;
     if (scan.is_conclusive || !scan.usual) return false;
     std::map<Edge, ByteRate> best;
-    for (const Crossing& crossing : scan.crossings)
-        if (const auto rate = crossing.rate()) best[crossing.ports] = std::max(best[crossing.ports], *rate);
+    for (const PairTest& test : scan.tests)
+        if (const auto rate = test.rate()) best[test.ports] = std::max(best[test.ports], *rate);
     return std::ranges::any_of(
         best, [&](const auto& entry) { return entry.second * counting_factor < *scan.usual; });
 }

@@ -23,7 +23,7 @@ std::vector<Retest> stall_retests_of(const Record& record, const Reach& reach);
 std::optional<Finding> uneven_port_of(const Record& record);
 bool has_lost_all_other_hosts(const Record& record);
 // Ports and hosts that are not like most.
-std::vector<Finding> oddities_of(const Cluster& cluster, const Scan& scan);
+std::vector<Finding> mismatch_findings_of(const Cluster& cluster, const Scan& scan);
 
 // "a, b, c and 5 more"
 std::string some_of(const std::vector<std::string>& things);

@@ -25,10 +25,9 @@ public:
     }
 
     Reach judge() && {
-        for (const Crossing& crossing : scan_.crossings)
-            for (const Side side : sides_of(crossing.ports))
-                if (!crossing.failure)
-                    histories_[side.number()].last_reached = side.partner_in(crossing.ports);
+        for (const PairTest& test : scan_.tests)
+            for (const Side side : sides_of(test.ports))
+                if (!test.failure) histories_[side.number()].last_reached = side.partner_in(test.ports);
         reach_.rails_apart = are_rails_apart();
         follow_failures();
         const std::size_t needed = witnesses_needed();
@@ -41,24 +40,23 @@ public:
 private:
     struct History {
         std::optional<unsigned> last_reached;
-        std::vector<const Crossing*> streak;  // its failures since
+        std::vector<const PairTest*> streak;  // its failures since
     };
 
     bool has_worked(Side side) const { return histories_[side.number()].last_reached.has_value(); }
 
-    bool counts(const Crossing& crossing) const {
-        return crossing.failure && !crossing.wrong_data && !reach_.gone[crossing.ports.from] &&
-               !reach_.gone[crossing.ports.to] &&
-               !(reach_.rails_apart && partners_.cross_rails(crossing.ports));
+    bool counts(const PairTest& test) const {
+        return test.failure && !test.wrong_data && !reach_.gone[test.ports.from] &&
+               !reach_.gone[test.ports.to] && !(reach_.rails_apart && partners_.cross_rails(test.ports));
     }
 
     bool are_rails_apart() const {
         std::set<std::pair<unsigned, unsigned>> failed;
-        for (const Crossing& crossing : scan_.crossings) {
-            const Edge edge = crossing.ports;
+        for (const PairTest& test : scan_.tests) {
+            const Edge edge = test.ports;
             if (!partners_.cross_rails(edge) || partners_.share_host(edge)) continue;
-            if (!crossing.failure) return false;
-            if (failed.size() < 2 && counts(crossing) && has_worked({edge.from, true}) &&
+            if (!test.failure) return false;
+            if (failed.size() < 2 && counts(test) && has_worked({edge.from, true}) &&
                 has_worked({edge.to, false}))
                 failed.insert(std::minmax(edge.from, edge.to));
         }
@@ -66,17 +64,17 @@ private:
     }
 
     void follow_failures() {
-        for (const Crossing& crossing : scan_.crossings) {
-            if (counts(crossing)) {
-                auto& [failures, has_worked_since] = pairs_[crossing.ports];
-                failures = {&crossing, failures.count + 1};
+        for (const PairTest& test : scan_.tests) {
+            if (counts(test)) {
+                auto& [failures, has_worked_since] = pairs_[test.ports];
+                failures = {&test, failures.count + 1};
                 has_worked_since = false;
-                for (const Side side : sides_of(crossing.ports))
-                    histories_[side.number()].streak.push_back(&crossing);
-            } else if (!crossing.failure) {
-                if (const auto pair = pairs_.find(crossing.ports); pair != pairs_.end())
+                for (const Side side : sides_of(test.ports))
+                    histories_[side.number()].streak.push_back(&test);
+            } else if (!test.failure) {
+                if (const auto pair = pairs_.find(test.ports); pair != pairs_.end())
                     pair->second.second = true;
-                for (const Side side : sides_of(crossing.ports)) histories_[side.number()].streak.clear();
+                for (const Side side : sides_of(test.ports)) histories_[side.number()].streak.clear();
             }
         }
     }
@@ -85,15 +83,14 @@ private:
     std::size_t witnesses_needed() const {
         double failed = 0;
         double all = 1;
-        for (const Crossing& crossing : scan_.crossings) {
+        for (const PairTest& test : scan_.tests) {
             const auto is_sound = [&](Side side) {
                 return has_worked(side) && histories_[side.number()].streak.size() < 2;
             };
-            if (crossing.purpose != Purpose::survey ||
-                !std::ranges::all_of(sides_of(crossing.ports), is_sound))
+            if (test.purpose != Purpose::survey || !std::ranges::all_of(sides_of(test.ports), is_sound))
                 continue;
             all += 1;
-            failed += counts(crossing) ? 1 : 0;
+            failed += counts(test) ? 1 : 0;
         }
         const double by_chance =
             failed == 0 ? 0 : std::log(0.01 / real(histories_.size())) / std::log(failed / all);
@@ -105,10 +102,10 @@ private:
         if (streak.empty()) return;
         std::set<unsigned> witnesses;
         std::size_t attempts = 0;
-        for (const Crossing* crossing : streak) {
-            if (const unsigned partner = side.partner_in(crossing->ports); has_worked(side.facing(partner)))
+        for (const PairTest* test : streak) {
+            if (const unsigned partner = side.partner_in(test->ports); has_worked(side.facing(partner)))
                 witnesses.insert(partner);
-            attempts += crossing->purpose == Purpose::reach ? 1 : 0;
+            attempts += test->purpose == Purpose::reach ? 1 : 0;
         }
         std::optional<unsigned> next = last_reached;
         const bool has_lost_a_partner = !next || reach_.gone[*next] || witnesses.contains(*next);

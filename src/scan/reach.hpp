@@ -8,7 +8,7 @@ namespace wiregap {
 // What a scan's failures come to. Its pointers are into the scan.
 struct Reach {
     struct Failures {
-        const Crossing* last = nullptr;
+        const PairTest* last = nullptr;
         unsigned count = 0;
     };
 

@@ -15,7 +15,7 @@ Finding unreachable(Severity severity, std::vector<unsigned> ranks, std::string 
             std::move(evidence), std::move(remedy), std::move(command)};
 }
 
-std::string words_of(const Crossing* failed) { return failed->failure.value_or(""); }
+std::string words_of(const PairTest* failed) { return failed->failure.value_or(""); }
 
 void add_lost(const Record& record, std::vector<Finding>& findings) {
     const Cluster& cluster = record.cluster;
@@ -101,7 +101,7 @@ void add_blocked(const Record& record, const Reach& reach, std::vector<Finding>&
                                        "", command_for(record, last->ports)));
     }
     if (pairs.size() <= most_single_pairs) return;
-    const Crossing* first = reach.blocked[0].last;
+    const PairTest* first = reach.blocked[0].last;
     findings.push_back(unreachable(Severity::problem, ranks_of(record.scan.value(), ports),
                                    fmt::format("{} pairs cannot talk, and no single port explains it: the "
                                                "network may be divided. One is {}: {}.",
@@ -113,11 +113,11 @@ void add_blocked(const Record& record, const Reach& reach, std::vector<Finding>&
 void add_wrong_data(const Record& record, std::vector<Finding>& findings) {
     const Scan& scan = record.scan.value();
     std::map<unsigned, std::size_t> involved;
-    std::vector<const Crossing*> wrong;
-    for (const Crossing& crossing : scan.crossings) {
-        if (!crossing.wrong_data) continue;
-        wrong.push_back(&crossing);
-        for (const Side side : sides_of(crossing.ports)) ++involved[side.port];
+    std::vector<const PairTest*> wrong;
+    for (const PairTest& test : scan.tests) {
+        if (!test.wrong_data) continue;
+        wrong.push_back(&test);
+        for (const Side side : sides_of(test.ports)) ++involved[side.port];
     }
     if (wrong.empty()) return;
     const auto in_all = [&](const auto& entry) { return entry.second == wrong.size(); };

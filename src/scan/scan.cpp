@@ -13,30 +13,31 @@ constexpr Seconds shortest_slice{0.02}, longest_slice{0.25};
 // Of the budget: what the survey's samples are sized for, where they are shortened, and what suspects may
 // claim.
 constexpr double survey_share = 0.5, longest_survey = 0.65, retest_share = 0.3;
-constexpr double slices_a_crossing = samples_of_a_crossing + 0.5;
+constexpr double slices_a_test = samples_of_a_test + 0.5;
 // Keeps a record within what can be opened again.
-constexpr std::size_t most_crossings = 500'000;
+constexpr std::size_t most_tests = 500'000;
 
 constexpr std::ptrdiff_t any_width = std::numeric_limits<std::ptrdiff_t>::max();
 
 class Scanning {
 public:
-    Scanning(Meter& meter, Seconds budget, Record& record, const Observer& observer)
+    Scanning(PairTester& meter, Seconds budget, Record& record, const Observer& observer)
         : meter_(meter),
           budget_(budget),
           record_(record),
           scan_(record.scan.value()),
           observer_(observer),
-          rota_(record.cluster, scan_) {
-        scan_.pairs = rota_.pairs();
-        const Seconds fitting = left() * survey_share /
-                                (real(std::max(rota_.rounds(), 1U) * rota_.turns()) * 2 * slices_a_crossing);
+          schedule_(record.cluster, scan_) {
+        scan_.pairs = schedule_.pairs();
+        const Seconds fitting =
+            left() * survey_share /
+            (real(std::max(schedule_.rounds(), 1U) * schedule_.turns()) * 2 * slices_a_test);
         // Two or three ports meet so few times that their samples must be longer.
         const Seconds enough =
-            least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_crossing);
+            least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_test);
         slice_ = std::clamp(fitting, shortest_slice, std::max(longest_slice, enough));
 
-        if (fitting < shortest_slice * survey_share) rota_.sample();
+        if (fitting < shortest_slice * survey_share) schedule_.sample();
     }
 
     void run() {
@@ -54,20 +55,20 @@ private:
     Seconds retest_time() const {
         // A sample holds at least one message, which may take longer than a slice.
         const Seconds message = speeds_.together ? scan_.size / *speeds_.together : Seconds{};
-        return std::max(slice_, 2 * message) * (slices_a_crossing + 0.5);
+        return std::max(slice_, 2 * message) * (slices_a_test + 0.5);
     }
 
     void survey() {
         const Seconds began = meter_.elapsed();
         Seconds last{};
-        for (unsigned index = 0; index < rota_.rounds() && scan_.crossings.size() < most_crossings; ++index) {
+        for (unsigned index = 0; index < schedule_.rounds() && scan_.tests.size() < most_tests; ++index) {
             const Seconds reserve = std::min(retest_time() * real(speeds_.wanted.size() * trials_to_convict) +
                                                  (reach_.to_try.empty() ? Seconds{} : reach_patience),
                                              budget_ * retest_share);
             if (index != 0 && left() < last + reserve) break;
-            observer_.progress(fmt::format("Round {} of {}", index + 1, rota_.rounds()));
+            observer_.progress(fmt::format("Round {} of {}", index + 1, schedule_.rounds()));
             const Seconds start = meter_.elapsed();
-            const std::size_t before = scan_.crossings.size();
+            const std::size_t before = scan_.tests.size();
             const Seconds slice = slice_;
             const std::size_t losses = scan_.lost.size();
             if (!survey_round(index)) continue;
@@ -75,12 +76,12 @@ private:
             review();
             last = meter_.elapsed() - start;
             // Waiting for a failure says nothing of the next round.
-            const auto has_failed = [](const Crossing& crossing) { return crossing.failure.has_value(); };
+            const auto has_failed = [](const PairTest& test) { return test.failure.has_value(); };
             if (slice != slice_ || scan_.lost.size() != losses ||
-                std::ranges::any_of(std::span(scan_.crossings).subspan(before), has_failed))
+                std::ranges::any_of(std::span(scan_.tests).subspan(before), has_failed))
                 continue;
             const double fits = (left() - budget_ * (1 - longest_survey)) /
-                                (last * real(rota_.rounds() - index - 1) + Seconds{1e-9});
+                                (last * real(schedule_.rounds() - index - 1) + Seconds{1e-9});
             if (fits < 1) slice_ = std::max(slice_ * fits, shortest_slice);
         }
         if (planned_ < scan_.pairs && planned_ != 0)
@@ -93,7 +94,7 @@ private:
     bool survey_round(unsigned index) {
         const Partners partners(record_.cluster, scan_);
         const unsigned before = step_;
-        for (Turn turn : rota_.round(index)) {
+        for (Turn turn : schedule_.round(index)) {
             planned_ += turn.size();
             std::erase_if(turn, [&](Edge pair) {
                 return reach_.is_out(pair.from) || reach_.is_out(pair.to) ||
@@ -113,15 +114,15 @@ private:
     // Pairs that fill the cores of one machine measure those and not their links. If the last did, it is
     // forgotten, and fewer run at once from now on.
     bool narrow(std::size_t added) {
-        const auto last = std::span(scan_.crossings).last(added);
-        const auto is_on_one_machine = [&](const Crossing& crossing) {
-            return record_.cluster.host_of(scan_.ports[crossing.ports.from].rank).machine ==
+        const auto last = std::span(scan_.tests).last(added);
+        const auto is_on_one_machine = [&](const PairTest& test) {
+            return record_.cluster.host_of(scan_.ports[test.ports.from].rank).machine ==
                    record_.cluster.host_of(scan_.ports[last[0].ports.from].rank).machine;
         };
         if (added <= 2 || slice_ / 2 < shortest_slice || !crosses_links(record_.cluster, scan_) ||
             !std::ranges::all_of(last, is_on_one_machine) ||
-            2 * std::ranges::count(last, true, &Crossing::bound_by_cpu) < std::ssize(last) ||
-            std::ranges::count(last, true, &Crossing::wrong_data) != 0)
+            2 * std::ranges::count(last, true, &PairTest::bound_by_cpu) < std::ssize(last) ||
+            std::ranges::count(last, true, &PairTest::wrong_data) != 0)
             return false;
         if (width_ == any_width)
             record_.notes.emplace_back(
@@ -129,7 +130,7 @@ private:
                 "uplink may not show.");
         width_ = (std::ssize(last) / 2 + 1) / 2;
         slice_ /= 2;
-        scan_.crossings.resize(scan_.crossings.size() - added);
+        scan_.tests.resize(scan_.tests.size() - added);
         return true;
     }
 
@@ -147,26 +148,26 @@ private:
         return step_ != before;
     }
 
-    // Returns how many crossings it added. One that failed because a rank was lost says nothing of its path.
+    // Returns how many tests it added. One that failed because a rank was lost says nothing of its path.
     std::size_t meet(const Turn& pairs, Purpose purpose) {
         const bool both_ways = purpose == Purpose::survey || purpose == Purpose::reach;
-        std::vector<Crossing> crossings =
+        std::vector<PairTest> tests =
             meter_.meet(pairs, both_ways, purpose == Purpose::reach ? shortest_slice : slice_);
         const std::map<unsigned, std::string> losses = meter_.losses();
         for (const auto& [rank, why] : losses)
             if (std::ranges::count(scan_.lost, rank, &LostRank::rank) == 0) scan_.lost.push_back({rank, why});
-        const std::size_t before = scan_.crossings.size();
-        for (std::size_t i = 0; i < crossings.size(); ++i) {
-            Crossing& crossing = crossings[i];
-            crossing.purpose = purpose;
-            crossing.round = scan_.rounds + scan_.retest_rounds;
-            crossing.step = step_ + static_cast<unsigned>(i / pairs.size());
-            if (!crossing.failure || (!losses.contains(scan_.ports[crossing.ports.from].rank) &&
-                                      !losses.contains(scan_.ports[crossing.ports.to].rank)))
-                scan_.crossings.push_back(std::move(crossing));
+        const std::size_t before = scan_.tests.size();
+        for (std::size_t i = 0; i < tests.size(); ++i) {
+            PairTest& test = tests[i];
+            test.purpose = purpose;
+            test.round = scan_.rounds + scan_.retest_rounds;
+            test.step = step_ + static_cast<unsigned>(i / pairs.size());
+            if (!test.failure || (!losses.contains(scan_.ports[test.ports.from].rank) &&
+                                  !losses.contains(scan_.ports[test.ports.to].rank)))
+                scan_.tests.push_back(std::move(test));
         }
         step_ += 2;
-        return scan_.crossings.size() - before;
+        return scan_.tests.size() - before;
     }
 
     void review() {
@@ -176,12 +177,12 @@ private:
         observer_.update(record_);
     }
 
-    Meter& meter_;
+    PairTester& meter_;
     Seconds budget_;
     Record& record_;
     Scan& scan_;
     const Observer& observer_;
-    Rota rota_;
+    SurveySchedule schedule_;
     Seconds slice_{};
     std::ptrdiff_t width_ = any_width;
     std::uint64_t planned_ = 0;  // pairs, with those of ports that were out
@@ -194,7 +195,7 @@ private:
 
 }  // namespace
 
-void run_scan(Meter& meter, Seconds budget, Record& record, const Observer& observer) {
+void run_scan(PairTester& meter, Seconds budget, Record& record, const Observer& observer) {
     Scanning(meter, budget, record, observer).run();
 }
 

@@ -30,7 +30,7 @@ std::vector<Edge> circle(std::size_t count, unsigned index) {
 
 }  // namespace
 
-Rota::Rota(const Cluster& cluster, const Scan& scan)
+SurveySchedule::SurveySchedule(const Cluster& cluster, const Scan& scan)
     : scan_(scan),
       hosts_(cluster.hosts.size()),
       meets_inside_host_(cluster.transport == "verbs" || !spans_hosts(cluster, scan)) {
@@ -46,11 +46,11 @@ Rota::Rota(const Cluster& cluster, const Scan& scan)
     std::erase_if(hosts_, [](const auto& players) { return players.empty(); });
 }
 
-unsigned Rota::rounds() const {
+unsigned SurveySchedule::rounds() const {
     return sampled_.empty() ? rounds_among(players_.size()) : static_cast<unsigned>(sampled_.size());
 }
 
-std::uint64_t Rota::pairs() const {
+std::uint64_t SurveySchedule::pairs() const {
     std::uint64_t count = 0;
     for (auto a = players_.begin(); a != players_.end(); ++a)
         for (auto b = a + 1; b != players_.end(); ++b)
@@ -58,7 +58,7 @@ std::uint64_t Rota::pairs() const {
     return count;
 }
 
-void Rota::sample() {
+void SurveySchedule::sample() {
     if (hosts_.size() < fewest_hosts_to_sample) return;
     const unsigned rounds = rounds_among(hosts_.size());
     const auto shifts =
@@ -74,7 +74,7 @@ void Rota::sample() {
     }
 }
 
-std::vector<Edge> Rota::players_of(unsigned round) const {
+std::vector<Edge> SurveySchedule::players_of(unsigned round) const {
     if (sampled_.empty()) return circle(players_.size(), round);
     std::vector<Edge> pairs;
     const auto [index, shift] = sampled_.at(round);
@@ -97,7 +97,7 @@ std::vector<Edge> Rota::players_of(unsigned round) const {
     return pairs;
 }
 
-std::vector<Turn> Rota::round(unsigned index) const {
+std::vector<Turn> SurveySchedule::round(unsigned index) const {
     std::vector<Turn> turns(turns_);
     for (const Edge pair : players_of(index)) {
         const Player& a = players_[pair.from];

@@ -11,9 +11,9 @@ namespace wiregap {
 using Turn = std::vector<Edge>;
 
 // Who meets whom in a survey. Ranks pair off, and two ranks take a turn for each of their ports.
-class Rota {
+class SurveySchedule {
 public:
-    Rota(const Cluster& cluster, const Scan& scan);
+    SurveySchedule(const Cluster& cluster, const Scan& scan);
 
     // In which every pair meets once.
     unsigned rounds() const;

@@ -10,10 +10,10 @@ namespace {
 // Of the ceiling. The usual pass marks for a single port are near 95%.
 constexpr double share_of_a_sound_cluster = 0.9;
 
-ByteRate middle_of(const std::vector<const Crossing*>& crossings) { return {median(rates_of(crossings))}; }
+ByteRate middle_of(const std::vector<const PairTest*>& tests) { return {median(rates_of(tests))}; }
 
-bool is_bound_by_cpu(const std::vector<const Crossing*>& crossings) {
-    return 2 * std::ranges::count(crossings, true, &Crossing::bound_by_cpu) > std::ssize(crossings);
+bool is_bound_by_cpu(const std::vector<const PairTest*>& tests) {
+    return 2 * std::ranges::count(tests, true, &PairTest::bound_by_cpu) > std::ssize(tests);
 }
 
 std::string shortfall(ByteRate rate, ByteRate usual) {
@@ -52,7 +52,7 @@ void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::
     }
     for (const Culprit& culprit : culprits_among(record, sides)) {
         std::vector<std::string> losses;
-        std::vector<const Crossing*> trials;
+        std::vector<const PairTest*> trials;
         for (const bool sends : {true, false}) {
             if (!(sends ? culprit.sends : culprit.receives)) continue;
             trials.clear();
@@ -79,7 +79,7 @@ void add_pairs(const Record& record, const Speeds& speeds, ByteRate alone, std::
     for (const Suspect& suspect : speeds.suspects) {
         if (suspect.side || suspect.standing != Standing::guilty) continue;
         const auto is_fast_elsewhere = [&](Side side) {
-            return std::ranges::any_of(scan.crossings, [&](const Crossing& other) {
+            return std::ranges::any_of(scan.tests, [&](const PairTest& other) {
                 return other.ports == side.with(side.partner_in(other.ports)) &&
                        other.rate().value_or(ByteRate{}) / alone >= speeds.line;
             });
@@ -106,12 +106,12 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
     std::vector<std::string> slow;
     std::size_t all = 0;
 
-    for (const Crossing& crossing : scan.crossings) {
-        const auto rate = crossing.step == crowding.replayed.back()->step ? crossing.rate() : std::nullopt;
+    for (const PairTest& test : scan.tests) {
+        const auto rate = test.step == crowding.replayed.back()->step ? test.rate() : std::nullopt;
         all += rate ? 1 : 0;
         if (!rate || *rate / alone >= line) continue;
         slow.push_back(
-            fmt::format("{}:{}", scan.ports[crossing.ports.from].rank, scan.ports[crossing.ports.to].rank));
+            fmt::format("{}:{}", scan.ports[test.ports.from].rank, scan.ports[test.ports.to].rank));
     }
     return loss_of_speed(
         "shared-bottleneck", {},
@@ -125,15 +125,15 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
 
 // The faster pairs, alone or together, against their own ceilings.
 void add_against_rating(const Record& record, std::vector<Finding>& findings) {
-    std::map<Purpose, std::vector<std::pair<double, const Crossing*>>> shares;
-    std::vector<const Crossing*> all;
-    for (const Crossing& crossing : record.scan.value().crossings) {
-        const auto rate = crossing.rate();
-        if (!rate || !crossing.ceiling || crossing.purpose == Purpose::reach) continue;
-        shares[crossing.purpose].emplace_back(*rate / *crossing.ceiling, &crossing);
-        all.push_back(&crossing);
+    std::map<Purpose, std::vector<std::pair<double, const PairTest*>>> shares;
+    std::vector<const PairTest*> all;
+    for (const PairTest& test : record.scan.value().tests) {
+        const auto rate = test.rate();
+        if (!rate || !test.ceiling || test.purpose == Purpose::reach) continue;
+        shares[test.purpose].emplace_back(*rate / *test.ceiling, &test);
+        all.push_back(&test);
     }
-    std::pair<double, const Crossing*> best{};
+    std::pair<double, const PairTest*> best{};
     for (const Purpose purpose : {Purpose::survey, Purpose::control}) {
         auto& own = shares[purpose];
         if (own.empty()) continue;
@@ -141,9 +141,9 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
         std::ranges::nth_element(own, at);
         best = std::max(*at, best);
     }
-    const auto [share, crossing] = best;
-    if (crossing == nullptr) return;
-    const ByteRate rate = crossing->rate().value_or(ByteRate{});
+    const auto [share, test] = best;
+    if (test == nullptr) return;
+    const ByteRate rate = test->rate().value_or(ByteRate{});
     const std::string words =
         fmt::format("a good pair reaches {}, which is {:.0f}% of the {} that its path allows.", text(rate),
                     100 * share, text(rate / share));
@@ -162,7 +162,7 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
     findings.push_back(
         loss_of_speed("link-rate-low", {}, "The cluster is slow everywhere: " + words,
                       "No one host is to blame. Diagnose one pair to find what they all have in common.",
-                      check_of(record, crossing->ports, rate, rate / share), by_cpu));
+                      check_of(record, test->ports, rate, rate / share), by_cpu));
 }
 
 }  // namespace

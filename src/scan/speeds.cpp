@@ -25,19 +25,17 @@ double spread_of(const std::vector<double>& rates) {
 }
 
 // Of three normal values, the median range is 1.59 standard deviations.
-double spread_inside(const std::vector<const Crossing*>& crossings) {
+double spread_inside(const std::vector<const PairTest*>& tests) {
     std::vector<double> ranges;
-    for (const Crossing* crossing : crossings) {
-        const auto [least, most] = std::ranges::minmax(crossing->rates);
+    for (const PairTest* test : tests) {
+        const auto [least, most] = std::ranges::minmax(test->rates);
         ranges.push_back(std::log(most / least));
     }
     return ranges.empty() ? 0 : median(ranges) / 1.59;
 }
 
 double line_for(double spread) { return std::min(1 - least_loss, std::exp(-spread)); }
-double best_of(const std::vector<const Crossing*>& crossings) {
-    return std::ranges::max(rates_of(crossings));
-}
+double best_of(const std::vector<const PairTest*>& tests) { return std::ranges::max(rates_of(tests)); }
 
 class SpeedJudge {
 public:
@@ -48,16 +46,15 @@ public:
           by_side_(2 * scan.ports.size()),
           is_good_(by_side_.size()),
           is_blamed_(by_side_.size()) {
-        for (const Crossing& crossing : scan.crossings) {
-            if (crossing.purpose == Purpose::suspect) trials_.push_back(&crossing);
-            if (crossing.failure) continue;
-            if (crossing.purpose == Purpose::control) controls_.push_back(&crossing);
-            if (crossing.purpose == Purpose::replay) replays_.push_back(&crossing);
-            if (crossing.purpose != Purpose::survey) continue;
-            survey_.push_back(&crossing);
-            rates_.push_back(median(crossing.rates));
-            for (const Side side : sides_of(crossing.ports))
-                by_side_[side.number()].push_back(rates_.size() - 1);
+        for (const PairTest& test : scan.tests) {
+            if (test.purpose == Purpose::suspect) trials_.push_back(&test);
+            if (test.failure) continue;
+            if (test.purpose == Purpose::control) controls_.push_back(&test);
+            if (test.purpose == Purpose::replay) replays_.push_back(&test);
+            if (test.purpose != Purpose::survey) continue;
+            survey_.push_back(&test);
+            rates_.push_back(median(test.rates));
+            for (const Side side : sides_of(test.ports)) by_side_[side.number()].push_back(rates_.size() - 1);
         }
     }
 
@@ -106,8 +103,8 @@ private:
             if (rate < slow_) slow.emplace_back(rate, number);
         }
         std::ranges::sort(slow);
-        std::multimap<std::size_t, const Crossing*> trials;
-        for (const Crossing* trial : trials_)
+        std::multimap<std::size_t, const PairTest*> trials;
+        for (const PairTest* trial : trials_)
             for (const Side side : sides_of(trial->ports))
                 if (is_good_[side.facing(side.partner_in(trial->ports)).number()])
                     trials.emplace(side.number(), trial);
@@ -127,12 +124,12 @@ private:
     }
 
     // A good one that it has not met alone, or else any good one.
-    std::optional<unsigned> partner_for(Side side, const std::vector<const Crossing*>& trials) const {
+    std::optional<unsigned> partner_for(Side side, const std::vector<const PairTest*>& trials) const {
         const auto choose = [&](bool must_be_new) {
             return partners_.choose(side, trials.size(), reach_.rails_apart, [&](Side other) {
                 return is_good_[other.number()] &&
                        (!must_be_new ||
-                        std::ranges::count(trials, side.with(other.port), &Crossing::ports) == 0);
+                        std::ranges::count(trials, side.with(other.port), &PairTest::ports) == 0);
             });
         };
         const auto fresh = choose(true);
@@ -140,17 +137,17 @@ private:
     }
 
     void suspect_pairs() {
-        for (const Crossing* trial : trials_) alone_[trial->ports].push_back(trial);
-        for (const Crossing* control : controls_) alone_[control->ports].push_back(control);
-        std::vector<std::pair<double, const Crossing*>> slow;
+        for (const PairTest* trial : trials_) alone_[trial->ports].push_back(trial);
+        for (const PairTest* control : controls_) alone_[control->ports].push_back(control);
+        std::vector<std::pair<double, const PairTest*>> slow;
         for (std::size_t index = 0; index < survey_.size(); ++index)
             if (const Edge edge = survey_[index]->ports;
                 rates_[index] < slow_ && works(edge) && !is_blamed(edge))
                 slow.emplace_back(rates_[index], survey_[index]);
         std::ranges::sort(slow);
-        for (const auto& [rate, crossing] : slow) {
-            Suspect suspect{std::nullopt, crossing->ports, {crossing}};
-            if (const auto found = alone_.find(crossing->ports); found != alone_.end())
+        for (const auto& [rate, test] : slow) {
+            Suspect suspect{std::nullopt, test->ports, {test}};
+            if (const auto found = alone_.find(test->ports); found != alone_.end())
                 suspect.trials = found->second;
             weigh(suspect);
             speeds_.suspects.push_back(std::move(suspect));
@@ -162,9 +159,9 @@ private:
     }
 
     // The pairs that ran with this one, and still can.
-    Turn step_of(const Crossing& surveyed) const {
+    Turn step_of(const PairTest& surveyed) const {
         Turn pairs;
-        for (auto other = std::ranges::lower_bound(survey_, surveyed.step, {}, &Crossing::step);
+        for (auto other = std::ranges::lower_bound(survey_, surveyed.step, {}, &PairTest::step);
              other != survey_.end() && (*other)->step == surveyed.step; ++other)
             if (works((*other)->ports)) pairs.push_back((*other)->ports);
         return pairs;
@@ -181,7 +178,7 @@ private:
             const std::vector<double> rates = rates_of(alone);
             if (index == own.end() || rates.empty() || !works(edge) || is_blamed(edge)) continue;
             Crowding crowding{survey_[*index], alone};
-            for (const Crossing* replay : replays_)
+            for (const PairTest* replay : replays_)
                 if (replay->ports == edge) crowding.replayed.push_back(replay);
             const double slow = line * std::ranges::min(rates);
             if (rates_[*index] >= slow ||
@@ -196,7 +193,7 @@ private:
             speeds_.crowding = std::move(crowding);
         }
         std::set<unsigned> steps;
-        for (const Crossing* replay : replays_) steps.insert(replay->step);
+        for (const PairTest* replay : replays_) steps.insert(replay->step);
         if (auto& crowding = speeds_.crowding;
             crowding && crowding->standing == Standing::open && steps.size() >= most_replays)
             crowding->standing = Standing::doubtful;
@@ -254,11 +251,11 @@ private:
     const Reach& reach_;
     Partners partners_;
     bool has_links_;
-    std::vector<const Crossing*> survey_, trials_, controls_, replays_;
+    std::vector<const PairTest*> survey_, trials_, controls_, replays_;
     std::vector<double> rates_;                      // of the survey
     std::vector<std::vector<std::size_t>> by_side_;  // into it
     std::vector<bool> is_good_, is_blamed_;          // by side
-    std::map<Edge, std::vector<const Crossing*>> alone_;
+    std::map<Edge, std::vector<const PairTest*>> alone_;
     double slow_ = 0;
     Speeds speeds_;
 };
@@ -269,10 +266,10 @@ Speeds speeds_of(const Cluster& cluster, const Scan& scan, const Reach& reach) {
     return SpeedJudge(cluster, scan, reach).judge();
 }
 
-std::vector<double> rates_of(const std::vector<const Crossing*>& crossings) {
+std::vector<double> rates_of(const std::vector<const PairTest*>& tests) {
     std::vector<double> rates;
-    for (const Crossing* crossing : crossings)
-        if (const auto rate = crossing->rate()) rates.push_back(rate->bytes_per_s);
+    for (const PairTest* test : tests)
+        if (const auto rate = test->rate()) rates.push_back(rate->bytes_per_s);
     return rates;
 }
 

@@ -14,14 +14,14 @@ enum class Standing { open, cleared, doubtful, guilty };
 struct Suspect {
     std::optional<Side> side;
     Edge next;  // the pair itself, or the side with a good partner
-    std::vector<const Crossing*> surveyed{}, trials{};
+    std::vector<const PairTest*> surveyed{}, trials{};
     Standing standing = Standing::open;
 };
 
 // A pair that is fast alone and was slow beside the others of its step.
 struct Crowding {
-    const Crossing* surveyed;
-    std::vector<const Crossing*> alone{}, replayed{};
+    const PairTest* surveyed;
+    std::vector<const PairTest*> alone{}, replayed{};
     Standing standing = Standing::open;
 };
 
@@ -43,7 +43,7 @@ struct Speeds {
 Speeds speeds_of(const Cluster& cluster, const Scan& scan, const Reach& reach);
 
 // These leave out failures.
-std::vector<double> rates_of(const std::vector<const Crossing*>& crossings);
+std::vector<double> rates_of(const std::vector<const PairTest*>& tests);
 // Always one of the values, which must not be empty.
 double upper_quartile(std::vector<double> values);
 

@@ -13,7 +13,7 @@ namespace wiregap {
 namespace {
 
 using PortPair = std::pair<unsigned, unsigned>;
-PortPair ports_of(const Crossing& crossing) { return std::minmax(crossing.ports.from, crossing.ports.to); }
+PortPair ports_of(const PairTest& test) { return std::minmax(test.ports.from, test.ports.to); }
 
 void add(StallTally& tally, const StallTally& more) {
     tally.stalls.insert(tally.stalls.end(), more.stalls.begin(), more.stalls.end());
@@ -24,19 +24,19 @@ class StallJudge {
 public:
     explicit StallJudge(const Record& record)
         : record_(record), scan_(record.scan.value()), moving_(scan_.ports.size()) {
-        for (const Crossing& crossing : scan_.crossings) {
-            merge(link_downs_, crossing.link_downs);
-            for (const Side side : sides_of(crossing.ports)) moving_[side.port] += crossing.moving;
-            for (const Stall& stall : crossing.stalls) {
+        for (const PairTest& test : scan_.tests) {
+            merge(link_downs_, test.link_downs);
+            for (const Side side : sides_of(test.ports)) moving_[side.port] += test.moving;
+            for (const Stall& stall : test.stalls) {
                 // A pair that never works again is unreachable, which is another finding.
-                if (crossing.failure && !works_after(crossing)) continue;
-                (stall.off_core_rank ? of_hosts_[*stall.off_core_rank] : of_pairs_[ports_of(crossing)])
+                if (test.failure && !works_after(test)) continue;
+                (stall.off_core_rank ? of_hosts_[*stall.off_core_rank] : of_pairs_[ports_of(test)])
                     .stalls.push_back(stall);
             }
         }
-        for (const Crossing& crossing : scan_.crossings)
-            if (const auto pair = of_pairs_.find(ports_of(crossing)); pair != of_pairs_.end())
-                pair->second.moving += crossing.moving;
+        for (const PairTest& test : scan_.tests)
+            if (const auto pair = of_pairs_.find(ports_of(test)); pair != of_pairs_.end())
+                pair->second.moving += test.moving;
     }
 
     std::vector<Finding> judge() && {
@@ -52,8 +52,8 @@ public:
         accuse_ports();
         if (stalls_everywhere()) return {};
         std::vector<std::ptrdiff_t> tries(scan_.ports.size());
-        for (const Crossing& crossing : scan_.crossings)
-            if (crossing.purpose == Purpose::suspect) ++tries[crossing.ports.from];
+        for (const PairTest& test : scan_.tests)
+            if (test.purpose == Purpose::suspect) ++tries[test.ports.from];
         std::multimap<Seconds, PortPair, std::greater<>> worst_first;
         for (const auto& [pair, tally] : of_pairs_)
             if (matters(pair)) worst_first.emplace(tally.lost(), pair);
@@ -92,8 +92,8 @@ private:
                StallTally{own.stalls, std::min(moving_[pair.first], moving_[pair.second])}.is_costly();
     }
 
-    bool works_after(const Crossing& failed) const {
-        return std::ranges::any_of(scan_.crossings, [&](const Crossing& later) {
+    bool works_after(const PairTest& failed) const {
+        return std::ranges::any_of(scan_.tests, [&](const PairTest& later) {
             return later.ports == failed.ports && later.step > failed.step && !later.failure;
         });
     }
@@ -243,11 +243,11 @@ std::optional<Finding> uneven_port_of(const Record& record) {
     const Scan& scan = record.scan.value();
     // The time that each port's samples took for a byte, and what their medians promise.
     std::vector<std::pair<double, double>> times(scan.ports.size());
-    for (const Crossing& crossing : scan.crossings) {
-        if (crossing.purpose != Purpose::survey || crossing.failure || crossing.bound_by_cpu) continue;
-        for (const Side side : sides_of(crossing.ports)) {
-            for (const double rate : crossing.rates) times[side.port].first += 1 / rate;
-            times[side.port].second += real(crossing.rates.size()) / median(crossing.rates);
+    for (const PairTest& test : scan.tests) {
+        if (test.purpose != Purpose::survey || test.failure || test.bound_by_cpu) continue;
+        for (const Side side : sides_of(test.ports)) {
+            for (const double rate : test.rates) times[side.port].first += 1 / rate;
+            times[side.port].second += real(test.rates.size()) / median(test.rates);
         }
     }
     const auto factor = [](const auto& time) { return time.second > 0 ? time.first / time.second : 1; };

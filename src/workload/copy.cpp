@@ -34,7 +34,7 @@ public:
         operations_ = operations;
         for (Leg& leg : legs_) {
             leg.seed = seed_of(epoch, 0, static_cast<unsigned>(&leg - legs_.data()));
-            fill_bytes(leg.from.bytes, leg.seed, {by.pulse, gpu_holding(leg.from)});
+            fill_bytes(leg.from.bytes, leg.seed, {by.heartbeat, gpu_holding(leg.from)});
         }
     }
 
@@ -53,7 +53,7 @@ public:
 
     std::optional<std::string> check(Processor by) const override {
         for (const Leg& leg : legs_)
-            if (const auto wrong = check_bytes(leg.to.bytes, leg.seed, {by.pulse, gpu_holding(leg.to)}))
+            if (const auto wrong = check_bytes(leg.to.bytes, leg.seed, {by.heartbeat, gpu_holding(leg.to)}))
                 return "byte " + std::to_string(*wrong) + " of the copy is not that of its source";
         return std::nullopt;
     }

@@ -29,7 +29,7 @@ RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patienc
     each(&GpuStream::start_clock);
     for (std::uint64_t queued = 1; queued <= count; ++queued) {
         work.queue_one();
-        patience.pulse->beat();
+        patience.heartbeat->beat();
         if (queued == count) each(&GpuStream::stop_clock);
         if (queued % list != 0 && queued != count) continue;
         for (GpuStream* stream : work.streams) marks.emplace_back(stream, stream->mark());

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 
 namespace wiregap {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 // Makes the values a block at a time, where the compiler can vectorise them, and hands over their bytes.
 // Stops at the first block for which `use` returns an offset.
 template <class Value, class Use>
-std::optional<std::size_t> each_block(std::size_t bytes, Value value, Use use, Pulse& pulse) {
+std::optional<std::size_t> each_block(std::size_t bytes, Value value, Use use, Heartbeat& heartbeat) {
     using Element = decltype(value(0));
     std::array<Element, 1024> block;
     for (std::size_t at = 0; at < bytes; at += sizeof block) {
@@ -22,30 +22,30 @@ std::optional<std::size_t> each_block(std::size_t bytes, Value value, Use use, P
         for (std::size_t i = 0; i < count; ++i) block[i] = value(first + i);
         if (const std::optional<std::size_t> found = use(at, std::as_bytes(std::span(block)).first(length)))
             return found;
-        pulse.beat();
+        heartbeat.beat();
     }
     return std::nullopt;
 }
 
 void fill(std::span<std::byte> memory, const Pattern& pattern, Processor by) {
-    by.pulse.beat();
+    by.heartbeat.beat();
     if (by.gpu != nullptr) return by.gpu->fill(memory, pattern);
     const auto copy = [&](std::size_t at, std::span<const std::byte> block) {
         std::memcpy(&memory[at], block.data(), block.size());
         return std::optional<std::size_t>();
     };
-    pattern.visit([&](auto value) { return each_block(memory.size(), value, copy, by.pulse); });
+    pattern.visit([&](auto value) { return each_block(memory.size(), value, copy, by.heartbeat); });
 }
 
 std::optional<std::size_t> check(std::span<const std::byte> memory, const Pattern& pattern, Processor by) {
-    by.pulse.beat();
+    by.heartbeat.beat();
     if (by.gpu != nullptr) return by.gpu->check(memory, pattern);
     const auto compare = [&](std::size_t at, std::span<const std::byte> block) -> std::optional<std::size_t> {
         if (std::memcmp(&memory[at], block.data(), block.size()) == 0) return std::nullopt;
         return at +
                static_cast<std::size_t>(std::ranges::mismatch(block, memory.subspan(at)).in1 - block.begin());
     };
-    return pattern.visit([&](auto value) { return each_block(memory.size(), value, compare, by.pulse); });
+    return pattern.visit([&](auto value) { return each_block(memory.size(), value, compare, by.heartbeat); });
 }
 
 }  // namespace

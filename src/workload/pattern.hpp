@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "model/pulse.hpp"
+#include "base/heartbeat.hpp"
 #include "model/test_values.hpp"
 
 namespace wiregap {
@@ -14,9 +14,9 @@ class GpuContext;
 
 // What touches a buffer: the GPU that holds it, or else the CPU.
 struct Processor {
-    Processor(Pulse& beaten, GpuContext* holder = nullptr) : pulse(beaten), gpu(holder) {}
+    Processor(Heartbeat& beaten, GpuContext* holder = nullptr) : heartbeat(beaten), gpu(holder) {}
 
-    Pulse& pulse;
+    Heartbeat& heartbeat;
     GpuContext* gpu;
 };
 

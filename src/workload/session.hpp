@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "ceiling/path.hpp"
+#include "backend/contract.hpp"
+#include "expect/path.hpp"
 #include "model/collectives.hpp"
-#include "transport/contract.hpp"
 #include "workload/pattern.hpp"
 
 namespace wiregap {

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
 
 extern "C" int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                              MPI_Comm comm) {

@@ -1,4 +1,4 @@
-#include "diagnosis/compare/compare.hpp"
+#include "compare/compare.hpp"
 
 #include <gmock/gmock.h>
 
@@ -18,17 +18,17 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::ThrowsMessage;
 
-Contrast contrast_of(const Record& before, const Record& after, double tolerance = 0.05) {
+RecordComparison contrast_of(const Record& before, const Record& after, double tolerance = 0.05) {
     return compare_records({"old", before}, {"new", after}, tolerance).contrast.value();
 }
 
 Comparison only_comparison(const Record& before, const Record& after, double tolerance = 0.05) {
-    const Contrast contrast = contrast_of(before, after, tolerance);
+    const RecordComparison contrast = contrast_of(before, after, tolerance);
     EXPECT_EQ(contrast.comparisons.size(), 1);
     return contrast.comparisons.at(0);
 }
 
-std::vector<std::string> changes_of(const Contrast& contrast) {
+std::vector<std::string> changes_of(const RecordComparison& contrast) {
     std::vector<std::string> lines;
     lines.reserve(contrast.differences.size());
     for (const auto& [kind, what, before, after] : contrast.differences)
@@ -84,7 +84,7 @@ TEST(Compare, JudgesALinkByItsTolerance) {
 }
 
 TEST(Compare, SteadySamplesDoNotVouchForAPathThatTheCpuBounds) {
-    const Contrast noise = contrast_of(in_memory(10e9), in_memory(7.5e9));
+    const RecordComparison noise = contrast_of(in_memory(10e9), in_memory(7.5e9));
     EXPECT_EQ(noise.comparisons.at(0).result, Outcome::inconclusive);
     EXPECT_THAT(noise.summary, testing::ContainsRegex("^Inconclusive.*Noise could hide"));
     EXPECT_TRUE(contrast_of(in_memory(10e9), in_memory(5e9)).fails());
@@ -168,7 +168,7 @@ TEST(Compare, ASettingThatTellsRowsApartMustAgree) {
         for (const unsigned depth : {first, second}) add_run(record, depth * 1e9).plan.settings.depth = depth;
         return record;
     };
-    const Contrast contrast = contrast_of(at_depths(8, 2), at_depths(2, 4));
+    const RecordComparison contrast = contrast_of(at_depths(8, 2), at_depths(2, 4));
     ASSERT_EQ(contrast.comparisons.size(), 1);
     EXPECT_EQ(contrast.comparisons[0].label, "depth 2");
     EXPECT_EQ(contrast.comparisons[0].ratio, 1);
@@ -187,7 +187,7 @@ TEST(Compare, EnginesMatchThoughTheirDepthChanged) {
         }
         return record;
     };
-    const Contrast contrast = contrast_of(engines(8), engines(32));
+    const RecordComparison contrast = contrast_of(engines(8), engines(32));
     EXPECT_EQ(contrast.comparisons.size(), 2);
     EXPECT_THAT(changes_of(contrast),
                 ElementsAre("settings: depth (disk-read of 1 MiB, engine uring) 8 > 32"));
@@ -230,8 +230,8 @@ TEST(Compare, ABrokenNewRunFailsAndABrokenOldOneIsNamed) {
     wrong.measurements[0].verified = false;
     for (const auto& [broken, words] :
          {std::pair(cut, "ended early (interrupted)"), {wrong, "had wrong data"}}) {
-        const Contrast forth = contrast_of(on_a_link(10e9), broken),
-                       back = contrast_of(broken, on_a_link(10e9));
+        const RecordComparison forth = contrast_of(on_a_link(10e9), broken),
+                               back = contrast_of(broken, on_a_link(10e9));
         EXPECT_TRUE(forth.fails());
         EXPECT_THAT(forth.summary, HasSubstr(std::string("The new run ") + words));
         EXPECT_FALSE(back.fails());
@@ -245,7 +245,7 @@ TEST(Compare, EveryToolsFiguresAreTheSameAsThemselves) {
     for (const std::string& tool : sampled_tools()) {
         const Record record = pasted(sample(tool));
         if (record.reports.empty()) continue;
-        const Contrast contrast = contrast_of(record, record);
+        const RecordComparison contrast = contrast_of(record, record);
         for (const Comparison& comparison : contrast.comparisons)
             EXPECT_EQ(comparison.result, Outcome::same) << tool;
         EXPECT_THAT(contrast.only_old, IsEmpty()) << tool;
@@ -287,14 +287,14 @@ TEST(Compare, ARoundedFigureAccusesNobody) {
 }
 
 TEST(Compare, TextMeetsARecordInLikeUnits) {
-    const Contrast contrast = contrast_of(pasted(sample("perftest")), on_a_link(11500 * 0x1p20));
+    const RecordComparison contrast = contrast_of(pasted(sample("perftest")), on_a_link(11500 * 0x1p20));
     EXPECT_NEAR(contrast.comparisons.at(0).ratio, 0.5, 1e-9);
     EXPECT_THAT(changes_of(contrast), Contains("settings: depth 128 > 1"));
 
     Record allreduce = run_on(roce_cluster(4, 1, 1), {0x1p20 / 120e-6});
     allreduce.measurements[0].plan.workload = Workload::allreduce;
     allreduce.measurements[0].plan.pairs.clear();
-    const Contrast collective = contrast_of(pasted(sample("nccl-tests")), allreduce);
+    const RecordComparison collective = contrast_of(pasted(sample("nccl-tests")), allreduce);
     EXPECT_NEAR(collective.comparisons.at(0).ratio, 1, 1e-9);
     EXPECT_EQ(collective.only_old.size(), 2);
 }
@@ -309,14 +309,14 @@ Record scanned(unsigned hosts, unsigned partners, auto rate_of) {
         for (unsigned step = 1; step <= partners; ++step) {
             const Edge edge{from, (from + step) % hosts};
             const double rate = rate_of(edge);
-            scan.crossings.push_back(
+            scan.tests.push_back(
                 {.ports = edge, .rates = {rate * 0.999, rate, rate * 1.001}, .ceiling = ByteRate{12e9}});
         }
     }
     return record;
 }
 
-std::vector<std::string> regressions_in(const Contrast& contrast) {
+std::vector<std::string> regressions_in(const RecordComparison& contrast) {
     std::vector<std::string> labels;
     for (const Comparison& comparison : contrast.comparisons)
         if (comparison.is_regression) labels.push_back(comparison.label);
@@ -336,9 +336,9 @@ TEST(Compare, AScansDirectionsGoByNameWhereNamesAreUnique) {
 TEST(Compare, ADirectionThatNowFailsIsARegression) {
     const Record whole = scanned(3, 2, [](Edge /*edge*/) { return 12e9; });
     Record broken = whole;
-    std::vector<Crossing>& crossings = broken.scan.value().crossings;
-    crossings[0] = {.ports = {0, 1}, .failure = "no answer"};
-    crossings.push_back({.ports = {1, 0}, .purpose = Purpose::suspect, .rates = {1e9}});
+    std::vector<PairTest>& tests = broken.scan.value().tests;
+    tests[0] = {.ports = {0, 1}, .failure = "no answer"};
+    tests.push_back({.ports = {1, 0}, .purpose = Purpose::suspect, .rates = {1e9}});
     EXPECT_THAT(regressions_in(contrast_of(whole, broken)), ElementsAre("host0 nic0 to host1 nic0"));
     EXPECT_THAT(contrast_of(broken, whole).only_new, ElementsAre(HasSubstr("host0 nic0 to host1 nic0")));
     Record bereft = whole;
@@ -349,12 +349,12 @@ TEST(Compare, ADirectionThatNowFailsIsARegression) {
 TEST(Compare, ADirectionThatItsScanClearedIsNoRegression) {
     const Record whole = scanned(3, 2, [](Edge /*edge*/) { return 12e9; });
     Record stalled = scanned(3, 2, [](Edge edge) { return edge == Edge{0, 1} ? 6e9 : 12e9; });
-    std::vector<Crossing>& crossings = stalled.scan.value().crossings;
-    crossings.push_back(whole.scan.value().crossings[0]);
-    crossings.back().purpose = Purpose::suspect;
+    std::vector<PairTest>& tests = stalled.scan.value().tests;
+    tests.push_back(whole.scan.value().tests[0]);
+    tests.back().purpose = Purpose::suspect;
     EXPECT_FALSE(contrast_of(whole, stalled).fails());
-    crossings.push_back(crossings[0]);
-    crossings.back().purpose = Purpose::replay;
+    tests.push_back(tests[0]);
+    tests.back().purpose = Purpose::replay;
     EXPECT_TRUE(contrast_of(whole, stalled).fails());
 }
 
@@ -371,7 +371,7 @@ TEST(Compare, APortThatIsGoneFailsAndAHostThatWasLeftOutDoesNot) {
 TEST(Compare, ALossOfEveryFigureDoesNotHideInTheirNumber) {
     const auto at = [](double rate) {
         Record record = scanned(100, 50, [&](Edge /*edge*/) { return rate; });
-        for (Crossing& crossing : record.scan.value().crossings) crossing.ceiling.reset();
+        for (PairTest& test : record.scan.value().tests) test.ceiling.reset();
         return record;
     };
     EXPECT_TRUE(contrast_of(at(12e9), at(10.7e9)).fails());

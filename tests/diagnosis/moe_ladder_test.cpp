@@ -1,5 +1,5 @@
+#include "plan/rails.hpp"
 #include "readers/saved.hpp"
-#include "run/rails.hpp"
 #include "support/diagnoses.hpp"
 
 namespace wiregap {

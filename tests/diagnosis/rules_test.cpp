@@ -1,5 +1,5 @@
 #include "diagnosis/rules/rule.hpp"
-#include "run/repeats.hpp"
+#include "job/repeats.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
 #include "support/requests.hpp"

@@ -1,8 +1,8 @@
 // Stalls, slow repeats and links with no rating, on a simulated network.
-#include "run/stalls.hpp"
+#include "job/stalls.hpp"
 
 #include "cli/gate.hpp"
-#include "diagnosis/compare/compare.hpp"
+#include "compare/compare.hpp"
 #include "diagnosis/explain.hpp"
 #include "readers/saved.hpp"
 #include "render/terminal.hpp"
@@ -162,8 +162,8 @@ TEST(Stalls, ASecondOfTrafficIsTooLittleToBeHealthy) {
 // Each direction that `has_it` loses 0.3 s.
 void plant_stalls(SimulatedScan& job, const std::function<bool(Edge)>& has_it,
                   std::optional<unsigned> off_core = {}) {
-    job.disturb = [=](Crossing& crossing) {
-        if (has_it(crossing.ports)) crossing.stalls = {{Seconds{0.3}, {}, off_core}};
+    job.disturb = [=](PairTest& test) {
+        if (has_it(test.ports)) test.stalls = {{Seconds{0.3}, {}, off_core}};
     };
     job.run();
 }
@@ -180,9 +180,9 @@ TEST(Stalls, AScanNamesThePortThatTheyFollow) {
 
 TEST(Stalls, AScanWithTimeForOneRoundAsksAThirdPort) {
     SimulatedScan job(roce_cluster(4, 1, 1));
-    job.disturb = [&](Crossing& crossing) {
-        if (crossing.ports.from != 1 && crossing.ports.to != 1) return;
-        crossing.stalls = {{Seconds{5}}};
+    job.disturb = [&](PairTest& test) {
+        if (test.ports.from != 1 && test.ports.to != 1) return;
+        test.stalls = {{Seconds{5}}};
         job.now += Seconds{job.scan().rounds == 0 ? 5 : 2};
     };
     EXPECT_EQ(job.run().rounds, 1);
@@ -192,9 +192,8 @@ TEST(Stalls, AScanWithTimeForOneRoundAsksAThirdPort) {
 TEST(Stalls, AScanBlamesNoPortForItsPartnersOutageNorForScatteredHiccups) {
     const auto accused_for = [](std::map<Edge, double> lengths) {
         SimulatedScan job(roce_cluster(8, 1, 1));
-        job.disturb = [&](Crossing& crossing) {
-            if (const auto stall = lengths.extract(crossing.ports))
-                crossing.stalls = {{Seconds{stall.mapped()}}};
+        job.disturb = [&](PairTest& test) {
+            if (const auto stall = lengths.extract(test.ports)) test.stalls = {{Seconds{stall.mapped()}}};
         };
         job.run(8);
         return job.accused();
@@ -207,7 +206,7 @@ TEST(Stalls, AScanBlamesNoPortForItsPartnersOutageNorForScatteredHiccups) {
 TEST(Stalls, AScanBlamesNoPartnerThatGaveUpOnAFlappingPort) {
     SimulatedScan job(roce_cluster(4, 1, 1));
     job.share = [](Edge pair, const Turn&) { return pair == Edge{1, 2} ? 0 : 1; };
-    job.disturb = [](Crossing& crossing) { crossing.link_downs = {{1, "nic0", 9}}; };
+    job.disturb = [](PairTest& test) { test.link_downs = {{1, "nic0", 9}}; };
     job.run();
     EXPECT_THAT(job.accused(), ElementsAre("stalls: 1"));
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "group/handshake.hpp"
-#include "group/hello.hpp"
-#include "run/orders.hpp"
+#include "job/control/handshake.hpp"
+#include "job/control/hello.hpp"
+#include "job/orders.hpp"
 
 namespace wiregap {
 

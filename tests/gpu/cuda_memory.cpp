@@ -10,7 +10,7 @@
 #include <memory>
 #include <set>
 
-#include "model/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "stand_in.hpp"
 
 namespace fake {

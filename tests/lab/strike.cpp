@@ -10,7 +10,7 @@
 #include <csignal>
 #include <utility>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
 
 static thread_local bool strikes_after_sending = false;
 

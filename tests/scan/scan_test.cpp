@@ -22,8 +22,8 @@ TEST(Scan, MeetsEveryPairOnceInTheFewestRounds) {
         SimulatedScan job(roce_cluster(hosts, 1, 1));
         const Scan& scan = job.run();
         std::multiset<Edge> met;
-        for (const Crossing& crossing : scan.crossings)
-            if (crossing.purpose == Purpose::survey) met.insert(crossing.ports);
+        for (const PairTest& test : scan.tests)
+            if (test.purpose == Purpose::survey) met.insert(test.ports);
         EXPECT_EQ(met.size(), hosts * (hosts - 1));
         EXPECT_EQ(std::set(met.begin(), met.end()).size(), met.size());
         EXPECT_EQ(scan.rounds, hosts - 1 + hosts % 2);
@@ -34,11 +34,11 @@ TEST(Scan, MeetsEveryPairOnceInTheFewestRounds) {
 
 TEST(Scan, SampledRoundsNeverRepeatAPair) {
     const SimulatedScan job(roce_cluster(6, 4, 4));
-    Rota rota(job.record.cluster, job.scan());
-    rota.sample();
+    SurveySchedule schedule(job.record.cluster, job.scan());
+    schedule.sample();
     std::set<Edge> met;
-    for (unsigned round = 0; round < rota.rounds(); ++round)
-        for (const Turn& turn : rota.round(round))
+    for (unsigned round = 0; round < schedule.rounds(); ++round)
+        for (const Turn& turn : schedule.round(round))
             for (const Edge pair : turn) EXPECT_TRUE(met.insert(pair).second);
     EXPECT_EQ(met.size(), 6 * 5 / 2 * 4 * 4);
 }

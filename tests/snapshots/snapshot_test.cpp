@@ -2,7 +2,7 @@
 // review.
 #include <fmt/core.h>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
 #include "render/terminal.hpp"
 #include "support/diagnoses.hpp"
 #include "support/simulated_scan.hpp"

@@ -2,8 +2,8 @@
 
 #include <sstream>
 
-#include "cli/options.hpp"
-#include "run/planner.hpp"
+#include "options/options.hpp"
+#include "plan/planner.hpp"
 
 namespace wiregap {
 

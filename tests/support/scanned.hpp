@@ -25,17 +25,17 @@ inline Record made_up_scan(unsigned hosts, unsigned nics, unsigned rounds) {
     for (unsigned round = 0; round < rounds; ++round) {
         for (unsigned from = 0; from < ports; ++from) {
             const unsigned to = (from + nics * (1 + round * (hosts - 1) / rounds)) % ports;
-            Crossing& crossing = scan.crossings.emplace_back(Crossing{.ports = {from, to}, .round = round});
+            PairTest& test = scan.tests.emplace_back(PairTest{.ports = {from, to}, .round = round});
             if (to == ports - 1) {
-                crossing.failure = "no answer from " + record.cluster.hosts.back().name;
+                test.failure = "no answer from " + record.cluster.hosts.back().name;
                 continue;
             }
-            crossing.rates.assign(3, from == 1 ? 6e9 : 12e9);
-            crossing.latency = {Seconds{1e-6}, Seconds{2e-6}, Seconds{3e-6}, Seconds{9e-6}};
+            test.rates.assign(3, from == 1 ? 6e9 : 12e9);
+            test.latency = {Seconds{1e-6}, Seconds{2e-6}, Seconds{3e-6}, Seconds{9e-6}};
         }
     }
     scan.pairs = std::uint64_t{ports} * (hosts - 1) / 2;
-    scan.pairs_tried = std::min<std::uint64_t>(scan.crossings.size() / 2, scan.pairs);
+    scan.pairs_tried = std::min<std::uint64_t>(scan.tests.size() / 2, scan.pairs);
     return record;
 }
 

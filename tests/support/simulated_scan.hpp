@@ -9,7 +9,7 @@
 namespace wiregap {
 
 // A cluster whose faults are known, with a clock of its own.
-class SimulatedScan final : public Meter {
+class SimulatedScan final : public PairTester {
 public:
     static constexpr double full_rate = 12e9;
 
@@ -40,15 +40,15 @@ public:
     Record record;
     // Of the full rate, for a pair among those that run with it. With 0 it fails.
     std::function<double(Edge, const Turn&)> share = [](Edge, const Turn&) { return 1.0; };
-    std::function<void(Crossing&)> disturb = [](Crossing&) {};
+    std::function<void(PairTest&)> disturb = [](PairTest&) {};
     double noise = 0.005, noise_of_a_connection = 0.005;
     std::uint64_t seed = 1;
     Seconds now{};
     std::map<unsigned, Seconds> deaths;  // by rank
 
 private:
-    std::vector<Crossing> meet(const Turn& given, bool both_ways, Seconds slice) override {
-        std::vector<Crossing> crossings;
+    std::vector<PairTest> meet(const Turn& given, bool both_ways, Seconds slice) override {
+        std::vector<PairTest> tests;
         std::set<unsigned> ranks;
         Turn pairs = given;
         for (const Edge pair : pairs)
@@ -58,27 +58,27 @@ private:
         const auto lost = losses();
         for (unsigned way = 0; way < (both_ways ? 2U : 1U); ++way) {
             for (const Edge pair : pairs) {
-                Crossing& crossing = crossings.emplace_back();
-                crossing.ports = pair;
+                PairTest& test = tests.emplace_back();
+                test.ports = pair;
                 const bool is_lost =
                     lost.contains(scan().ports[pair.from].rank) || lost.contains(scan().ports[pair.to].rank);
                 const double rate =
                     is_lost ? 0 : full_rate * share(pair, pairs) * jitter(noise_of_a_connection);
-                crossing.ceiling = ByteRate{full_rate * 1.02};
-                crossing.moving = rate == 0 ? Seconds{} : 3.25 * slice;
-                disturb(crossing);
-                if (rate == 0) crossing.failure = "no progress";
-                for (unsigned i = 0; rate != 0 && i < samples_of_a_crossing; ++i)
-                    crossing.rates.push_back(rate * jitter(noise));
+                test.ceiling = ByteRate{full_rate * 1.02};
+                test.moving = rate == 0 ? Seconds{} : 3.25 * slice;
+                disturb(test);
+                if (rate == 0) test.failure = "no progress";
+                for (unsigned i = 0; rate != 0 && i < samples_of_a_test; ++i)
+                    test.rates.push_back(rate * jitter(noise));
                 if (rate != 0)
-                    crossing.latency = Latency{Seconds{2e-6}, Seconds{3e-6}, Seconds{4e-6}, Seconds{9e-6}};
+                    test.latency = Latency{Seconds{2e-6}, Seconds{3e-6}, Seconds{4e-6}, Seconds{9e-6}};
             }
             for (Edge& pair : pairs) std::swap(pair.from, pair.to);
             now += 3.5 * slice + Seconds{100e-6} * real(pairs.size());
         }
-        if (std::ranges::any_of(crossings, [](const Crossing& c) { return c.failure.has_value(); }))
+        if (std::ranges::any_of(tests, [](const PairTest& c) { return c.failure.has_value(); }))
             now += Seconds{1.5};
-        return crossings;
+        return tests;
     }
 
     std::map<unsigned, std::string> losses() override {

@@ -6,7 +6,7 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/rules/rule.hpp"
-#include "run/bench.hpp"
+#include "experiment/bench.hpp"
 #include "support/requests.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"

@@ -3,12 +3,12 @@
 #include <deque>
 #include <future>
 
-#include "library/libraries.hpp"
-#include "run/conductor.hpp"
-#include "run/performer.hpp"
-#include "run/placement.hpp"
+#include "backend/libraries/libraries.hpp"
+#include "backend/transports.hpp"
+#include "job/coordinator.hpp"
+#include "job/placement.hpp"
+#include "job/worker.hpp"
 #include "support/requests.hpp"
-#include "transport/transports.hpp"
 #include "verbs/verbs.hpp"
 
 namespace wiregap {
@@ -20,7 +20,7 @@ public:
     explicit ThreadJob(const std::string& line) : job_(job_of("bench " + line)) {
         const Request& request = job_.request;
         for (unsigned rank = 0; rank < job_.ranks; ++rank)
-            ranks_.emplace_back(RankSetup{rank, request, {"127.0.0.1", request.gid_index}, load}, pulse_);
+            ranks_.emplace_back(RankSetup{rank, request, {"127.0.0.1", request.gid_index}, load}, heartbeat_);
         cluster_ = place_ranks(ask_, request, notes_);
         plan_ = plan_for(as_placed(request, cluster_), cluster_, cluster_.devices(),
                          request.sizes.empty() ? Bytes{} : request.sizes[0], {}, &notes_);
@@ -40,7 +40,7 @@ private:
 
     std::vector<Answer> ask(const Order& order) {
         std::vector<std::future<std::string>> replies;
-        for (Performer& rank : ranks_)
+        for (RankWorker& rank : ranks_)
             replies.push_back(std::async(std::launch::async,
                                          [&] { return encode(rank.obey(decode_order(encode(order)))); }));
         std::vector<Answer> answers;
@@ -49,14 +49,14 @@ private:
         return answers;
     }
 
-    Pulse pulse_;
+    Heartbeat heartbeat_;
     Job job_;
-    std::deque<Performer> ranks_;
+    std::deque<RankWorker> ranks_;
     Cluster cluster_;
     std::vector<std::string> notes_;
     Plan plan_;
     Ask ask_ = [this](const Order& order) { return ask(order); };
-    Conductor conductor_{ask_, cluster_, Clock::now()};
+    Coordinator conductor_{ask_, cluster_, Clock::now()};
 };
 
 }  // namespace wiregap

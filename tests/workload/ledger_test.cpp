@@ -68,10 +68,10 @@ TEST(Ledger, NoFigureExceedsTheLinkForAnySizesAndOrderOfCompletion) {
         const std::uint64_t operations = up_to(200);
         const Places places = places_of_a_load(plan);
         SimulatedLink link(up_to(1000));
-        Pulse pulse;
+        Heartbeat heartbeat;
         const RankTimes times = Ledger(plan, places, operations, [] {
                                     return SimulatedLink::clock;
-                                }).drive(0, link, {Seconds{5}, false, &pulse});
+                                }).drive(0, link, {Seconds{5}, false, &heartbeat});
 
         const Timings& timings = times.timings;
         constexpr double limit = 1e9 * (1 + 1e-12);
@@ -110,9 +110,9 @@ TEST(Ledger, TheWindowDoesNotDrainBetweenBatches) {
     const Plan plan = load_plan(1000_B, {4});
     const Places places = places_of_a_load(plan);
     SteadyLink link;
-    Pulse pulse;
+    Heartbeat heartbeat;
     const Timings timings = Ledger(plan, places, 400'000, [] { return SteadyLink::clock; })
-                                .drive(0, link, {Seconds{5}, false, &pulse})
+                                .drive(0, link, {Seconds{5}, false, &heartbeat})
                                 .timings;
     // An operation waits behind three others, and a batch's first is posted three before its last.
     EXPECT_NEAR(timings.seconds.quantile(0.5), 4e-6, 2e-8);
@@ -167,11 +167,11 @@ TEST(SharedQueue, EightThreadsRetireEveryOperationOnceWhoeverPollsIt) {
     const Places places = places_of_a_load(plan);
     ShuffledQueue queue(20, threads);
     Ledger ledger(plan, places, operations);
-    Pulse pulse;
+    Heartbeat heartbeat;
     std::vector<std::future<RankTimes>> results;
     for (unsigned thread = 0; thread < threads; ++thread)
         results.push_back(std::async(std::launch::async, [&, thread] {
-            return ledger.drive(thread, queue, {Seconds{20}, true, &pulse});
+            return ledger.drive(thread, queue, {Seconds{20}, true, &heartbeat});
         }));
 
     std::vector<Timings> timings;

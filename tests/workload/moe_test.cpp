@@ -6,11 +6,11 @@
 #include <future>
 #include <random>
 
-#include "run/planner.hpp"
+#include "backend/shm/shm.hpp"
+#include "plan/planner.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
 #include "support/requests.hpp"
-#include "transport/shm/shm.hpp"
 #include "workload/moe/exchange.hpp"
 #include "workload/moe/tokens.hpp"
 
@@ -179,8 +179,8 @@ private:
     }
 
     void exchange(const Plan& plan, unsigned rank, const Region& memory) {
-        Pulse pulse;
-        const Patience patience{Seconds{20}, true, &pulse};
+        Heartbeat heartbeat;
+        const Patience patience{Seconds{20}, true, &heartbeat};
         Exchange exchange(shm::backend, {rank, "", {}, {}}, plan, routes_, memory);
         addresses_[rank] = exchange.address();
         meeting_.arrive_and_wait();

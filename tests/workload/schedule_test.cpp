@@ -179,19 +179,19 @@ TEST_P(EveryCollective, MatchesTheReferenceAndSendsWhatTheFormulaSays) {
 }
 
 TEST_P(EveryCollective, ItsOwnCheckPassesTheRightResultAndNoOther) {
-    Pulse pulse;
+    Heartbeat heartbeat;
     for (unsigned trial = 0; trial < 28 && workload() != Workload::barrier; ++trial) {
         const Plan plan =
             any_plan(workload(), algorithms_of(workload())[0], 1 + trial * 5 % 19, trial, random);
         const Layout layout(plan, plan.root);
         Interleaving job(plan, 1);
         for (unsigned rank = 0; rank < plan.ranks(); ++rank)
-            fill_input(plan, rank, {job.memory(rank), layout.total}, 7, pulse);
+            fill_input(plan, rank, {job.memory(rank), layout.total}, 7, heartbeat);
         ASSERT_TRUE(job.run(random));
         for (unsigned rank = 0; rank < plan.ranks(); ++rank)
-            EXPECT_EQ(check_output(plan, rank, {job.memory(rank), layout.total}, 7, pulse), std::nullopt);
+            EXPECT_EQ(check_output(plan, rank, {job.memory(rank), layout.total}, 7, heartbeat), std::nullopt);
         job.memory(plan.root)[layout.output + random() % layout.output_size] ^= std::byte{1};
-        EXPECT_TRUE(check_output(plan, plan.root, {job.memory(plan.root), layout.total}, 7, pulse));
+        EXPECT_TRUE(check_output(plan, plan.root, {job.memory(plan.root), layout.total}, 7, heartbeat));
     }
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "expect/formulas.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 

@@ -1,5 +1,5 @@
 #include "diagnosis/rules/rule.hpp"
-#include "run/pinning.hpp"
+#include "plan/pinning.hpp"
 
 namespace wiregap {
 

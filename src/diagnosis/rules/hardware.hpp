@@ -2,7 +2,7 @@
 
 // The words for limits that both a rule and a step of the ladder can find. Each is in its rule's file.
 
-#include "ceiling/path.hpp"
+#include "expect/path.hpp"
 #include "model/record.hpp"
 
 namespace wiregap {

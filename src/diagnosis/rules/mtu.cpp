@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "ceiling/formulas.hpp"
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "expect/formulas.hpp"
 
 namespace wiregap {
 namespace {

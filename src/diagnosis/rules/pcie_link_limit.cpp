@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "ceiling/formulas.hpp"
-#include "ceiling/gpu.hpp"
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/reading.hpp"
 #include "diagnosis/rules/hardware.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "expect/formulas.hpp"
+#include "expect/gpu.hpp"
 #include "model/fabric.hpp"
 
 namespace wiregap {

@@ -6,7 +6,7 @@
 #include "diagnosis/evidence.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "model/collectives.hpp"
-#include "run/pinning.hpp"
+#include "plan/pinning.hpp"
 
 namespace wiregap {
 namespace {

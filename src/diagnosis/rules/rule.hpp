@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "ceiling/path.hpp"
+#include "expect/path.hpp"
 #include "model/record.hpp"
 
 namespace wiregap {

@@ -8,7 +8,7 @@
 #include "diagnosis/rules/rule.hpp"
 #include "diagnosis/spread.hpp"
 #include "model/fabric.hpp"
-#include "run/shaping.hpp"
+#include "plan/shaping.hpp"
 
 namespace wiregap {
 

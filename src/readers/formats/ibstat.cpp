@@ -1,7 +1,7 @@
 // ibstat, ibstatus, and a port's files in sysfs printed in a row. A port that is down shows a rate that means
 // nothing. mlxlink has keys of the same names.
 
-#include "ceiling/formulas.hpp"
+#include "expect/formulas.hpp"
 #include "readers/formats.hpp"
 
 namespace wiregap::formats {

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "ceiling/formulas.hpp"
+#include "expect/formulas.hpp"
 #include "readers/formats.hpp"
 
 namespace wiregap::formats {

@@ -8,7 +8,7 @@
 #include <array>
 #include <span>
 
-#include "model/strings.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap {
 namespace {

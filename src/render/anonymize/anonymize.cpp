@@ -141,10 +141,10 @@ private:
         for (ScanPort& port : scan.ports) devices(port.device);
         for (ScanPort& port : scan.down) devices(port.device);
         for (LostRank& lost : scan.lost) texts(lost.why);
-        for (Crossing& crossing : scan.crossings) texts(crossing.failure);
+        for (PairTest& test : scan.tests) texts(test.failure);
     }
 
-    void visit(Contrast& contrast) {
+    void visit(RecordComparison& contrast) {
         contrast.old_name = "the old run";
         contrast.new_name = "the new run";
         texts(contrast.summary, contrast.only_old, contrast.only_new, contrast.faults);

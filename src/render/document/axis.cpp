@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace wiregap::document {
 namespace {

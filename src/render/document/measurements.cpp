@@ -180,10 +180,10 @@ Blocks latency_blocks(const Record& record) {
     if (record.scan) {
         std::vector<double> medians;
         std::vector<double> tails;
-        for (const Crossing& crossing : record.scan->crossings) {
-            if (crossing.purpose != Purpose::survey || !crossing.latency) continue;
-            medians.push_back(crossing.latency->p50.count());
-            tails.push_back(crossing.latency->p99.count());
+        for (const PairTest& test : record.scan->tests) {
+            if (test.purpose != Purpose::survey || !test.latency) continue;
+            medians.push_back(test.latency->p50.count());
+            tails.push_back(test.latency->p99.count());
         }
         const auto add_pairs = [&](const char* label, const std::vector<double>& seconds) {
             if (!seconds.empty())

@@ -22,8 +22,8 @@ std::size_t shade_of(double share) {
 std::optional<ByteRate> usual_rate(const Scan& scan) {
     if (scan.usual) return scan.usual;
     std::vector<double> rates;
-    for (const Crossing& crossing : scan.crossings)
-        if (const auto rate = crossing.rate()) rates.push_back(rate->bytes_per_s);
+    for (const PairTest& test : scan.tests)
+        if (const auto rate = test.rate()) rates.push_back(rate->bytes_per_s);
     return rates.empty() ? std::nullopt : std::optional(ByteRate{median(std::move(rates))});
 }
 
@@ -74,7 +74,7 @@ Card coverage_of(const Cluster& cluster, const Scan& scan) {
 Blocks heat_blocks(const Record& record) {
     if (!record.scan) return {};
     const Scan& scan = *record.scan;
-    if (scan.crossings.empty()) return {coverage_of(record.cluster, scan)};
+    if (scan.tests.empty()) return {coverage_of(record.cluster, scan)};
     const HeatMap map = heat_map_of(record.cluster, scan, 64);
     const auto usual = usual_rate(scan);
     std::string words = "Each row sends to each column.";
@@ -90,11 +90,11 @@ Blocks scanned_port_blocks(const Record& record) {
     const auto usual = record.scan ? usual_rate(*record.scan) : std::nullopt;
     if (!usual) return {};
     std::map<std::pair<unsigned, bool>, std::vector<double>> rates;  // by port, and whether it sent
-    for (const Crossing& crossing : record.scan->crossings) {
-        const auto rate = crossing.rate();
-        if (crossing.purpose != Purpose::survey || !rate) continue;
-        rates[{crossing.ports.from, true}].push_back(rate->bytes_per_s);
-        rates[{crossing.ports.to, false}].push_back(rate->bytes_per_s);
+    for (const PairTest& test : record.scan->tests) {
+        const auto rate = test.rate();
+        if (test.purpose != Purpose::survey || !rate) continue;
+        rates[{test.ports.from, true}].push_back(rate->bytes_per_s);
+        rates[{test.ports.to, false}].push_back(rate->bytes_per_s);
     }
     if (rates.empty()) return {};
     Bars bars{.head = {"direction", "port", "median", "share"}, .guides = {usual->bytes_per_s}};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/strings.hpp"
+#include "base/strings.hpp"
 #include "render/document/sections.hpp"
 
 namespace wiregap::document {
@@ -21,7 +21,7 @@ Card card_of(const Diagnosis& diagnosis) {
     return card;
 }
 
-Card card_of(const Contrast& contrast) {
+Card card_of(const RecordComparison& contrast) {
     const auto& all = contrast.comparisons;
     const auto regressions =
         static_cast<std::size_t>(std::ranges::count(all, true, &Comparison::is_regression));

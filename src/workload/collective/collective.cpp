@@ -1,6 +1,6 @@
 #include "workload/collective/collective.hpp"
 
-#include "transport/loop.hpp"
+#include "backend/loop.hpp"
 #include "workload/collective/native.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
@@ -94,7 +94,7 @@ public:
                 const std::byte* other = &memory_[layout_.scratch + at % (layout_.total - layout_.scratch)];
                 stream_ ? stream_->reduce(plan_, result, own, other, size)
                         : reducer_(result, own, other, size);
-                patience.pulse->beat();
+                patience.heartbeat->beat();
             });
         };
         return stream_ ? time_on_gpu({{stream_.get()}, plan_.size, false, sum_all}, iterations_, patience)
@@ -134,16 +134,16 @@ RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_
                           const Patience& patience) {
     Waiter waiter(patience, plan.settings.completion);
     // Tighter than the control connections can start the ranks. The second shows how tight.
-    collective.line_up(waiter, *patience.pulse);
+    collective.line_up(waiter, *patience.heartbeat);
     const Clock::time_point gathered = Clock::now();
-    collective.line_up(waiter, *patience.pulse);
+    collective.line_up(waiter, *patience.heartbeat);
     if (GpuStream* stream = collective.stream())
         return time_on_gpu(
             {{stream}, plan.size, false, [&] { collective.run(waiter); }, [&] { collective.attend(); }},
             iterations, patience);
     RankTimes times = time_iterations(iterations, [&] {
         collective.run(waiter);
-        patience.pulse->beat();
+        patience.heartbeat->beat();
     });
     times.lining_up = times.start - gathered;
     // A library waits inside its own call, so all that shows is the time from one timed iteration to the

@@ -2,10 +2,10 @@
 
 #include <sched.h>
 
+#include "backend/addresses.hpp"
+#include "backend/gpu/paths.hpp"
+#include "backend/shm/shm.hpp"
 #include "model/collectives.hpp"
-#include "transport/addresses.hpp"
-#include "transport/gpu/paths.hpp"
-#include "transport/shm/shm.hpp"
 
 namespace wiregap {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "transport/contract.hpp"
+#include "backend/contract.hpp"
 
 namespace wiregap {
 

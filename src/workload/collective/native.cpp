@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "workload/collective/mesh.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
@@ -24,7 +24,7 @@ public:
         open(backend, endpoint, plan, memory);
     }
 
-    void line_up(Waiter& waiter, Pulse& /*pulse*/) override { execute(start_, waiter); }
+    void line_up(Waiter& waiter, Heartbeat& /*heartbeat*/) override { execute(start_, waiter); }
     void run(Waiter& waiter) override { execute(body_, waiter); }
 
     void sleep() { Mesh::sleep(awaited_ != 0); }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ceiling/path.hpp"
+#include "expect/path.hpp"
 
 namespace wiregap {
 

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "model/environment.hpp"
-#include "model/errors.hpp"
+#include "base/environment.hpp"
+#include "base/errors.hpp"
 #include "probe/files.hpp"
 
 namespace wiregap {

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/gpu/gpu.hpp"
 #include "probe/storage.hpp"
-#include "transport/gpu/gpu.hpp"
 #include "workload/disk/engines.hpp"
 
 namespace wiregap {
@@ -90,15 +90,15 @@ private:
         const Buffer both = Buffer::make_private(2 * data.size());
         const auto in_file = both.region().bytes.first(data.size());
         file.read(in_file, offset, spec_.plan.disk->direct);
-        if (!spec_.reads()) return check_bytes(in_file, seed_ + slot, by.pulse);
+        if (!spec_.reads()) return check_bytes(in_file, seed_ + slot, by.heartbeat);
         if (by.gpu != nullptr) {
             const auto stream = by.gpu->open_stream();
             stream->copy(both.data() + data.size(), data);
-            Waiter waiter({Seconds{30}, false, &by.pulse}, Completion::poll);
+            Waiter waiter({Seconds{30}, false, &by.heartbeat}, Completion::poll);
             stream->drain(waiter);
             data = both.region().bytes.last(data.size());
         }
-        by.pulse.beat();
+        by.heartbeat.beat();
         if (std::memcmp(data.data(), in_file.data(), data.size()) == 0) return std::nullopt;
         return static_cast<std::size_t>(std::ranges::mismatch(data, in_file).in1 - data.begin());
     }

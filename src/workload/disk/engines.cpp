@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "workload/disk/cufile_defaults.hpp"
 
 namespace wiregap {

@@ -13,8 +13,8 @@
 #include <cstring>
 #include <random>
 
+#include "backend/buffer.hpp"
 #include "probe/storage.hpp"
-#include "transport/buffer.hpp"
 
 namespace wiregap {
 namespace {
@@ -40,7 +40,7 @@ constexpr std::uint64_t pieces_in_a_step = 16;
 
 // Whether every byte of this part, which begins at a sector, is test data. Each whole sector may have its own
 // seed. No run writes to what follows the last whole sector, so that is still as it was made.
-bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t end, Pulse& pulse) {
+bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t end, Heartbeat& heartbeat) {
     std::vector<std::byte> buffer(std::min(end - begin, piece_size.count));
     for (std::uint64_t offset = begin; offset < end; offset += buffer.size()) {
         const auto piece = std::span(buffer).first(std::min(buffer.size(), end - offset));
@@ -53,7 +53,7 @@ bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t 
             std::memcpy(&first_word, bytes.data(), std::min(sizeof first_word, bytes.size()));
             if (check_bytes(bytes,
                             bytes.size() == sector.count ? seed_behind(first_word) : made_seed(offset + at),
-                            pulse))
+                            heartbeat))
                 return false;
         }
     }
@@ -63,7 +63,7 @@ bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t 
 // Whether wiregap made it and has not written to it since, going by its two ends. This is not a check of the
 // rest: it tells a read which data to expect there.
 bool looks_as_made(const Descriptor& file, std::uint64_t size) {
-    Pulse unheard;
+    Heartbeat unheard;
     std::uint64_t first_word = 0;
     return size >= sector.count && pread(file.get(), &first_word, sizeof first_word, 0) > 0 &&
            seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unheard) &&
@@ -71,13 +71,13 @@ bool looks_as_made(const Descriptor& file, std::uint64_t size) {
 }
 
 // A file is abandoned if no run holds a lock on it.
-void remove_if_abandoned(const std::string& path, Bytes least_size, Pulse& pulse) {
+void remove_if_abandoned(const std::string& path, Bytes least_size, Heartbeat& heartbeat) {
     const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
     const auto size = static_cast<std::uint64_t>(status.st_size);
     if (size >= least_size.count && flock(file.get(), LOCK_EX | LOCK_NB) == 0 &&
-        holds_test_data(file, 0, size, pulse))
+        holds_test_data(file, 0, size, heartbeat))
         unlink(path.c_str());
 }
 
@@ -94,7 +94,7 @@ void write_whole(const Descriptor& file, std::span<const std::byte> data, std::u
 
 }  // namespace
 
-TestFile::TestFile(const Request& request, Bytes size_if_new, Pulse& pulse)
+TestFile::TestFile(const Request& request, Bytes size_if_new, Heartbeat& heartbeat)
     : path_(request.file), wanted_(request.file_size), writes_(request.workload == Workload::disk_write) {
     // Without waiting, in case it is a pipe.
     if (path_) file_ = Descriptor(open(path_->c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -105,7 +105,7 @@ TestFile::TestFile(const Request& request, Bytes size_if_new, Pulse& pulse)
         return;
     }
     storage_.size = size_if_new;
-    remove_abandoned(path_, pulse);
+    remove_abandoned(path_, heartbeat);
     // cuFile opens a file again by its name.
     start_making(!path_ && (request.wants_gpu() || std::ranges::any_of(request.engines, is_cufile)));
 }
@@ -145,17 +145,17 @@ void TestFile::start_making(bool needs_name) {
     is_as_made_ = true;
 }
 
-double TestFile::prepare_more(Pulse& pulse) {
-    if (unwritten_ != 0) return make_more(pulse);
-    return checked_ != to_check_ ? check_more(pulse) : 1;
+double TestFile::prepare_more(Heartbeat& heartbeat) {
+    if (unwritten_ != 0) return make_more(heartbeat);
+    return checked_ != to_check_ ? check_more(heartbeat) : 1;
 }
 
-double TestFile::make_more(Pulse& pulse) {
+double TestFile::make_more(Heartbeat& heartbeat) {
     const Buffer buffer = Buffer::make_private(piece_size.count);
     for (std::uint64_t left = pieces_in_a_step; left > 0 && unwritten_ != 0; --left) {
         const std::uint64_t offset = storage_.size.count - unwritten_;
         const auto data = buffer.region().bytes.first(std::min(unwritten_, buffer.region().bytes.size()));
-        fill_bytes(data, made_seed(offset), pulse);
+        fill_bytes(data, made_seed(offset), heartbeat);
         write_whole(file_, data, offset, title());
         unwritten_ -= data.size();
     }
@@ -203,9 +203,9 @@ void TestFile::open_existing() {
     if (!writes_) start_using();
 }
 
-double TestFile::check_more(Pulse& pulse) {
+double TestFile::check_more(Heartbeat& heartbeat) {
     const std::uint64_t end = std::min(checked_ + pieces_in_a_step * piece_size.count, to_check_);
-    if (!holds_test_data(file_, checked_, end, pulse)) refuse_to_write();
+    if (!holds_test_data(file_, checked_, end, heartbeat)) refuse_to_write();
     // What has been read must not crowd the page cache, nor be served from it in a later run.
     posix_fadvise(file_.get(), static_cast<off_t>(checked_), static_cast<off_t>(end - checked_),
                   POSIX_FADV_DONTNEED);
@@ -237,7 +237,7 @@ void TestFile::start_using() {
         if (pread(direct_.get(), page.data(), unit, 0) >= 0) storage_.alignment = unit;
     if (!writes_) return;
     // Another seed in the first sector tells later reads that the rest has changed too.
-    Pulse unheard;
+    Heartbeat unheard;
     fill_bytes({page.data(), sector.count}, ~file_seed, unheard);
     write_whole(file_, {page.data(), sector.count}, 0, title());
     or_throw(fdatasync(file_.get()), "cannot write " + title());
@@ -256,14 +256,14 @@ void TestFile::read(std::span<std::byte> memory, std::uint64_t offset, bool dire
         throw RunError(title() + " has become shorter");
 }
 
-void remove_abandoned(const std::optional<std::string>& path, Pulse& pulse) {
-    if (path) return remove_if_abandoned(draft_of(*path), Bytes{}, pulse);
+void remove_abandoned(const std::optional<std::string>& path, Heartbeat& heartbeat) {
+    if (path) return remove_if_abandoned(draft_of(*path), Bytes{}, heartbeat);
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(".", unreadable))
         if (const std::string stem = entry.path().stem();
             entry.path().extension() == temporary_suffix && stem.size() == 8 &&
             stem.find_first_not_of("0123456789abcdef") == std::string::npos)
-            remove_if_abandoned(entry.path(), sector, pulse);
+            remove_if_abandoned(entry.path(), sector, heartbeat);
 }
 
 void remove_own_temporary() { unlink(temporary_name().c_str()); }

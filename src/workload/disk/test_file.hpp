@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "model/machine.hpp"
 #include "model/request.hpp"
 #include "workload/pattern.hpp"
@@ -13,7 +13,7 @@ constexpr Bytes sector = 512_B;
 
 // What killed runs left where a file could not be nameless: a draft of this one, or else temporary files.
 // A file is removed only if every byte of it is test data.
-void remove_abandoned(const std::optional<std::string>& path, Pulse& pulse);
+void remove_abandoned(const std::optional<std::string>& path, Heartbeat& heartbeat);
 // For a process that ends without destructors.
 void remove_own_temporary();
 
@@ -22,14 +22,14 @@ void remove_own_temporary();
 class TestFile {
 public:
     // Throws a UsageError for a file that the request must not use.
-    TestFile(const Request& request, Bytes size_if_new, Pulse& pulse);
+    TestFile(const Request& request, Bytes size_if_new, Heartbeat& heartbeat);
     TestFile(const TestFile&) = delete;
     TestFile& operator=(const TestFile&) = delete;
     ~TestFile();
 
     // Writes a little more of a new file, or checks a little more of an existing one that is to be written
     // to. Returns the share that is done. Throws a UsageError at the first byte that wiregap did not write.
-    double prepare_more(Pulse& pulse);
+    double prepare_more(Heartbeat& heartbeat);
 
     // The rest is for a file that is whole.
     const Storage& storage() const { return storage_; }
@@ -41,8 +41,8 @@ public:
 
 private:
     void start_making(bool needs_name);
-    double make_more(Pulse& pulse);
-    double check_more(Pulse& pulse);
+    double make_more(Heartbeat& heartbeat);
+    double check_more(Heartbeat& heartbeat);
     void open_existing();
     void start_using();
     [[noreturn]] void refuse_to_write() const;

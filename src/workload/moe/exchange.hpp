@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/gpu/gpu.hpp"
+#include "backend/gpu/gpu.hpp"
 #include "workload/collective/mesh.hpp"
 #include "workload/moe/itinerary.hpp"
 
@@ -16,7 +16,7 @@ public:
     const Itinerary& itinerary() const { return itinerary_; }
 
     // The counts alone.
-    void line_up(Waiter& waiter, Pulse& /*pulse*/) override { execute(false, waiter); }
+    void line_up(Waiter& waiter, Heartbeat& /*heartbeat*/) override { execute(false, waiter); }
     void run(Waiter& waiter) override { execute(true, waiter); }
     void sleep() { Mesh::sleep(stream_ != nullptr); }
 

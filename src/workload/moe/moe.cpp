@@ -20,21 +20,21 @@ public:
         stream_ = memory.on_gpu->gpu().open_stream();
     }
 
-    void write(std::size_t offset, std::size_t size, Pulse& pulse, auto fill) const {
+    void write(std::size_t offset, std::size_t size, Heartbeat& heartbeat, auto fill) const {
         fill(stream_ ? host_.bytes.first(size) : memory_.subspan(offset, size));
-        copy(&memory_[offset], host_.bytes.data(), size, pulse);
+        copy(&memory_[offset], host_.bytes.data(), size, heartbeat);
     }
-    std::span<const std::byte> read(std::size_t offset, std::size_t size, Pulse& pulse) const {
-        copy(host_.bytes.data(), &memory_[offset], size, pulse);
+    std::span<const std::byte> read(std::size_t offset, std::size_t size, Heartbeat& heartbeat) const {
+        copy(host_.bytes.data(), &memory_[offset], size, heartbeat);
         return stream_ ? host_.bytes.first(size) : memory_.subspan(offset, size);
     }
 
 private:
-    void copy(std::byte* to, const std::byte* from, std::size_t size, Pulse& pulse) const {
-        pulse.beat();
+    void copy(std::byte* to, const std::byte* from, std::size_t size, Heartbeat& heartbeat) const {
+        heartbeat.beat();
         if (!stream_) return;
         stream_->copy(to, {from, size});
-        Waiter waiter({Seconds{30}, false, &pulse}, Completion::poll);
+        Waiter waiter({Seconds{30}, false, &heartbeat}, Completion::poll);
         stream_->drain(waiter);
     }
 
@@ -67,15 +67,16 @@ public:
     void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) override {
         iterations_ = operations;
         epoch_ = epoch;
-        each_batch(layout_.dispatches ? own_ : experts_, [&](std::size_t offset,
-                                                             std::span<const Tenant> rows) {
-            hatch_.write(offset, layout_.offset_of(rows.size()), by.pulse, [&](std::span<std::byte> bytes) {
-                for (std::size_t row = 0; row < rows.size(); ++row)
-                    write(rows[row], bytes.subspan(layout_.offset_of(row), layout_.row_bytes));
+        each_batch(
+            layout_.dispatches ? own_ : experts_, [&](std::size_t offset, std::span<const Tenant> rows) {
+                hatch_.write(
+                    offset, layout_.offset_of(rows.size()), by.heartbeat, [&](std::span<std::byte> bytes) {
+                        for (std::size_t row = 0; row < rows.size(); ++row)
+                            write(rows[row], bytes.subspan(layout_.offset_of(row), layout_.row_bytes));
+                    });
             });
-        });
         for (const Itinerary::Link& link : exchange_->itinerary().links)
-            hatch_.write(link.out[0].offset.value(), sizeof(Count), by.pulse,
+            hatch_.write(link.out[0].offset.value(), sizeof(Count), by.heartbeat,
                          [&](std::span<std::byte> bytes) {
                              const Count count{link.rows_out, epoch};
                              std::memcpy(bytes.data(), &count, sizeof count);
@@ -90,7 +91,7 @@ public:
         std::optional<std::string> wrong;
         for (const Itinerary::Link& link : exchange_->itinerary().links) {
             const Count count{link.rows_in, epoch_};
-            if (std::memcmp(hatch_.read(link.in[0].landing, sizeof count, by.pulse).data(), &count,
+            if (std::memcmp(hatch_.read(link.in[0].landing, sizeof count, by.heartbeat).data(), &count,
                             sizeof count) != 0)
                 return fmt::format("the count from rank {} is not that of its {} tokens", link.peer,
                                    link.rows_in);
@@ -98,7 +99,7 @@ public:
         std::vector<std::byte> expected(layout_.row_bytes);
         each_batch(layout_.dispatches ? experts_ : own_, [&](std::size_t offset,
                                                              std::span<const Tenant> rows) {
-            const auto bytes = hatch_.read(offset, layout_.offset_of(rows.size()), by.pulse);
+            const auto bytes = hatch_.read(offset, layout_.offset_of(rows.size()), by.heartbeat);
             for (std::size_t row = 0; row < rows.size() && !wrong; ++row) {
                 write(rows[row], expected);
                 if (std::memcmp(&bytes[layout_.offset_of(row)], expected.data(), expected.size()) != 0)

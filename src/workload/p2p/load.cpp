@@ -1,6 +1,6 @@
 #include "workload/p2p/load.hpp"
 
-#include "transport/gpu/paths.hpp"
+#include "backend/gpu/paths.hpp"
 #include "workload/p2p/ledger.hpp"
 #include "workload/p2p/slots.hpp"
 
@@ -35,7 +35,7 @@ public:
         for (std::uint64_t id = 0; id < (spec_.plan.load->vary == 0 ? used_.size() : operations); ++id) {
             std::size_t& longest = used_[id % places_.slots];
             longest = std::max(longest, size_of_operation(spec_.plan, id).count);
-            by.pulse.beat();
+            by.heartbeat.beat();
         }
         each_slot([&](const Blocks& blocks, unsigned sender) {
             if (sender == rank_) blocks.fill(by);

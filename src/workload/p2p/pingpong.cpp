@@ -1,6 +1,6 @@
 #include "workload/p2p/pingpong.hpp"
 
-#include "transport/gpu/paths.hpp"
+#include "backend/gpu/paths.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/p2p/slots.hpp"
 

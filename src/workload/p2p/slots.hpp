@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "transport/places.hpp"
+#include "backend/places.hpp"
 #include "workload/pattern.hpp"
 
 namespace wiregap {

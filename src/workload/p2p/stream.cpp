@@ -1,6 +1,6 @@
 #include "workload/p2p/stream.hpp"
 
-#include "transport/gpu/paths.hpp"
+#include "backend/gpu/paths.hpp"
 #include "workload/p2p/slots.hpp"
 
 namespace wiregap {

@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+
+#include <climits>
+
+#include "backend/libraries/libraries.hpp"
+#include "backend/module.hpp"
+#include "backend/transports.hpp"
+#include "model/collectives.hpp"
+
+namespace wiregap {
+namespace {
+
+void check_mpi(const Request& request, std::string_view transport) {
+    if (!is_collective(request.workload))
+        throw UsageError(fmt::format("--library mpi runs the collectives, not {}", name(request.workload)));
+    if (!transport.empty() && find_transport(transport).is_library)
+        throw UsageError(
+            fmt::format("--library mpi runs over verbs (through UCX), tcp and shm, not {}", transport));
+    refuse_options(request,
+                   {"--algo", "--chunk", "--depth", "--qps", "--completion", "--register", "--mtu",
+                    "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-memory"},
+                   "Open MPI chooses for itself, or as its OMPI_MCA_ variables say");
+    refuse_options(request, {"--nodes"}, "Open MPI knows only real ones");
+    if (reduces(request.workload) && width_of(request.element.value_or(Element::f32)) == 2)
+        throw UsageError("--dtype: Open MPI cannot reduce half or bfloat16");
+}
+
+Request as_mpi(Request request, const Cluster& /*cluster*/, Bytes /*size*/) {
+    request.in_place = request.in_place || request.workload == Workload::broadcast;
+    return request;
+}
+
+}  // namespace
+
+const Library mpi_library{
+    .name = "mpi",
+    .title = "Open MPI",
+    .load = []() -> const Backend& { return load_backend("mpi", "install Open MPI (openmpi-bin)"); },
+    .check = check_mpi,
+    .as_used = as_mpi,
+    .largest =
+        [](const Plan& plan) {
+            return Bytes{INT_MAX * width_of(plan.element)} * (has_blocks(plan.workload) ? plan.ranks() : 1);
+        },
+    .advice = "Try Open MPI's other algorithms: ompi_info --param coll tuned --level 9 lists them."};
+
+}  // namespace wiregap

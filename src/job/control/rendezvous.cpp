@@ -1,0 +1,100 @@
+#include "job/control/rendezvous.hpp"
+
+#include <fmt/format.h>
+
+#include <asio/connect.hpp>
+
+#include "job/control/listener.hpp"
+
+namespace wiregap {
+
+// Beyond those of the ranks. So many connections may wait without having joined, and then the oldest goes.
+constexpr std::size_t most_strangers = 64;
+
+std::string Rendezvous::address() const {
+    std::vector<std::string> listening;
+    for (const Tcp::acceptor& acceptor : acceptors_)
+        if (acceptor.is_open()) listening.push_back(acceptor.local_endpoint().address().to_string());
+    // The other hosts may know the name by another address.
+    const bool is_plain = listening.empty() || listening.front() == self_.host;
+    return fmt::format("{}:{}{}", self_.host, self_.port,
+                       is_plain ? "" : fmt::format(" (listening on {})", fmt::join(listening, " and ")));
+}
+
+Rendezvous::Tcp::resolver::results_type Rendezvous::resolve() {
+    std::error_code error;
+    auto found = Tcp::resolver(io_).resolve(self_.host, std::to_string(self_.port),
+                                            Tcp::resolver::numeric_service, error);
+    if (error)
+        throw UsageError(fmt::format("cannot find rank 0's host '{}': {}; give its address with --rendezvous",
+                                     self_.host, error.message()));
+    return found;
+}
+
+void Rendezvous::listen() {
+    std::vector<int> sockets = self_.listeners;
+    if (sockets.empty()) {
+        resolve();  // to refuse a misspelt name at once
+        sockets = Listener(self_.host, self_.port).release();
+    }
+    for (const int socket : sockets) {
+        Tcp::endpoint at;
+        auto length = static_cast<socklen_t>(at.capacity());
+        or_throw(getsockname(socket, at.data(), &length), "rank 0's listening socket");
+        accept(acceptors_.emplace_back(io_, at.protocol(), socket));
+    }
+}
+
+void Rendezvous::accept(Tcp::acceptor& acceptor) {
+    acceptor.async_accept([this, &acceptor](std::error_code error, Tcp::socket socket) {
+        if (error == asio::error::operation_aborted || !acceptor.is_open()) return;
+        if (error) return owner_.on_error("rank 0 cannot accept a connection: " + error.message());
+        strangers_.push_back(adopt(std::move(socket)));
+        dismiss_strangers(most_strangers + self_.world - admitted_);
+        accept(acceptor);
+    });
+}
+
+void Rendezvous::dismiss_strangers(std::size_t kept) {
+    std::erase_if(strangers_, [&](const auto& link) {
+        // One that has proved the token is a rank whose hello is on its way. Its own reads keep it alive.
+        return link->rank() || !link->is_open() ||
+               (acceptors_.front().is_open() && link->handshake().state() == Handshake::State::proven);
+    });
+    for (; strangers_.size() > kept; strangers_.pop_front()) strangers_.front()->close();
+}
+
+void Rendezvous::close() {
+    for (Tcp::acceptor& acceptor : acceptors_) acceptor.close();
+    dismiss_strangers(0);
+}
+
+void Rendezvous::dial() {
+    if (addresses_.empty()) addresses_ = resolve();
+    asio::async_connect(dialling_, addresses_, [this](std::error_code error, const Tcp::endpoint&) {
+        dial_error_ = error ? error.message() : "what listens there did not prove the job's token";
+        if (error) return dial_again();
+        adopt(std::move(dialling_));
+    });
+}
+
+void Rendezvous::dial_again() {
+    pause_.expires_after(std::chrono::milliseconds(20));
+    pause_.async_wait([this](std::error_code) { dial(); });
+}
+
+std::shared_ptr<Link> Rendezvous::adopt(Tcp::socket socket) const {
+    auto link = std::make_shared<Link>(std::move(socket),
+                                       Handshake(self_.token.secret, self_.job_id, self_.rank == 0));
+    link->listen(owner_.on_frame, owner_.on_close);
+    return link;
+}
+
+void Rendezvous::admit(Link& link, unsigned rank) {
+    link.admit(rank);
+    ++admitted_;
+    if (local_address_.is_unspecified() || local_address_.is_loopback())
+        local_address_ = link.local_address();
+}
+
+}  // namespace wiregap

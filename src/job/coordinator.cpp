@@ -1,0 +1,186 @@
+#include "job/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "job/nccl_route.hpp"
+#include "job/stalls.hpp"
+#include "job/times.hpp"
+#include "plan/pinning.hpp"
+#include "workload/session.hpp"
+
+namespace wiregap {
+namespace {
+
+struct Refused : RunError {
+    using RunError::RunError;
+};
+
+// Rank 0 needs far less than this to give three small orders to thousands of ranks.
+constexpr Seconds late_order{1};
+
+Seconds longest_work(const std::vector<Answer>& answers) {
+    return std::ranges::max_element(answers, {}, &Answer::took)->took;
+}
+
+}  // namespace
+
+std::vector<Answer> Coordinator::tell(Order order) {
+    order.tentative = trial_patience_.has_value();
+    order.patience = trial_patience_;
+    std::vector<Answer> answers = ask_(order);
+    for (const Answer& answer : answers)
+        if (answer.error) throw Refused(*answer.error);
+    return answers;
+}
+
+std::size_t Coordinator::session_for(const Plan& plan) {
+    const auto session = static_cast<std::size_t>(std::ranges::find(open_, plan) - open_.begin());
+    if (session < open_.size()) return session;
+    open_.push_back(plan);
+
+    const std::vector<Answer> opened = tell({.verb = OrderKind::open,
+                                             .session = session,
+                                             .plan = plan,
+                                             .cpus = cpus_for(plan, cluster_),
+                                             .on_one_host = cluster_.hosts.size() == 1});
+    Order connect{.verb = OrderKind::connect, .session = session};
+    connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
+    for (std::size_t rank = 0; rank < opened.size(); ++rank)
+        for (std::size_t thread = 0; thread < opened[rank].addresses.size(); ++thread)
+            connect.addresses.at(thread)[rank] = opened[rank].addresses[thread];
+    tell(std::move(connect));
+    return session;
+}
+
+Repeat Coordinator::repeat(const Plan& plan, std::uint64_t operations) {
+    Repeat repeat = run_once(plan, operations);
+    if (needs_own_check(plan, operations)) run_once(plan, 1);
+    return repeat;
+}
+
+Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
+    const bool is_first = std::ranges::count(open_, plan) == 0;
+    const std::size_t session = session_for(plan);
+    const Bytes bytes = logical_bytes(plan, operations);
+    const Seconds told = Clock::now().time_since_epoch();
+    const std::vector<Answer> prepared =
+        tell({.verb = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
+    const std::vector<Answer> ran = tell({.verb = OrderKind::run,
+                                          .session = session,
+                                          .crowded = crowded_ranks(plan, cluster_),
+                                          .starts = start_times(plan, told, prepared)});
+    Repeat repeat = combine_times(plan, cluster_, ran);
+    repeat.sample.bytes = bytes;
+    repeat.sample.operations = operations;
+
+    const std::vector<Answer> checked = tell({.verb = OrderKind::check, .session = session});
+    for (std::size_t rank = 0; rank < checked.size(); ++rank) {
+        if (const auto& wrong = checked[rank].wrong_data)
+            throw WrongData(fmt::format("rank {} has wrong data after {} over {}: {}", rank, describe(plan),
+                                        plan.disk   ? std::string(name(plan.disk->engine))
+                                        : plan.copy ? "cuda"
+                                                    : plan.library.value_or(plan.transport),
+                                        *wrong),
+                            plan);
+        repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
+        repeat.paths.insert(checked[rank].paths.begin(), checked[rank].paths.end());
+        // Where routes differ, the worst speaks for all.
+        if (const auto& route = checked[rank].route;
+            route && (!repeat.route || route->emulated || route->strays))
+            repeat.route = route;
+    }
+    repeat.counters = combine_counters(plan, checked);
+    // A library or a GPU's driver may connect, register or compile in its first operation.
+    const bool is_setting_up = is_first && (plan.library || plan.gpu || plan.transport == cluster_.library);
+    for (unsigned rank = 0; rank < checked.size() && !is_setting_up; ++rank) {
+        if (!takes_part(plan, rank)) continue;
+        take_pauses(repeat.sample, rank, ran[rank]);
+        take_pauses(repeat.sample, rank, checked[rank]);
+        merge(repeat.link_downs, link_downs_in(checked[rank], plan, rank));
+    }
+    const Seconds delay = Clock::now().time_since_epoch() - told - longest_work(prepared) -
+                          repeat.sample.wall - longest_work(checked);
+    if (delay > late_order && !is_setting_up && orders_take_the_path_of(plan))
+        repeat.sample.control_delay = delay;
+    if (plan.library == "nccl") follow_nccl(checked, plan, cluster_, log_, repeat);
+    for (const DataPath path : repeat.paths)
+        if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
+            throw RunError(
+                fmt::format("--strict: the path of {} is {}", name(plan.workload), describe(path)));
+    return repeat;
+}
+
+// A host lists the interface that reaches rank 0 first.
+bool Coordinator::orders_take_the_path_of(const Plan& plan) const {
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        if (!takes_part(plan, rank) || plan.devices[rank] != cluster_.host_of(rank).nics.at(0).name)
+            return false;
+    return plan.transport == "tcp" && cluster_.hosts.size() > 1;
+}
+
+Trial Coordinator::try_out(const Plan& plan, Seconds patience) {
+    trial_patience_ = patience;
+    Trial trial;
+    try {
+        trial.route = repeat(plan, 1).route;
+    } catch (const Refused& refusal) {
+        trial.failure = refusal.what();
+    }
+    trial_patience_.reset();
+    if (trial.failure) close_all();
+    return trial;
+}
+
+void Coordinator::close_all() {
+    if (std::ranges::any_of(open_, [](const Plan& plan) { return plan.gpu.has_value(); }))
+        tell({.verb = OrderKind::disconnect});
+    tell({.verb = OrderKind::close});
+    open_.clear();
+}
+
+// Ranks hear an order at different times, which a short run would measure. So those that post are given one
+// time to start at, by when all should have heard. The last order's arrival relates each machine's clock to
+// this one.
+std::vector<Seconds> Coordinator::start_times(const Plan& plan, Seconds told,
+                                              const std::vector<Answer>& answers) const {
+    std::map<std::string, Seconds> first_heard;
+    for (unsigned rank = 0; rank < answers.size(); ++rank) {
+        Seconds& first =
+            first_heard.emplace(cluster_.host_of(rank).machine, answers[rank].heard).first->second;
+        first = std::min(first, answers[rank].heard);
+    }
+    Seconds spread{};
+    for (unsigned rank = 0; rank < answers.size(); ++rank)
+        spread = std::max(spread, answers[rank].heard - first_heard[cluster_.host_of(rank).machine]);
+    const Seconds delay =
+        Clock::now().time_since_epoch() - told + std::clamp(2 * spread, Seconds{0.001}, Seconds{0.03});
+
+    std::vector<Seconds> starts(answers.size());
+    for (unsigned rank = 0; rank < answers.size(); ++rank)
+        if (leads(plan, rank)) starts[rank] = first_heard[cluster_.host_of(rank).machine] + delay;
+    return starts;
+}
+
+std::vector<PortCounters> Coordinator::combine_counters(const Plan& plan,
+                                                        const std::vector<Answer>& answers) const {
+    std::vector<PortCounters> ports;
+    std::map<const Port*, std::size_t> index;
+    for (unsigned rank = 0; rank < answers.size(); ++rank) {
+        if (!takes_part(plan, rank)) continue;
+        const std::vector<Counters>& counters = answers[rank].port_counters;
+        const auto port_on = [&](unsigned rail) -> PortCounters& {
+            const std::string& device = plan.devices_on(rail)[rank];
+            const auto [entry, added] = index.emplace(cluster_.port(rank, device).port, ports.size());
+            if (added) ports.push_back({rank, device, rail < counters.size() ? counters[rail] : Counters()});
+            return ports[entry->second];
+        };
+        for (unsigned rail = 0; rail < plan.rails(); ++rail) port_on(rail);
+        for (const auto& [name, value] : answers[rank].own_counters) port_on(0).growth[name] += value;
+    }
+    return ports;
+}
+
+}  // namespace wiregap

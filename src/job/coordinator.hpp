@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "job/orders.hpp"
+#include "job/runner.hpp"
+
+namespace wiregap {
+
+// Gives an order to every rank and returns their answers by rank. No rank gets the next before all have
+// answered.
+using Ask = std::function<std::vector<Answer>(const Order&)>;
+
+// Rank 0's side of running a plan.
+class Coordinator final : public Runner {
+public:
+    Coordinator(Ask ask, const Cluster& cluster, Clock::time_point began, bool is_strict = false)
+        : ask_(std::move(ask)), cluster_(cluster), began_(began), is_strict_(is_strict) {}
+
+    Repeat repeat(const Plan& plan, std::uint64_t operations) override;
+    Trial try_out(const Plan& plan, Seconds patience) override;
+    void close_all() override;
+    Log log() const override { return log_; }
+    // The last order.
+    void leave() { tell({.verb = OrderKind::leave}); }
+    Seconds elapsed() const override { return Clock::now() - began_; }
+
+private:
+    std::vector<Answer> tell(Order order);
+    std::size_t session_for(const Plan& plan);
+    std::vector<Seconds> start_times(const Plan& plan, Seconds told,
+                                     const std::vector<Answer>& answers) const;
+    Repeat run_once(const Plan& plan, std::uint64_t operations);
+    bool orders_take_the_path_of(const Plan& plan) const;
+    std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
+
+    Ask ask_;
+    const Cluster& cluster_;
+    Clock::time_point began_;
+    bool is_strict_;  // a fallback ends the job
+    Log log_;
+    std::vector<Plan> open_;  // by session
+    std::uint64_t epoch_ = 0;
+    std::optional<Seconds> trial_patience_;
+};
+
+}  // namespace wiregap

@@ -1,0 +1,63 @@
+#include "job/orders.hpp"
+
+#include "model/json/json.hpp"
+
+namespace wiregap {
+
+WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
+WIREGAP_JSON(Order, verb, tentative, patience, seat, transport, session, plan, addresses, operations, epoch,
+             crowded, starts, cpus, on_one_host, gpus, makers, file_size)
+WIREGAP_JSON(MemoryChoice, on_gpu, number)
+WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
+WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,
+             entries, lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters,
+             memory, gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, pauses, link_downs)
+
+namespace {
+
+// MessagePack, because addresses are bytes and not text.
+std::string pack(const Json& json) {
+    std::string message;
+    Json::to_msgpack(json, message);
+    return message;
+}
+
+// The library's reader recurses as deep as a message says.
+struct Nesting {
+    int depth = 0;
+
+    bool start_object(std::size_t /*size*/) { return ++depth < 32; }
+    bool start_array(std::size_t size) { return start_object(size); }
+    bool end_object() { return --depth >= 0; }
+    bool end_array() { return end_object(); }
+    static bool null() { return true; }
+    static bool boolean(bool /*value*/) { return true; }
+    static bool number_integer(std::int64_t /*value*/) { return true; }
+    static bool number_unsigned(std::uint64_t /*value*/) { return true; }
+    static bool number_float(double /*value*/, const std::string& /*word*/) { return true; }
+    static bool string(std::string& /*value*/) { return true; }
+    static bool key(std::string& /*value*/) { return true; }
+    static bool binary(Json::binary_t& /*value*/) { return false; }
+    static bool parse_error(std::size_t /*at*/, const std::string& /*word*/,
+                            const Json::exception& /*error*/) {
+        return false;
+    }
+};
+
+template <class T>
+T unpack(const std::string& message) try {
+    if (Nesting nesting; !Json::sax_parse(message, &nesting, Json::input_format_t::msgpack))
+        throw RunError("a control message is damaged");
+    return Json::from_msgpack(message).get<T>();
+} catch (const Json::exception& error) {
+    throw RunError(std::string("a control message is damaged: ") + error.what());
+}
+
+}  // namespace
+
+std::string encode(const Order& order) { return pack(order); }
+std::string encode(const Answer& answer) { return pack(answer); }
+Order decode_order(const std::string& message) { return unpack<Order>(message); }
+Answer decode_answer(const std::string& message) { return unpack<Answer>(message); }
+
+}  // namespace wiregap

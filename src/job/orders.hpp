@@ -1,0 +1,93 @@
+#pragma once
+
+// What rank 0 tells every rank to do, itself included, and what they answer.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+#include "model/report.hpp"
+#include "model/request.hpp"
+#include "plan/device_variables.hpp"
+
+namespace wiregap {
+
+enum class OrderKind {
+    survey,
+    wake_gpu,
+    make_file,
+    open,
+    connect,
+    prepare,
+    run,
+    check,
+    disconnect,
+    close,
+    leave
+};
+constexpr auto names_of(OrderKind /*tag*/) {
+    return std::array{"survey", "wake-gpu", "make-file",  "open",  "connect", "prepare",
+                      "run",    "check",    "disconnect", "close", "leave"};
+}
+
+struct Order {
+    OrderKind verb = OrderKind::survey;
+    bool tentative = false;             // answer with an error instead of ending the job
+    std::optional<Seconds> patience{};  // if less than the timeout
+    std::optional<unsigned> seat{};     // the rank's number in the plan, if that is for a part of the job
+    std::string transport{};            // survey
+    std::size_t session = 0;            // open to check
+    std::optional<Plan> plan{};         // open
+    std::vector<std::vector<std::string>> addresses{};  // connect: by thread, then by rank
+    std::uint64_t operations = 0;                       // prepare
+    std::uint64_t epoch = 0;                            // prepare
+    std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
+    std::vector<Seconds> starts{};                      // run: by rank, on its machine's monotonic clock
+    std::vector<std::string> cpus{};                    // open: by rank
+    bool on_one_host = false;                           // open
+    GpuNumbers gpus{};                                  // wake_gpu
+    std::vector<unsigned> makers{};                     // make_file: the ranks whose turn it is
+    Bytes file_size{};                                  // make_file: of a new one
+};
+
+struct Answer {
+    std::optional<std::string> error{};
+    std::optional<Host> host{};          // survey
+    std::vector<std::string> devices{};  // survey: this rank's --device
+    NetworkVariables variables{};        // survey: those in its environment
+    std::vector<MemoryChoice> memory{};  // survey: its --memory
+    std::vector<Gpu> gpus{};             // survey and wake_gpu: those that it sees
+    std::string why_no_gpu{};
+    double made = 1;                          // make_file: the share that is done
+    Rank rank{};                              // survey: what it may use
+    std::string version{};                    // survey: of a library
+    std::vector<std::string> addresses{};     // open: by thread
+    Seconds heard{};                          // when the order arrived, on the machine's monotonic clock
+    Seconds took{};                           // from then to this answer
+    Seconds off_core{};                       // how long the rank was kept from running since its last check
+    std::vector<Seconds> pauses{};            // run
+    std::vector<std::uint64_t> link_downs{};  // check: by rail, since the job began
+    Seconds start{}, end{};                   // run: on the same clock
+    std::vector<Seconds> operation_times{}, entries{};
+    Seconds lining_up{};
+    Timings timings{};
+    double cpu_load = 0;
+    std::optional<std::string> wrong_data{};  // check
+    std::vector<Counters> port_counters{};    // by rail
+    Counters own_counters{};
+    std::optional<Route> route{};
+    std::set<DataPath> paths{};
+    std::optional<NcclLog> nccl{};  // what is new in its log
+    std::map<std::string, std::string> signs{};
+};
+
+std::string encode(const Order& order);
+std::string encode(const Answer& answer);
+Order decode_order(const std::string& message);
+Answer decode_answer(const std::string& message);
+
+}  // namespace wiregap

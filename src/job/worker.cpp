@@ -1,0 +1,297 @@
+#include "job/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "backend/gpu/gpu.hpp"
+#include "backend/gpu/paths.hpp"
+#include "backend/transports.hpp"
+#include "base/environment.hpp"
+#include "base/error_text.hpp"
+#include "job/library_sockets.hpp"
+#include "readers/read.hpp"
+#include "workload/copy.hpp"
+#include "workload/disk/disk.hpp"
+#include "workload/disk/engines.hpp"
+
+namespace wiregap {
+namespace {
+
+std::string partners_of(const Plan& plan, unsigned rank) {
+    std::string words;
+    for (const Edge pair : plan.pairs)
+        if (const std::string peer = fmt::format(" rank {}", pair.from + pair.to - rank);
+            (pair.from == rank || pair.to == rank) && !words.ends_with(peer))
+            words += (words.empty() ? " with" : " and") + peer;
+    return words;
+}
+
+}  // namespace
+
+RankWorker::RankWorker(RankSetup setup, Heartbeat& heartbeat)
+    : setup_(std::move(setup)), heartbeat_(heartbeat) {
+    // UCX reads this list itself, and --device wins over it.
+    if (!setup_.request.devices.empty()) unset_environment("UCX_NET_DEVICES");
+}
+
+Answer RankWorker::obey(const Order& order) {
+    heartbeat_.beat();
+    const Seconds heard = Clock::now().time_since_epoch();
+    Answer answer = attempt(order);
+    answer.heard = heard;
+    answer.took = Clock::now().time_since_epoch() - heard;
+    const Seconds frozen = freezes_.frozen();
+    answer.off_core = descheduled_ + frozen - frozen_at_check_;
+    if (order.verb >= OrderKind::check) {
+        frozen_at_check_ = frozen;
+        descheduled_ = {};
+    }
+    return answer;
+}
+
+Answer RankWorker::attempt(const Order& order) {
+    try {
+        Answer answer = perform(order);
+        heartbeat_.enter(nullptr);
+        return answer;
+    } catch (const UsageError& error) {
+        if (order.tentative) return {.error = error.what()};
+        throw UsageError(fmt::format("rank {}: {}", setup_.rank, error.what()));
+    } catch (const std::exception& error) {
+        if (order.tentative) return {.error = error_text(error)};
+        throw RunError(fmt::format("rank {}{}: {}", setup_.rank, activity(order), error_text(error)));
+    }
+}
+
+std::string RankWorker::activity(const Order& order) const {
+    const auto part = parts_.find(order.session);
+    if (part == parts_.end()) return "";
+    const Plan& plan = part->second.plan;
+    return fmt::format(", in {}{}{}", describe(plan), plan.library ? " by " + *plan.library : "",
+                       partners_of(plan, setup_.rank));
+}
+
+Answer RankWorker::perform(const Order& order) {
+    if (order.verb == OrderKind::survey) return survey(order.transport);
+    if (order.verb == OrderKind::wake_gpu) return wake_gpu(order.gpus.at(setup_.rank));
+    if (order.verb == OrderKind::make_file) return make_file(order);
+    for (const auto& [id, part] : parts_) {
+        if (part.gpu != nullptr) part.gpu->enter();
+        if (order.verb == OrderKind::disconnect)
+            std::ranges::for_each(part.session->connections(), &Connection::disconnect);
+    }
+    if (order.verb == OrderKind::close) parts_.clear();
+    for (const Backend* library : libraries_)
+        if (order.verb == OrderKind::leave && library->leave != nullptr) library->leave(heartbeat_);
+    const unsigned seat = order.seat.value_or(setup_.rank);
+    if (order.plan) return open(order, seat);
+    const auto found = parts_.find(order.session);
+    if (found == parts_.end() || order.verb > OrderKind::check) return {};  // this rank has no part in it
+
+    Part& part = found->second;
+    move_to(part.cpus);
+    if (part.gpu != nullptr) part.gpu->enter();
+    const Seconds timeout = setup_.request.timeout;
+    const Patience patience{std::min(timeout, order.patience.value_or(timeout)),
+                            std::ranges::count(order.crowded, seat) != 0, &heartbeat_};
+    if (order.verb == OrderKind::run) return run(part, patience, order.starts.at(seat));
+    if (order.verb == OrderKind::check) return check(part, patience);
+    if (order.verb == OrderKind::prepare) {
+        part.session->prepare(order.operations, order.epoch, {heartbeat_, part.gpu});
+        part.ports_before = port_counters(part);
+        part.own_before = part.session->counters();
+        part.ticks_before = probe_.core_ticks();
+    } else {
+        const auto connections = part.session->connections();
+        for (std::size_t thread = 0; thread < connections.size(); ++thread)
+            connections[thread]->connect(order.addresses.at(thread), patience);
+    }
+    return {};
+}
+
+Answer RankWorker::survey(const std::string& transport) {
+    const Backend& backend = setup_.load(transport);
+    if (backend.survey == nullptr) {
+        libraries_.push_back(&backend);
+        return {.version = backend.describe()};
+    }
+    host_ = probe_.host(backend.survey(setup_.hints));
+    // A job needs only what follows from the tree, and thousands of ranks may answer.
+    if (setup_.rank != 0) host_.pci.clear();
+    Answer answer{.host = host_,
+                  .devices = setup_.request.devices,
+                  .variables = variables_,
+                  .memory = setup_.request.memory,
+                  .rank = {.device = "",
+                           .cpus = allowed_cpus_,
+                           .lockable = lockable_memory(),
+                           .permitted_cpus = cpus::permitted()}};
+    // Only rank 0 can tell whether this rank is one that needs a GPU.
+    try {
+        if (setup_.request.wants_gpu()) answer.gpus = setup_.load("cuda").list_gpus();
+    } catch (const RunError& error) {
+        answer.why_no_gpu = error.what();
+    }
+    return answer;
+}
+
+// An idle GPU slows its link, so that is read while it copies.
+Answer RankWorker::wake_gpu(std::optional<unsigned> number) {
+    if (!number) return {};
+    const Backend& cuda = setup_.load("cuda");
+    GpuContext& gpu = cuda.open_gpu(*number);
+    const Region host = gpu.pin(owned(Buffer::make_private((8_MiB).count)));
+    const Region device = gpu.allocate(host.bytes.size(), Allocation::plain);
+    const auto stream = gpu.open_stream();
+    Waiter waiter({setup_.request.timeout, false, &heartbeat_}, Completion::poll);
+    for (const auto end = Clock::now() + std::chrono::milliseconds(100); Clock::now() < end;
+         stream->drain(waiter))
+        stream->copy(device.bytes.data(), host.bytes);
+    return {.gpus = cuda.list_gpus()};
+}
+
+Answer RankWorker::make_file(const Order& order) try {
+    if (std::ranges::count(order.makers, setup_.rank) == 0) return {};
+    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, order.file_size, heartbeat_);
+    Answer answer{.made = file.prepare_more(heartbeat_)};
+    answer.rank.storage = file.storage();
+    return answer;
+} catch (const std::exception&) {
+    file_.reset();  // a job that fails ends without destructors
+    throw;
+}
+
+Answer RankWorker::open(const Order& order, unsigned seat) {
+    const Plan& plan = order.plan.value();
+    if (!takes_part(plan, seat)) return {};
+    const auto ports = ports_of(host_);
+    const auto port_on = [&](unsigned rail) {
+        const std::string& device = plan.devices_on(rail).at(seat);
+        const auto ref = std::ranges::find(ports, device, device_name);
+        if (ref == ports.end()) throw RunError("it cannot see " + device);
+        return std::pair(ref->nic->name, *ref->port);
+    };
+    Part part;
+    part.plan = plan;
+    part.endpoint = {seat, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
+    for (unsigned rail = 1; rail < plan.rails(); ++rail) part.endpoint.more_rails.push_back(port_on(rail));
+    link_downs(part.endpoint);  // so that they count from here
+    if (plan.library && !std::exchange(has_confined_library_, true))
+        confine_library_sockets(setup_.request, part.endpoint, setup_.hints, order.on_one_host);
+    part.cpus = order.cpus.at(seat);
+    move_to(part.cpus);  // first, since memory comes from the node that touches it
+    if (const auto number = plan.gpu_of(seat)) (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
+    const char* module = plan.copy ? "cuda" : plan.disk ? module_of(plan.disk->engine) : nullptr;
+    const Backend& backend = setup_.load(module != nullptr ? module : plan.library.value_or(plan.transport));
+    part.memory = memory_for(part, backend);
+    part.session = session_for(part, backend);
+
+    Answer answer;
+    for (const Connection* connection : part.session->connections())
+        answer.addresses.push_back(connection->address());
+    parts_.emplace(order.session, std::move(part));
+    return answer;
+}
+
+std::unique_ptr<Session> RankWorker::session_for(const Part& part, const Backend& backend) const {
+    const Plan& plan = part.plan;
+    const Region memory = part.memory.part(0, memory_needed(plan, part.endpoint.rank).count);
+    if (plan.copy) return open_copy(backend, plan, memory);
+    if (plan.disk) return open_disk(backend, setup_.rank, plan, memory, file_.value());
+    return open_session(backend, part.endpoint, plan, memory);
+}
+
+void RankWorker::move_to(const std::string& cpus) {
+    if (cpus != cpus_) cpus::bind_to(cpus_ = cpus);
+}
+
+// The rungs of a diagnosis are open together, and use one buffer in turn.
+Region RankWorker::memory_for(const Part& part, const Backend& backend) const {
+    const std::size_t size = memory_needed(part.plan, part.endpoint.rank).count;
+    const auto on_gpu = [&] { return part.gpu->allocate(size, part.plan.gpu->allocation); };
+    if (backend.allocate != nullptr && !is_staged(backend, part.plan))
+        return part.gpu != nullptr ? backend.adopt(part.endpoint, part.plan, on_gpu())
+                                   : backend.allocate(part.endpoint, part.plan, size);
+    // A collective's buffers are private, as a program's are.
+    const auto is_shared = [](const Plan& plan) {
+        return find_transport(plan.transport).shares_memory && is_stream(plan.workload);
+    };
+    const auto kind = [&](const Part& p) {
+        return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus, p.gpu,
+                          p.plan.gpu.value_or(GpuMemory{}).allocation);
+    };
+    for (const auto& [id, other] : parts_)
+        if (kind(other) == kind(part) && other.memory.bytes.size() >= size) return other.memory;
+    if (part.gpu != nullptr) return on_gpu();
+    const auto make = is_shared(part.plan) ? Buffer::make_shared : Buffer::make_private;
+    return owned(make(size, part.plan.settings.huge_pages));
+}
+
+Answer RankWorker::run(Part& part, const Patience& patience, Seconds start) {
+    const Seconds frozen_before = freezes_.frozen();
+    RankTimes times =
+        part.threads->run(*part.session, part.plan.settings.threads, part.gpu, patience,
+                          Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
+    descheduled_ += times.run_queue_wait;
+    // A rank that is stopped while it has work to do never waits, and its peer may see only a part of the
+    // pause.
+    if (const Seconds frozen = freezes_.frozen() - frozen_before;
+        frozen >= shortest_pause && (times.pauses.empty() || times.pauses.front() < frozen / 2))
+        times.pauses.push_back(frozen);
+    return {.pauses = std::move(times.pauses),
+            .start = times.start.time_since_epoch(),
+            .end = times.end.time_since_epoch(),
+            .operation_times = std::move(times.operations),
+            .entries = std::move(times.entries),
+            .lining_up = times.lining_up,
+            .timings = std::move(times.timings),
+            .cpu_load = times.thread_load};
+}
+
+Answer RankWorker::check(Part& part, const Patience& patience) {
+    const auto stale_until =
+        Clock::now() + 1.2 * probe_.counter_lifespan(part.endpoint.nic, part.endpoint.port);
+    const std::vector<Probe::CoreTicks> ticks = probe_.core_ticks();
+    descheduled_ += stolen_time(part.ticks_before, ticks);
+    Answer answer{.link_downs = link_downs(part.endpoint), .cpu_load = kernel_load(part.ticks_before, ticks)};
+    part.threads->dismiss();
+    for (Connection* connection : part.session->connections()) {
+        connection->settle(patience);
+        if (!answer.route) answer.route = connection->route();
+    }
+    answer.own_counters = growth(part.own_before, part.session->counters());
+    answer.wrong_data = part.session->check({heartbeat_, part.gpu});
+    answer.paths = part.session->paths(patience);
+    if (const std::string printed = part.session->log(); !printed.empty()) {
+        Log log = read_log(printed);
+        answer.nccl = std::move(log.nccl);
+        answer.signs = std::move(log.signs);
+    }
+    std::this_thread::sleep_until(stale_until);
+    for (const Counters& now : port_counters(part))
+        answer.port_counters.push_back(growth(part.ports_before.at(answer.port_counters.size()), now));
+    return answer;
+}
+
+// Unlike the other counters this one is not taken for each repeat, since a link may drop between two.
+std::vector<std::uint64_t> RankWorker::link_downs(const Endpoint& endpoint) {
+    std::vector<std::uint64_t> counts;
+    for (std::size_t rail = 0; rail <= endpoint.more_rails.size(); ++rail) {
+        const Endpoint end = endpoint.for_index(rail);
+        const std::uint64_t now = probe_.link_downs(end.nic, end.port);
+        const std::uint64_t first =
+            first_link_downs_.try_emplace({end.nic, end.port.number}, now).first->second;
+        counts.push_back(std::max(now, first) - first);
+    }
+    return counts;
+}
+
+std::vector<Counters> RankWorker::port_counters(const Part& part) const {
+    std::vector<Counters> all{probe_.counters(part.endpoint.nic, part.endpoint.port)};
+    for (const auto& [nic, port] : part.endpoint.more_rails) all.push_back(probe_.counters(nic, port));
+    return all;
+}
+
+}  // namespace wiregap

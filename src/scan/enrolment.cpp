@@ -1,0 +1,125 @@
+#include "scan/enrolment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/transports.hpp"
+#include "job/devices.hpp"
+#include "job/placement.hpp"
+#include "plan/planner.hpp"
+#include "scan/ports.hpp"
+
+namespace wiregap {
+namespace {
+
+// As if these ranks were the whole job.
+Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
+    return [&job, ranks = std::move(ranks)](Order order) {
+        Orders orders;
+        order.tentative = true;
+        for (const unsigned rank : ranks) {
+            order.seat = static_cast<unsigned>(orders.size());
+            orders.emplace_back(rank, order);
+        }
+        return job.ask(std::move(orders));
+    };
+}
+
+bool has_active_port(const Answer& answer) {
+    return answer.host &&
+           std::ranges::any_of(ports_of(*answer.host), [](PortRef ref) { return ref.port->active; });
+}
+
+// The first pair that works shows which devices a library takes.
+Cluster try_library(const ScanRanks& job, const Request& request, std::vector<std::string>& notes) {
+    const unsigned half = job.world / 2;
+    const unsigned tries = std::min(half, 3U);
+    for (unsigned attempt = 0;; ++attempt) try {
+            const unsigned first = attempt * half / tries;
+            return place_ranks(among(job, {first, first + half}), request, notes);
+        } catch (const std::runtime_error&) {
+            if (attempt + 1 == tries) throw;
+        }
+}
+
+// A rank whose variables select no active port is lost to the scan, unless that is so on all: then they are
+// wrong.
+SelectedPorts selected_ports(Record& record, const std::vector<Answer>& surveys, const Request& request) {
+    std::vector<LostRank>& lost = record.scan.value().lost;
+    SelectedPorts selected;
+    for (unsigned rank = 0; rank < surveys.size(); ++rank) {
+        if (std::ranges::count(lost, rank, &LostRank::rank) != 0) continue;
+        const Selection selection = selection_of(record.cluster, rank, surveys[rank], request);
+        for (const PortRef ref : selection.ports)
+            selected[record.cluster.ranks[rank].host].insert(device_name(ref));
+        if (!selection.error) continue;
+        lost.push_back({rank, fmt::format("rank {}: {}", rank, *selection.error)});
+        if (lost.size() == surveys.size()) throw UsageError(*selection.error);
+    }
+    return selected;
+}
+
+}  // namespace
+
+void list_ports(const ScanRanks& job, const Request& given, Record& record) {
+    Request request = given;
+    request.nodes.reset();
+    std::vector<unsigned> all(job.world);
+    std::iota(all.begin(), all.end(), 0U);
+    const auto survey = [&](const std::string& transport) {
+        return among(job, all)({.verb = OrderKind::survey, .transport = transport});
+    };
+    // This one cannot fail, so it names the hosts on which the next does.
+    const std::vector<Answer> present = survey("shm");
+    Cluster tried{.transport = request.transport.value_or("verbs"), .hosts = {}, .ranks = {}};
+    if (find_transport(tried.transport).is_library) tried = try_library(job, request, record.notes);
+    const std::vector<Answer> loaded = tried.library ? survey(*tried.library) : present;
+    std::vector<Answer> answers = survey(tried.transport);
+    const auto able = [](const std::vector<Answer>& list) {
+        return std::ranges::count_if(list, has_active_port);
+    };
+    const auto why_not = [&] {
+        return std::ranges::find_if_not(answers, has_active_port)->error.value_or("no port is active");
+    };
+    if (!request.transport && 2 * able(answers) < able(present)) {
+        record.notes.push_back(fmt::format("Using tcp, since most ranks cannot use verbs: {}.", why_not()));
+        answers = survey(tried.transport = "tcp");
+    } else if (const auto note = tcp_by_variables(present, request)) {
+        record.notes.push_back(*note);
+        answers = survey(tried.transport = "tcp");
+    }
+    if (able(answers) == 0)
+        throw RunError(fmt::format("{} is not available: {}", tried.transport, why_not()));
+
+    Scan& scan =
+        record.scan.emplace(Scan{request.sizes.empty() ? default_size(Workload::write) : request.sizes[0]});
+    std::map<unsigned, std::string> losses = job.losses();
+    std::vector<std::vector<std::string>> named;
+    for (unsigned rank = 0; rank < job.world; ++rank) {
+        named.push_back(present[rank].devices);
+        const auto error = loaded[rank].error ? loaded[rank].error : answers[rank].error;
+        if (!error) continue;
+        losses.emplace(rank, fmt::format("rank {} cannot use {}: {}", rank,
+                                         tried.library.value_or(tried.transport), *error));
+        answers[rank] = present[rank];
+        answers[rank].host =
+            present[rank].host.value_or(Host{.name = "", .machine = "", .network = std::to_string(rank)});
+        answers[rank].host->nics.clear();
+    }
+    for (auto& [rank, why] : losses) scan.lost.push_back({rank, std::move(why)});
+    Cluster placed = hosts_and_nodes(tried.transport, answers, request);
+    record.cluster = std::move(tried);
+    record.cluster.hosts = std::move(placed.hosts);
+    record.cluster.ranks = std::move(placed.ranks);
+    record.cluster.link_rate = request.link_rate;
+    choose_ports(record, named, selected_ports(record, present, request));
+    UsedDevices used;
+    for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);
+    note_devices(record.cluster, used, present, request, record.notes);
+    if (find_transport(record.cluster.transport).shares_memory && spans_hosts(record.cluster, scan))
+        throw UsageError("--transport shm needs all ranks on one host; use verbs or tcp");
+}
+
+}  // namespace wiregap

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "job/orders.hpp"
+
+namespace wiregap {
+
+using Orders = std::vector<std::pair<unsigned, Order>>;
+
+// Rank 0's reach in a job that may lose ranks. Each order holds only what its own rank needs, so no other
+// rank's memory grows with the job.
+struct ScanRanks {
+    unsigned world = 0;
+    // At most one order for each rank, and the answers in that order. A lost rank's is an error.
+    std::function<std::vector<Answer>(Orders)> ask;
+    std::function<std::map<unsigned, std::string>()> losses;
+};
+
+}  // namespace wiregap
