@@ -14,12 +14,24 @@ foreach(template ${templates})
 endforeach()
 file(CONFIGURE OUTPUT generated/templates.inc CONTENT "@entries@" @ONLY)
 
+# Each file in causes/ defines the cause of its name, and that makes the catalogue.
+file(GLOB causes CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/causes causes/*.cpp)
+list(TRANSFORM causes REPLACE "\\.cpp$" "")
+list(JOIN causes ", " names)
+list(JOIN causes ", &" addresses)
+file(CONFIGURE OUTPUT generated/causes/all.hpp CONTENT "#pragma once
+namespace wiregap::causes {
+extern const Cause @names@;
+inline constexpr std::array every_cause{&@addresses@};
+}
+" @ONLY)
+
 # Modules link this too, and take only the few objects that they use. It has no global state.
 add_library(wiregap_core STATIC ${sources})
 group_by_folder(wiregap_core)
 # Highway includes this file into itself.
 set_source_files_properties(workload/collective/sums.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(wiregap_core PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(wiregap_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(wiregap_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MUSTACHE_INCLUDE_DIR})
 target_compile_definitions(wiregap_core PRIVATE WIREGAP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wiregap_core

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "diagnosis/reading.hpp"
-#include "diagnosis/rules/stalls.hpp"
-#include "diagnosis/sustained.hpp"
+#include "analysis/ladder.hpp"
+#include "evidence/measurements.hpp"
+#include "evidence/stalls.hpp"
+#include "model/thresholds.hpp"
 #include "scan/findings.hpp"
 
 namespace wiregap {
@@ -13,7 +14,7 @@ namespace {
 // `bench` explains nothing, but a gap to the ceiling is a measured loss. Of a sweep only the best size must
 // reach it. A ceiling is only a distant bound for GPUs, drives and latencies.
 bool bench_has_a_loss(const Record& record) {
-    const auto falls_short = [](const Measurement& m) {
+    const auto is_short = [](const Measurement& m) {
         const Plan& plan = m.plan;
         if (!m.ceiling || m.samples.empty() || plan.gpu || is_local(plan.workload) ||
             is_in_times(plan.workload))
@@ -23,19 +24,17 @@ bool bench_has_a_loss(const Record& record) {
         return *m.ceiling / most > counting_factor;
     };
     return stalls_of(record).of_path.factor() > counting_factor ||
-           (!record.measurements.empty() && std::ranges::all_of(record.measurements, falls_short));
+           (!record.measurements.empty() && std::ranges::all_of(record.measurements, is_short));
 }
 
 bool has_unexplained_loss(const Record& record) {
     if (record.scan) return has_open_loss(record);
     if (!record.diagnosis) return bench_has_a_loss(record);
     const Diagnosis& diagnosis = *record.diagnosis;
-    if (diagnosis.verdict != Verdict::healthy && uneven_workload(diagnosis, record) != nullptr) return true;
+    if (diagnosis.verdict != Verdict::healthy && uneven_workload(record) != nullptr) return true;
     // A text's ladder may start from a guess, and then has no cause.
     if (!diagnosis.plan && diagnosis.cause) return true;
-    return std::ranges::any_of(diagnosis.steps, [&](const Step& step) {
-        return diagnosis.plan && step.layer != Layer::accounting && counts(step);
-    });
+    return diagnosis.plan && std::ranges::any_of(diagnosis.steps, is_a_loss);
 }
 
 bool is_healthy(const Record& record) {

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/analyse.hpp"
 #include "backend/transports.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
-#include "diagnosis/explain.hpp"
-#include "diagnosis/rules/rule.hpp"
 #include "probe/probe.hpp"
 #include "readers/read.hpp"
 #include "render/comparison.hpp"
@@ -53,14 +52,15 @@ ExitCode inspect(const Inspection& inspection) {
         inspection.is_topo && inspection.files.empty() ? probe_this_host() : read_given(inspection);
     if (inspection.is_topo) {
         record.cluster.link_rate = inspection.link_rate;
-        apply_rules(record);
+        add_findings(record);
     } else if (record.scan || record.contrast) {
         if (record.scan) doubt_medians(record);
         if (inspection.link_rate || inspection.nodes || inspection.nics)
             record.notes.emplace_back(
                 "The record is shown as it was judged, so what is stated now changes nothing.");
     } else {
-        explain(record, {inspection.link_rate, inspection.nodes, inspection.nics});
+        add_stated(record, {inspection.link_rate, inspection.nodes, inspection.nics});
+        analyse(record);
     }
     deliver(files, record,
             inspection.is_topo ? render_topology

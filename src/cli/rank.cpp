@@ -7,19 +7,22 @@
 #include <cstdlib>
 #include <thread>
 
+#include "analysis/analyse.hpp"
 #include "backend/libraries/libraries.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
-#include "diagnosis/diagnose.hpp"
-#include "diagnosis/rules/rule.hpp"
 #include "expect/path.hpp"
 #include "experiment/bench.hpp"
+#include "experiment/diagnose.hpp"
 #include "job/control/crashes.hpp"
 #include "job/placement.hpp"
+#include "job/repeats.hpp"
 #include "job/worker.hpp"
 #include "plan/planner.hpp"
+#include "readers/known_variables.hpp"
+#include "readers/secrets.hpp"
 #include "scan/enrolment.hpp"
 #include "scan/scan.hpp"
 #include "workload/disk/test_file.hpp"
@@ -43,8 +46,21 @@ std::string launch_options(const Job& job, const Membership& self) {
     return fmt::format("{}", fmt::join(options, " "));
 }
 
+// The variables that tune the library under test, as NCCL_ALGO does NCCL, before wiregap sets any of its own.
+void add_library_settings(const Request& request, Record& record) {
+    const std::string prefix = request.library.value_or(request.transport.value_or("")) + '_';
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string_view setting = *entry, variable = setting.substr(0, setting.find('='));
+        if (variable.size() + 1 < setting.size() && lower_case(variable).starts_with(prefix) &&
+            is_known_setting(variable))
+            record.log.environment.emplace(variable, setting.substr(variable.size() + 1));
+    }
+    withhold_secrets(record);
+}
+
 Record new_record(const Job& job, const Membership& self) {
     Record record;
+    add_library_settings(job.request, record);
     record.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     record.request = terms_of(job.request);
     record.launch = launch_options(job, self);
@@ -110,6 +126,7 @@ void conduct_scan(const Request& request, const ScanRanks& job, Record& record, 
     const Clock::time_point began = Clock::now();
     list_ports(job, request, record);
     run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
+    add_findings(record);
 }
 
 void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
@@ -118,20 +135,20 @@ void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
     record.cluster = place_ranks(ask, job.request, record.notes, observer);
     if (is_disk(job.request.workload)) began = Clock::now();  // making a file is no part of the budget
     warn_of_loopback(job.request, record);
+    note_meaning(job.request, record);
+    observer.update(record);
     Coordinator coordinator(ask, record.cluster, began, job.request.strict);
     try {
         (job.request.command == Command::bench ? bench : diagnose)(job.request, coordinator, record,
                                                                    observer);
     } catch (const WrongData& error) {
-        record.diagnosis.reset();
-        record.findings.clear();
+        record.experiments.reset();
         record.measurements.push_back({.plan = error.plan, .verified = false});
         output.update(record);
         throw;
     }
     coordinator.close_all();
     coordinator.leave();
-    apply_rules(record);
 }
 
 // Rank 0 has a connection to every rank, and the usual soft limit is 1,024.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/analyse.hpp"
 #include "job/repeats.hpp"
 #include "job/stalls.hpp"
 #include "plan/local_plans.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr std::uint64_t repeats = 10;
 // Long enough to swallow the start and a shaper's burst.
-constexpr Seconds shortest_repeat{0.05};
+constexpr Seconds shortest_bench_repeat{0.05};
 
 // --iters are shared among as many repeats as can each keep the window full for most of their length.
 std::uint64_t repeats_for(std::uint64_t iters, const Plan& plan) {
@@ -46,7 +47,7 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
     // A load is one run, whose window never drains.
     const Seconds each = request.interval.value_or(
         plan.load ? duration
-                  : std::min(duration, std::max({duration / repeats, shortest_repeat,
+                  : std::min(duration, std::max({duration / repeats, shortest_bench_repeat,
                                                  2 * round_trips_in_a_repeat * trip})));
     const auto show = [&](const std::string& stage) {
         observer.progress(fmt::format("{}: {}", describe(plan), stage));
@@ -131,8 +132,6 @@ void bench(const Request& given, Runner& runner, Record& record, const Observer&
             plans.push_back(plan);
         }
     }
-    note_meaning(request, record);
-    observer.update(record);
 
     const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
     const Seconds duration = request.duration.value_or(
@@ -147,7 +146,7 @@ void bench(const Request& given, Runner& runner, Record& record, const Observer&
         measure(measurement, request, duration, trip, runner, observer);
         measurement.stalls = stalls_in(measurement, trip);
         record.measurements.push_back(std::move(measurement));
-        record.log = runner.log();
+        runner.add_log_to(record.log);
         observer.update(record);
     }
     if (plans.size() > 1 && variants.size() == 1 && !is_in_times(request.workload))
@@ -155,6 +154,7 @@ void bench(const Request& given, Runner& runner, Record& record, const Observer&
     for (const Measurement* best : best_of_each_phase(record.measurements))
         if (!request.chunks.empty())
             record.best_chunks[std::string(name(best->plan.moe.value().phase))] = best->plan.chunk;
+    add_findings(record);
 }
 
 }  // namespace wiregap

@@ -21,7 +21,10 @@ public:
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
     Trial try_out(const Plan& plan, Seconds patience) override;
     void close_all() override;
-    Log log() const override { return log_; }
+    const Cluster& cluster() const override { return cluster_; }
+    void add_log_to(Log& log) const override {
+        std::tie(log.nccl, log.signs) = std::tie(log_.nccl, log_.signs);
+    }
     // The last order.
     void leave() { tell({.verb = OrderKind::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }

@@ -29,8 +29,9 @@ public:
     // One operation. Unlike in a repeat, a failure here does not end the job.
     virtual Trial try_out(const Plan& plan, Seconds patience) = 0;
     virtual void close_all() = 0;
-    // What a library under test has logged so far.
-    virtual Log log() const { return {}; }
+    virtual const Cluster& cluster() const = 0;
+    // Adds what a library under test has logged so far.
+    virtual void add_log_to(Log& /*log*/) const {}
     // Since the command began.
     virtual Seconds elapsed() const = 0;
 };

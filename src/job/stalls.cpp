@@ -5,11 +5,10 @@
 #include <numeric>
 #include <set>
 
+#include "model/thresholds.hpp"
+
 namespace wiregap {
 namespace {
-
-// A pause is a stall when it is this many times as long as the traffic explains.
-constexpr double stall_over_normal = 2;
 
 Seconds longest_pause(const Sample& sample, std::optional<unsigned> rank = std::nullopt) {
     Seconds longest{};
@@ -77,8 +76,10 @@ std::vector<Stall> stalls_in(const Sample& sample, const Sample& usual, const Pl
         const Seconds in_usual = std::max({longest_pause(usual, rank), shortest_pause, round_trip}) *
                                  std::max(sample.bytes / usual.bytes, 1.0);
         const auto own = longest_wait_of_a_stream(sample, plan, rank, round_trip);
-        const bool is_certain = own && length >= stall_over_normal * std::max(*own, shortest_pause);
-        if (!is_certain && length < stall_over_normal * std::min(in_usual, expected + round_trip)) continue;
+        const bool is_certain =
+            own && length >= threshold::stall_over_normal * std::max(*own, shortest_pause);
+        if (!is_certain && length < threshold::stall_over_normal * std::min(in_usual, expected + round_trip))
+            continue;
         by_rank[rank].lengths.push_back(length);
         if (is_certain) by_rank[rank].certain += length - *own;
     }
@@ -97,7 +98,7 @@ std::vector<Stall> stalls_in(const Sample& sample, const Sample& usual, const Pl
     // traffic may take as long again to regain its speed.
     const Seconds lost =
         std::min(std::max(certain, std::min(sample.wall - expected, 2 * worst.total())), sample.wall * 0.999);
-    if (lost < stall_over_normal * shortest_pause) return stalls;
+    if (lost < threshold::stall_over_normal * shortest_pause) return stalls;
     for (const Seconds length : worst.lengths)
         add(lost * (length / worst.total()), {ranks.begin(), ranks.end()}, lost);
     return stalls;

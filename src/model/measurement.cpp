@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/thresholds.hpp"
+
 namespace wiregap {
 
 void Sample::add(const Sample& more) {
@@ -71,7 +73,9 @@ std::optional<ByteRate> Measurement::hidden_rate() const {
     if (samples.empty()) return std::nullopt;
     const ByteRate sustained = total().rate();
     const bool stalled = std::ranges::any_of(stalls, [](const Stall& one) { return one.sample.has_value(); });
-    return rate() / sustained > (stalled ? 1.01 : 1.10) ? std::optional(sustained) : std::nullopt;
+    return rate() / sustained > (stalled ? threshold::visible_difference : counting_factor)
+               ? std::optional(sustained)
+               : std::nullopt;
 }
 
 double Measurement::off_core_share() const {

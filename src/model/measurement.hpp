@@ -45,6 +45,8 @@ struct Sample {
     std::vector<Pause> pauses{};
     Seconds control_delay{};  // how late the orders around it were, if they take the path under test
 
+    Counters losses{};  // in a diagnosis, what the ports counted of packets and their loss in this sample
+
     ByteRate rate() const { return bytes / wall; }
     void add(const Sample& more);
 };

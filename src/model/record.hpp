@@ -9,6 +9,7 @@
 #include "base/strings.hpp"
 #include "model/cluster.hpp"
 #include "model/comparison.hpp"
+#include "model/experiments.hpp"
 #include "model/measurement.hpp"
 #include "model/report.hpp"
 #include "model/request.hpp"
@@ -32,6 +33,11 @@ constexpr auto names_of(Severity /*tag*/) { return std::array{"problem", "note"}
 enum class Basis { measured, derived };
 constexpr auto names_of(Basis /*tag*/) { return std::array{"measured", "derived"}; }
 
+// The parts of a path, as bits. A cause can explain a loss only in a part that it slows.
+namespace part {
+constexpr unsigned network = 1, gpu_to_nic = 2, gpu_to_gpu = 4, library = 8, any = 15;
+}
+
 struct Finding {
     std::string rule;
     Layer layer = Layer::setup;
@@ -40,9 +46,11 @@ struct Finding {
     std::string evidence;
     std::string remedy{};
     std::string command{};
+    Basis basis = Basis::measured;  // `derived` if it follows from a host's description, and not from any run
+    unsigned slows = 0;             // the parts that it slows, where those are fewer than its cause's
 };
 
-// A rule that found nothing, and why: what cleared it, or the evidence that it lacks.
+// A cause that was not found, and why: what cleared it, or the evidence that is missing.
 struct Remark {
     std::string rule;
     std::string words;
@@ -62,6 +70,7 @@ struct Step {
     double factor = 1;
     std::optional<Interval> interval{};  // none after a single repeat
     ByteRate rate{};                     // of the rung below
+    unsigned parts = 0;                  // of an unexplained step: where the loss may lie
 };
 
 struct Diagnosis {
@@ -102,7 +111,7 @@ struct Task {
 
 std::string program_version();
 
-// Everything that a run, a probe or a text gave. Rules and renderers read nothing else.
+// Everything that a run, a probe or a text gave. The analysis and the renderers read nothing else.
 struct Record {
     static constexpr int format = 1;
 
@@ -114,6 +123,7 @@ struct Record {
     std::vector<Task> tasks;              // what rank 0 is to each launcher above it, the innermost first
     Cluster cluster;
     std::vector<std::string> notes;  // choices and adjustments made on the user's behalf
+    std::optional<Experiments> experiments;
     std::vector<Measurement> measurements;
     std::vector<Report> reports;
     Log log;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.hpp"
+#include "model/thresholds.hpp"
 
 namespace wiregap {
 
@@ -31,17 +32,10 @@ Seconds StallTally::longest() const {
     return stalls.empty() ? Seconds{} : std::ranges::max_element(stalls, {}, &Stall::lost)->lost;
 }
 
-bool StallTally::is_costly() const {
-    // Half of the loss that counts elsewhere, since stalls that fall between two repeats go unseen.
-    constexpr double costly_factor = 1.05;
-    return factor() > costly_factor;
-}
+bool StallTally::is_costly() const { return factor() > threshold::costly_stalls; }
 
 bool StallTally::is_proven() const {
-    // A second is a retry timeout or a link that retrains, and no working path is silent for so long.
-    constexpr Seconds outage{0.9};
-    constexpr std::size_t recurring = 3;
-    return longest() >= outage || (stalls.size() >= recurring && is_costly());
+    return longest() >= threshold::outage || (stalls.size() >= threshold::recurring_stalls && is_costly());
 }
 
 std::string StallTally::describe() const {

@@ -127,6 +127,7 @@ void check_measurement(const Measurement& m, const Cluster& cluster) {
         require(sample.off_core_rank < cluster.ranks.size() && is_within(sample.off_core.count(), 0, 1e9),
                 "a sample has a time off its core that cannot be");
     check_plan(m.plan, cluster);
+    require(std::ranges::all_of(m.cpus, cpus_can_be), "a measurement has CPUs that cannot be");
     for (const Sample& sample : m.samples)
         require(sample.operations > 0 && sample.bytes.count > 0 && is_within(sample.wall.count(), 1e-10, 1e9),
                 "a sample is empty");
@@ -138,6 +139,39 @@ void check_measurement(const Measurement& m, const Cluster& cluster) {
     for (const PortUse& port : m.ports)
         require(port.rank < m.plan.ranks() && is_within(port.busy.value_or(Seconds{}).count(), 0, 1e9),
                 "a port's figures cannot be");
+}
+
+// The ladder relies on all this, which holds of every diagnosis that wiregap plans.
+void check_experiments(const Record& record) {
+    const Experiments& experiments = record.experiments.value();
+    const auto has = [&](RungKind kind) { return experiments.plan_of(kind) != nullptr; };
+    require(has(RungKind::tuned) && has(RungKind::one_pair) == has(RungKind::all_pairs) &&
+                std::ranges::adjacent_find(experiments.rungs, std::greater_equal(), &Rung::kind) ==
+                    experiments.rungs.end(),
+            "its experiments lack a rung, or are out of order");
+    const Plan& tuned = *experiments.plan_of(RungKind::tuned);
+    const RungKind top = experiments.rungs[0].kind;
+    require(is_local(tuned.workload) || is_in_times(tuned.workload) ? top == RungKind::tuned
+            : top == RungKind::peer_copy                            ? !has(RungKind::all_pairs)
+                                                                    : top == RungKind::one_pair,
+            "its experiments begin with the wrong rung");
+    for (const auto& [kind, plan] : experiments.rungs) {
+        check_plan(plan, record.cluster);
+        const bool is_between_gpus = kind == RungKind::peer_copy || kind == RungKind::all_peer_copies;
+        const bool all_have_gpus = plan.gpu && std::ranges::all_of(plan.gpu->numbers, &std::optional<unsigned>::has_value);
+        require(kind >= RungKind::tuned ? plan.workload == tuned.workload
+                : is_between_gpus
+                    ? all_have_gpus && is_stream(plan.workload)
+                    : top == RungKind::one_pair && (kind >= RungKind::all_to_all || is_stream(plan.workload)),
+                "a rung has a plan of the wrong kind");
+    }
+    for (const unsigned rank : experiments.slow_ends)
+        require(rank < record.cluster.ranks.size(), "a slow end is a rank that the job lacks");
+    for (const Measurement& m : record.measurements)
+        require(m.cpu_loads.size() == m.samples.size() &&
+                    (m.samples.empty() ||
+                     (m.cpus.size() == m.plan.ranks() && m.pair_times.size() == m.plan.pairs.size())),
+                "a measurement lacks the CPUs or the loads of its samples");
 }
 
 void check_row(const Row& row) {
@@ -197,6 +231,7 @@ void check_record(const Record& record) {
         std::ranges::for_each(report.rows, check_row);
         if (report.summary) check_row(*report.summary);
     }
+    if (record.experiments) check_experiments(record);
     if (!record.diagnosis) return;
     const Diagnosis& diagnosis = *record.diagnosis;
     if (diagnosis.plan) check_plan(*diagnosis.plan, cluster);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "diagnosis/reading.hpp"
+#include "analysis/ladder.hpp"
+#include "model/thresholds.hpp"
 #include "render/terminal.hpp"
 #include "render/wording.hpp"
 
@@ -77,7 +78,8 @@ static bool is_gain(const Step& step) { return step.factor < 0.995; }
 std::string remark_on(const Step& step, const Diagnosis& diagnosis) {
     if (step.layer == Layer::accounting) return "";
     if (counts(step)) return contains(diagnosis.summary, step.evidence) ? "◀ cause" : "◀ counts";
-    if (!step.interval || step.interval->high > 100 * step.interval->low) return "too few repeats";
+    if (!step.interval || step.interval->high > threshold::meaningless_interval * step.interval->low)
+        return "too few repeats";
     if (is_cleared(step)) return "";
     const auto [low, high] = *step.interval;
     return fmt::format("within noise: {:.2f} to {:.2f}", is_gain(step) ? 1 / high : low,
@@ -94,7 +96,10 @@ std::string factor_words(const Step& step, const Diagnosis& diagnosis) {
 }
 
 std::string render_ladder(const Diagnosis& diagnosis, Style style) {
-    return diagnosis.reference ? chart(diagnosis, *diagnosis.reference, style) + '\n' : "";
+    if (!diagnosis.reference) return "";
+    const std::string legend =
+        diagnosis.steps.empty() ? "" : style.dim("  " + std::string(ladder_legend)) + '\n';
+    return legend + chart(diagnosis, *diagnosis.reference, style) + '\n';
 }
 
 std::string render_verdict(const Diagnosis& diagnosis, Style style) {

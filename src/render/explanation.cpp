@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "diagnosis/evidence.hpp"
+#include "evidence/job.hpp"
 #include "render/terminal.hpp"
 #include "render/wording.hpp"
 

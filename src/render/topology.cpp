@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/evidence.hpp"
+#include "evidence/job.hpp"
 #include "model/fabric.hpp"
 #include "render/terminal.hpp"
 #include "render/wording.hpp"

@@ -13,6 +13,9 @@ namespace wiregap {
 // A table, whose first row is its head.
 using Rows = std::vector<std::vector<std::string>>;
 
+constexpr std::string_view ladder_legend =
+    "Each rung (line) of this ladder changes one thing, and its step is the factor which that costs.";
+
 std::string headline(const Record& record, const Diagnosis& diagnosis);
 std::string_view heading_of(const Step& step);
 std::string remark_on(const Step& step, const Diagnosis& diagnosis);

@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diagnosis/reading.hpp"
-#include "diagnosis/rules/rule.hpp"
-
 namespace wiregap {
 namespace {
 
@@ -38,10 +35,11 @@ std::vector<std::string> hosts_to_exclude(const Record& record, const Reach& rea
 void drop_pairs_that_stalls_explain(std::vector<Finding>& findings) {
     std::set<unsigned> stalling;
     for (const Finding& finding : findings)
-        if (finding.rule == "stalls" && finding.severity == Severity::problem && finding.ranks.size() == 1)
+        if (finding.rule == causes::stalls.id && finding.severity == Severity::problem &&
+            finding.ranks.size() == 1)
             stalling.insert(finding.ranks[0]);
     std::erase_if(findings, [&](const Finding& finding) {
-        return finding.rule == "unreachable-paths" && finding.ranks.size() == 2 &&
+        return finding.rule == causes::unreachable_paths.id && finding.ranks.size() == 2 &&
                stalling.contains(finding.ranks[0]) != stalling.contains(finding.ranks[1]);
     });
 }
@@ -128,18 +126,16 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
          {findings_of(record, speeds), stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
         record.findings.insert(record.findings.end(), more.begin(), more.end());
     if (const auto uneven = uneven_port_of(record);
-        uneven && std::ranges::count(record.findings, "stalls", &Finding::rule) == 0)
+        uneven && std::ranges::count(record.findings, causes::stalls.id, &Finding::rule) == 0)
         record.findings.push_back(*uneven);
     drop_pairs_that_stalls_explain(record.findings);
     std::ranges::stable_sort(record.findings, {}, &Finding::severity);
-    for (Finding& finding : record.findings)
-        if (finding.remedy.empty()) finding.remedy = find_rule(finding.rule)->fix;
     scan.usual = speeds.crowding ? std::max(speeds.together, speeds.alone) : speeds.together;
     scan.exclude = hosts_to_exclude(record, reach, speeds);
     const std::string doubts = doubts_of(record, reach, speeds) + doubt_about_time(record);
     // A loss that a CPU may have caused is only a note.
     const bool has_loose_end = std::ranges::any_of(record.findings, [](const Finding& finding) {
-        return (finding.rule == "slow-node-or-link" || finding.rule == "stalls") &&
+        return (finding.rule == causes::slow_node_or_link.id || finding.rule == causes::stalls.id) &&
                finding.severity == Severity::note;
     });
     scan.is_conclusive = speeds.together && doubts.empty() && !has_loose_end;
@@ -158,9 +154,10 @@ void doubt_medians(Record& record) {
 
 bool has_open_loss(const Record& record) {
     const Scan& scan = record.scan.value();
-    constexpr std::array losses{"slow-node-or-link", "shared-bottleneck", "link-rate-low", "stalls"};
-    if (std::ranges::find_first_of(record.findings, losses, {}, &Finding::rule) != record.findings.end())
-        return true;
+    const std::array losses{causes::slow_node_or_link.id, causes::shared_bottleneck.id,
+                            causes::link_rate_low.id, causes::stalls.id};
+    for (const Finding& finding : record.findings)
+        if (finding.basis == Basis::measured && std::ranges::count(losses, finding.rule) != 0) return true;
     if (scan.is_conclusive || !scan.usual) return false;
     std::map<Edge, ByteRate> best;
     for (const PairTest& test : scan.tests)

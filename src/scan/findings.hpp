@@ -1,5 +1,6 @@
 #pragma once
 
+#include "causes/steps.hpp"
 #include "scan/speeds.hpp"
 
 namespace wiregap {

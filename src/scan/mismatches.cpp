@@ -60,14 +60,11 @@ std::vector<Finding> mismatch_findings_of(const Cluster& cluster, const Scan& sc
             }
             odd.push_back(fmt::format("{} for {}", value, some_of(names)));
         }
-        findings.push_back(
-            {"mixed-or-mismatched-nics",
-             Layer::setup,
-             Severity::note,
-             {ranks.begin(), ranks.end()},
-             fmt::format("The {} {} {}.", what, is_tie ? "differs:" : "is mostly " + usual->first + ", but",
-                         fmt::join(odd, "; ")),
-             "Unless that is meant, make them alike: a job runs at the pace of its slowest port."});
+        findings.push_back(causes::mixed_or_mismatched_nics.finding(
+            Severity::note, {ranks.begin(), ranks.end()},
+            fmt::format("The {} {} {}.", what, is_tie ? "differs:" : "is mostly " + usual->first + ", but",
+                        fmt::join(odd, "; ")),
+            "Unless that is meant, make them alike: a job runs at the pace of its slowest port."));
     }
     return findings;
 }

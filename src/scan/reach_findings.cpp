@@ -11,8 +11,8 @@ constexpr std::size_t most_single_pairs = 8;
 
 Finding unreachable(Severity severity, std::vector<unsigned> ranks, std::string evidence,
                     std::string remedy = "", std::string command = "") {
-    return {"unreachable-paths", Layer::setup,      severity,          std::move(ranks),
-            std::move(evidence), std::move(remedy), std::move(command)};
+    return causes::unreachable_paths.finding(severity, std::move(ranks), std::move(evidence),
+                                             std::move(remedy), std::move(command));
 }
 
 std::string words_of(const PairTest* failed) { return failed->failure.value_or(""); }
@@ -23,14 +23,12 @@ void add_lost(const Record& record, std::vector<Finding>& findings) {
     if (has_lost_all_other_hosts(record)) {
         std::set<unsigned> ranks;
         for (const LostRank& lost : scan.lost) ranks.insert(lost.rank);
-        findings.push_back({"rank-lost",
-                            Layer::setup,
-                            Severity::problem,
-                            {ranks.begin(), ranks.end()},
-                            fmt::format("Rank 0 lost every other host, so the fault may be with its own, {}, "
-                                        "and none is excluded. First, {}.",
-                                        name_of(cluster, cluster.host_of(0)), scan.lost[0].why),
-                            "Check that host's network, or scan again with another host as rank 0."});
+        findings.push_back(causes::rank_lost.finding(
+            Severity::problem, {ranks.begin(), ranks.end()},
+            fmt::format("Rank 0 lost every other host, so the fault may be with its own, {}, "
+                        "and none is excluded. First, {}.",
+                        name_of(cluster, cluster.host_of(0)), scan.lost[0].why),
+            "Check that host's network, or scan again with another host as rank 0."));
         return;
     }
     std::map<unsigned, Finding> by_host;
@@ -38,11 +36,9 @@ void add_lost(const Record& record, std::vector<Finding>& findings) {
         const std::string& host = cluster.host_of(rank).name;
         by_host
             .try_emplace(cluster.ranks[rank].host,
-                         Finding{"rank-lost",
-                                 Layer::setup,
-                                 Severity::problem,
-                                 {},
-                                 fmt::format("{}, {}.", host.empty() ? "At the start" : "On " + host, why)})
+                         causes::rank_lost.finding(
+                             Severity::problem, {},
+                             fmt::format("{}, {}.", host.empty() ? "At the start" : "On " + host, why)))
             .first->second.ranks.push_back(rank);
     }
     for (auto& [host, finding] : by_host) {
@@ -125,12 +121,12 @@ void add_wrong_data(const Record& record, std::vector<Finding>& findings) {
     std::vector<unsigned> ports;
     ports.reserve(involved.size());
     for (const auto& [port, count] : involved) ports.push_back(port);
-    findings.push_back(
-        {"wrong-data", Layer::setup, Severity::problem, ranks_of(scan, ports),
-         fmt::format("Data arrived changed in {}{}, first from {}: {}.", counted(wrong.size(), "measurement"),
-                     ports.size() == 1 ? ", all with " + describe(record, ports) : "",
-                     describe(record, wrong[0]->ports), words_of(wrong[0])),
-         "", command_for(record, wrong[0]->ports)});
+    findings.push_back(causes::wrong_data.finding(
+        Severity::problem, ranks_of(scan, ports),
+        fmt::format("Data arrived changed in {}{}, first from {}: {}.", counted(wrong.size(), "measurement"),
+                    ports.size() == 1 ? ", all with " + describe(record, ports) : "",
+                    describe(record, wrong[0]->ports), words_of(wrong[0])),
+        "", command_for(record, wrong[0]->ports)));
 }
 
 }  // namespace

@@ -7,9 +7,6 @@
 namespace wiregap {
 namespace {
 
-// Of the ceiling. The usual pass marks for a single port are near 95%.
-constexpr double share_of_a_sound_cluster = 0.9;
-
 ByteRate middle_of(const std::vector<const PairTest*>& tests) { return {median(rates_of(tests))}; }
 
 bool is_bound_by_cpu(const std::vector<const PairTest*>& tests) {
@@ -20,26 +17,21 @@ std::string shortfall(ByteRate rate, ByteRate usual) {
     return fmt::format("{}, {:.0f}% below", text(rate), 100 * (1 - rate / usual));
 }
 
-// Near its own threshold of 10%, noise may keep a diagnosis from showing the loss.
 std::string check_of(const Record& record, Edge ports, ByteRate rate, ByteRate usual) {
-    return command_for(record, ports, usual / rate > 1.2 ? Command::diagnose : Command::bench);
+    return command_for(record, ports,
+                       usual / rate > threshold::loss_for_a_diagnosis ? Command::diagnose : Command::bench);
 }
 
 // A rate that a core may have set accuses no hardware.
-Finding loss_of_speed(const char* rule, std::vector<unsigned> ranks, std::string evidence, std::string remedy,
-                      std::string command, bool by_cpu) {
+Finding loss_of_speed(const Cause& cause, std::vector<unsigned> ranks, std::string evidence,
+                      std::string remedy, std::string command, bool by_cpu) {
     if (by_cpu) {
         evidence += " A CPU may have been the limit, not a link.";
         remedy =
             "Rule out a busy or slow CPU first: diagnose one pair, or scan with fewer ranks on a machine.";
     }
-    return {rule,
-            Layer::setup,
-            by_cpu ? Severity::note : Severity::problem,
-            std::move(ranks),
-            std::move(evidence),
-            std::move(remedy),
-            std::move(command)};
+    return cause.finding(by_cpu ? Severity::note : Severity::problem, std::move(ranks), std::move(evidence),
+                         std::move(remedy), std::move(command));
 }
 
 void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::vector<Finding>& findings) {
@@ -63,7 +55,7 @@ void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::
         }
         const Suspect& first = *by_side[Side{culprit.ports[0], culprit.sends}.number()];
         findings.push_back(loss_of_speed(
-            "slow-node-or-link", ranks_of(record.scan.value(), culprit.ports),
+            causes::slow_node_or_link, ranks_of(record.scan.value(), culprit.ports),
             fmt::format("{}{} {} the {} of a good pair. It was slow in the survey, with {}, and again alone "
                         "with good ones, {} times, which gave these rates.",
                         culprit.ports.size() == 1 ? "" : "Each of ", describe(record, culprit.ports),
@@ -86,7 +78,7 @@ void add_pairs(const Record& record, const Speeds& speeds, ByteRate alone, std::
         };
         const bool is_route = std::ranges::all_of(sides_of(suspect.next), is_fast_elsewhere);
         findings.push_back(loss_of_speed(
-            "slow-node-or-link", ranks_of(scan, {suspect.next.from, suspect.next.to}),
+            causes::slow_node_or_link, ranks_of(scan, {suspect.next.from, suspect.next.to}),
             fmt::format(
                 "One pair, {}, moves {} the {} of a good pair, also when alone. {}",
                 describe(record, suspect.next), shortfall(middle_of(suspect.trials), alone), text(alone),
@@ -114,7 +106,7 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
             fmt::format("{}:{}", scan.ports[test.ports.from].rank, scan.ports[test.ports.to].rank));
     }
     return loss_of_speed(
-        "shared-bottleneck", {},
+        causes::shared_bottleneck, {},
         fmt::format("Pairs are fast alone and slow together, as behind a shared uplink. From {}, the rate is "
                     "{} alone and {} among {} pairs, each "
                     "measured twice. The slow pairs of ranks there were {}.",
@@ -147,20 +139,17 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
     const std::string words =
         fmt::format("a good pair reaches {}, which is {:.0f}% of the {} that its path allows.", text(rate),
                     100 * share, text(rate / share));
-    if (share > 1.03)
-        findings.push_back({"above-ceiling",
-                            Layer::accounting,
-                            Severity::note,
-                            {},
-                            "In short samples " + words,
-                            "Check --link-rate. A shaper lets the start of each sample pass unslowed; a "
-                            "larger --budget makes the samples longer."});
-    if (share >= share_of_a_sound_cluster) return;
+    if (share > ceiling_tolerance)
+        findings.push_back(causes::above_ceiling.finding(
+            Severity::note, {}, "In short samples " + words,
+            "Check --link-rate. A shaper lets the start of each sample pass unslowed; a "
+            "larger --budget makes the samples longer."));
+    if (share * counting_factor >= 1) return;
     // One tcp stream seldom fills a fast port.
     const bool by_cpu =
         is_bound_by_cpu(all) || (record.cluster.transport == "tcp" && !record.cluster.link_rate);
     findings.push_back(
-        loss_of_speed("link-rate-low", {}, "The cluster is slow everywhere: " + words,
+        loss_of_speed(causes::link_rate_low, {}, "The cluster is slow everywhere: " + words,
                       "No one host is to blame. Diagnose one pair to find what they all have in common.",
                       check_of(record, test->ports, rate, rate / share), by_cpu));
 }

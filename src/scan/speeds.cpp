@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/thresholds.hpp"
+
 namespace wiregap {
 namespace {
 
-// Half the smallest loss that a scan should find.
-constexpr double least_loss = 0.05;
-// Of standard deviations: to be measured again, and to be named.
-constexpr double sigmas_to_suspect = 2, sigmas_to_convict = 4;
-constexpr double crowded_share = 0.9;
 constexpr std::size_t most_trials = 2 * trials_to_convict;
 constexpr std::size_t most_replays = 4;
 constexpr std::size_t trials_a_round = 64, trials_a_control = 8;
@@ -34,7 +31,7 @@ double spread_inside(const std::vector<const PairTest*>& tests) {
     return ranges.empty() ? 0 : median(ranges) / 1.59;
 }
 
-double line_for(double spread) { return std::min(1 - least_loss, std::exp(-spread)); }
+double line_for(double spread) { return std::min(1 - threshold::least_scan_loss, std::exp(-spread)); }
 double best_of(const std::vector<const PairTest*>& tests) { return std::ranges::max(rates_of(tests)); }
 
 class SpeedJudge {
@@ -63,9 +60,9 @@ public:
         speeds_.together = ByteRate{upper_quartile(rates_)};
         if (!has_links_) return std::move(speeds_);
         const double spread = spread_inside(survey_);
-        slow_ = speeds_.together->bytes_per_s * line_for(sigmas_to_suspect * spread);
+        slow_ = speeds_.together->bytes_per_s * line_for(threshold::sigmas_to_suspect * spread);
         if (!controls_.empty()) speeds_.alone = ByteRate{median(rates_of(controls_))};
-        speeds_.line = line_for(sigmas_to_convict *
+        speeds_.line = line_for(threshold::sigmas_to_convict *
                                 (controls_.empty()
                                      ? spread
                                      : std::max(spread_inside(controls_), spread_of(rates_of(controls_)))));
@@ -86,10 +83,10 @@ private:
             rates.empty() || !speeds_.alone ? 0 : std::ranges::max(rates) / speeds_.alone->bytes_per_s;
         const bool is_proven =
             std::min(rates.size(), controls_.size()) >= trials_to_convict && share < speeds_.line;
-        suspect.standing = share >= 1 - least_loss                ? Standing::cleared
-                           : is_proven                            ? Standing::guilty
-                           : suspect.trials.size() >= most_trials ? Standing::doubtful
-                                                                  : Standing::open;
+        suspect.standing = share >= 1 - threshold::least_scan_loss ? Standing::cleared
+                           : is_proven                             ? Standing::guilty
+                           : suspect.trials.size() >= most_trials  ? Standing::doubtful
+                                                                   : Standing::open;
     }
 
     void suspect_sides() {
@@ -170,7 +167,7 @@ private:
     // Of the pairs that were faster alone, the one that is nearest to a proof, and then the one that lost
     // most.
     void suspect_crowding() {
-        const double line = std::min(crowded_share, speeds_.line);
+        const double line = std::min(1 / counting_factor, speeds_.line);
         std::tuple<bool, std::size_t, double> strongest;
         for (const auto& [edge, alone] : alone_) {
             const auto& own = by_side_[Side{edge.from, true}.number()];

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "diagnosis/reading.hpp"
-#include "diagnosis/rules/stalls.hpp"
 #include "scan/findings.hpp"
 
 namespace wiregap {
@@ -137,7 +135,8 @@ private:
         StallTally others{{}, all.moving};
         for (const unsigned partner : partners)
             if (partner != worst) add(others, {with(partner).stalls});
-        return all.is_proven() && (others.is_proven() || others.lost() >= all.lost() / 3);
+        return all.is_proven() &&
+               (others.is_proven() || others.lost() >= all.lost() * threshold::share_with_other_partners);
     }
 
     std::optional<unsigned> port_in_most_stalls() const {
@@ -159,13 +158,8 @@ private:
                                    describe(record_, std::vector{port}), counted(partners.size(), "partner"),
                                    tally.describe(), proof.empty() ? "" : " ", proof);
         const unsigned partner = partners.empty() ? (port == 0 ? 1 : 0) : partners.front();
-        findings_.push_back({"stalls",
-                             Layer::setup,
-                             Severity::problem,
-                             {scan_.ports[port].rank},
-                             evidence,
-                             "",
-                             command_for(record_, {port, partner})});
+        findings_.push_back(causes::stalls.finding(Severity::problem, {scan_.ports[port].rank}, evidence, "",
+                                                   command_for(record_, {port, partner})));
         accused_.insert(port);
         std::erase_if(of_pairs_, [&](const auto& entry) {
             return entry.first.first == port || entry.first.second == port;
@@ -193,17 +187,17 @@ private:
         const std::string between = fmt::format("{} and {}", describe(record_, std::vector{worst->first}),
                                                 describe(record_, std::vector{worst->second}));
         const bool is_one_pair = ports.size() == 2;
-        findings_.push_back(
-            {"stalls", Layer::setup, is_proven ? Severity::problem : Severity::note,
-             is_one_pair ? ranks_of(scan_, ports) : std::vector<unsigned>(),
-             is_one_pair
-                 ? fmt::format("The traffic between {} stopped while both ranks were running: {}. No other "
-                               "pair shows which of the two is at fault.",
-                               between, all.describe())
-                 : fmt::format("The traffic of {} pairs stopped while their ranks were running, and no one "
-                               "port explains it: {}. The worst pair is {}.",
-                               ports.size() / 2, all.describe(), between),
-             "", command_for(record_, {worst->first, worst->second})});
+        findings_.push_back(causes::stalls.finding(
+            is_proven ? Severity::problem : Severity::note,
+            is_one_pair ? ranks_of(scan_, ports) : std::vector<unsigned>(),
+            is_one_pair
+                ? fmt::format("The traffic between {} stopped while both ranks were running: {}. No other "
+                              "pair shows which of the two is at fault.",
+                              between, all.describe())
+                : fmt::format("The traffic of {} pairs stopped while their ranks were running, and no one "
+                              "port explains it: {}. The worst pair is {}.",
+                              ports.size() / 2, all.describe(), between),
+            "", command_for(record_, {worst->first, worst->second})));
     }
 
     void add_hosts() {
@@ -211,9 +205,9 @@ private:
             for (unsigned port = 0; port < scan_.ports.size(); ++port)
                 if (scan_.ports[port].rank == rank) tally.moving += moving_[port];
             if (tally.factor() <= counting_factor) continue;
-            const Step step = host_stalls_step(record_.cluster, tally);
+            const Step step = causes::host_stalls_step(record_.cluster, tally);
             findings_.push_back(
-                {"stalls", Layer::setup, Severity::note, step.ranks, step.evidence, step.remedy});
+                causes::stalls.finding(Severity::note, step.ranks, step.evidence, step.remedy));
         }
     }
 
@@ -255,16 +249,13 @@ std::optional<Finding> uneven_port_of(const Record& record) {
     if (worst == times.end() || factor(*worst) <= counting_factor || !crosses_links(record.cluster, scan))
         return std::nullopt;
     const auto port = static_cast<unsigned>(worst - times.begin());
-    return Finding{
-        "stalls",
-        Layer::setup,
-        Severity::note,
-        {scan.ports[port].rank},
+    return causes::stalls.finding(
+        Severity::note, {scan.ports[port].rank},
         fmt::format("Some samples of {} were far slower than the others: all its bytes over all its time "
                     "are {:.0f}% below its medians.",
                     describe(record, std::vector{port}), 100 * (1 - 1 / factor(*worst))),
         "Diagnose that port, which shows whether its traffic stops.",
-        command_for(record, {port, port == 0 ? 1U : 0U})};
+        command_for(record, {port, port == 0 ? 1U : 0U}));
 }
 
 }  // namespace wiregap

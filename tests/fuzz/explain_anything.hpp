@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/explain.hpp"
+#include "analysis/analyse.hpp"
 #include "readers/read.hpp"
 #include "render/terminal.hpp"
 
@@ -17,8 +17,9 @@ inline std::string explain_anything(const std::string& bytes) {
         return printable(error.what());
     }
     const bool was_text = record.cluster.ranks.empty() && !contains(bytes, "format");
-    explain(record, {bytes.size() % 2 == 0 ? std::optional(BitRate{100e9}) : std::nullopt,
+    add_stated(record, {bytes.size() % 2 == 0 ? std::optional(BitRate{100e9}) : std::nullopt,
                      bytes.size() % 3 == 0 ? std::optional(2U) : std::nullopt});
+    analyse(record);
     const std::string saved = to_json_text(record);
     if (was_text) read_inputs({{"saved", saved}});
     return render_explanation(record, {});

@@ -1,6 +1,6 @@
 #include "job/control/launchers.hpp"
 
-#include "diagnosis/rules/rule.hpp"
+#include "analysis/catalogue.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
 
@@ -83,7 +83,7 @@ TEST(Launchers, SeveralJobsAreCalledOutAndOneIsNot) {
         record.cluster = roce_cluster(1, 1, 2);
         for (const Launch& launch : launches_in(variables)) record.tasks.push_back(launch);
         if (follows) record.launcher = record.tasks.at(0).launcher;
-        const Ruling result = ruling_of(*find_rule("not-one-job"), record);
+        const Result result = check(*find_cause("not-one-job"), record);
         const auto* finding = std::get_if<Finding>(&result);
         return finding != nullptr ? std::string(name(finding->severity)) : "quiet";
     };

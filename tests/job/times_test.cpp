@@ -1,6 +1,6 @@
 #include "job/times.hpp"
 
-#include "diagnosis/rules/rule.hpp"
+#include "analysis/catalogue.hpp"
 #include "job/repeats.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
@@ -41,7 +41,7 @@ protected:
         Record record;
         record.cluster = cluster;
         record.measurements = {measurement};
-        const Ruling ruling = ruling_of(*find_rule("rank-skew"), record);
+        const Result ruling = check(*find_cause("rank-skew"), record);
         return std::holds_alternative<Finding>(ruling) ? std::get<Finding>(ruling).ranks
                                                        : std::vector<unsigned>();
     }

@@ -1,4 +1,4 @@
-#include "diagnosis/evidence.hpp"
+#include "evidence/job.hpp"
 #include "support/expect.hpp"
 #include "support/texts.hpp"
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <random>
 
-#include "diagnosis/diagnose.hpp"
-#include "diagnosis/rules/rule.hpp"
+#include "analysis/catalogue.hpp"
 #include "experiment/bench.hpp"
+#include "experiment/diagnose.hpp"
 #include "support/requests.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"
@@ -61,6 +61,7 @@ public:
         return repeat;
     }
     Trial try_out(const Plan& /*plan*/, Seconds /*patience*/) override { return {}; }
+    const Cluster& cluster() const override { return cluster_; }
     void close_all() override {}
     Seconds elapsed() const override { return now_; }
 
@@ -119,7 +120,6 @@ inline Simulated simulate(const std::string& line, const Cluster& cluster, const
     record.launch = "--ranks " + std::to_string(cluster.ranks.size());
     Simulation simulation(record.cluster, truth, seed);
     (request.command == Command::bench ? bench : diagnose)(request, simulation, record, {});
-    apply_rules(record);
     return {record, simulation.elapsed()};
 }
 

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "diagnosis/explain.hpp"
+#include "analysis/analyse.hpp"
 #include "readers/read.hpp"
 
 namespace wiregap {
@@ -34,7 +34,8 @@ inline std::string with(std::string text, const std::string& old, const std::str
 inline Record explained(const std::string& text, std::optional<double> gigabits = {},
                         std::optional<unsigned> nodes = {}) {
     Record record = read_inputs({{"text", text}});
-    explain(record, {gigabits ? std::optional(BitRate{*gigabits * 1e9}) : std::nullopt, nodes});
+    add_stated(record, {gigabits ? std::optional(BitRate{*gigabits * 1e9}) : std::nullopt, nodes});
+    analyse(record);
     return record;
 }
 

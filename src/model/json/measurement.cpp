@@ -22,9 +22,13 @@ void from_json(const Json& json, Stall& stall) { stall_keys(stall, ReadKey{json}
 void to_json(Json& json, const Sample& sample) {
     sample_keys(sample, WriteKey{json});
     json["bytes_per_s"] = sample.operations == 0 ? Json() : Json(sample.rate());
+    if (!sample.losses.empty()) json["losses"] = sample.losses;
 }
 
-void from_json(const Json& json, Sample& sample) { sample_keys(sample, ReadKey{json}); }
+void from_json(const Json& json, Sample& sample) {
+    sample_keys(sample, ReadKey{json});
+    ReadKey{json}("losses", sample.losses);
+}
 
 namespace {
 

@@ -7,7 +7,8 @@
 
 namespace wiregap {
 
-WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command)
+WIREGAP_JSON(Finding, rule, layer, severity, ranks, evidence, remedy, command, basis)
+WIREGAP_JSON(Rung, kind, plan)
 WIREGAP_JSON(Remark, rule, words)
 WIREGAP_JSON(Task, launcher, rank, world, on_this_host)
 
@@ -33,13 +34,26 @@ static void keys_of(const Diagnosis* /*tag*/, auto& value, auto key) {
     WIREGAP_MEMBERS(steps, plan)
 }
 
-template <class T>
-requires std::same_as<T, Sweep> || std::same_as<T, Step> || std::same_as<T, Diagnosis>
-void to_json(Json& json, const T& value) { keys_of(&value, value, WriteKey{json}); }
+static void keys_of(const Experiments* /*tag*/, auto& value, auto key) {
+    WIREGAP_MEMBERS(rounds, slow_ends)
+    key("start_cost_seconds", value.start_cost);
+    key("budget_needed_seconds", value.budget_needed);
+    WIREGAP_MEMBERS(rungs)
+}
 
 template <class T>
-requires std::same_as<T, Sweep> || std::same_as<T, Step> || std::same_as<T, Diagnosis>
-void from_json(const Json& json, T& value) { keys_of(&value, value, ReadKey{json}); }
+concept HasKeys = std::same_as<T, Sweep> || std::same_as<T, Step> || std::same_as<T, Diagnosis> ||
+    std::same_as<T, Experiments>;
+
+template <HasKeys T>
+void to_json(Json& json, const T& value) {
+    keys_of(&value, value, WriteKey{json});
+}
+
+template <HasKeys T>
+void from_json(const Json& json, T& value) {
+    keys_of(&value, value, ReadKey{json});
+}
 
 static void row_keys(auto& value, auto key, auto time) {
     WIREGAP_MEMBERS(bytes, label)
@@ -96,7 +110,8 @@ static void record_keys(auto& value, auto key) {
     key("varied_environment", value.log.varied);
     key("signs", value.log.signs);
     key("nccl", value.log.nccl);
-    WIREGAP_MEMBERS(notes, reports, sweep, best_chunks, findings, ruled_out, unknown, diagnosis, scan, error)
+    WIREGAP_MEMBERS(notes, reports, sweep, best_chunks, findings, ruled_out, unknown, diagnosis, scan,
+                    experiments, error)
 }
 
 std::string program_version() { return WIREGAP_VERSION; }

@@ -49,6 +49,7 @@ public:
         texts(record.launch, record.notes, record.error, record.cluster.why_staged,
               record.cluster.why_staged_in_node);
         for (Measurement& measurement : record.measurements) visit(measurement);
+        if (record.experiments) visit(*record.experiments);
         for (Report& report : record.reports) visit(report);
         visit(record.log);
         for (Finding& finding : record.findings) texts(finding.evidence, finding.remedy, finding.command);
@@ -112,6 +113,7 @@ private:
         texts(m.command, m.role);
         for (PortCounters& counters : m.counters) devices(counters.device);
         for (PortUse& port : m.ports) devices(port.device);
+        for (LinkDowns& port : m.link_downs) devices(port.device);
         if (m.route) texts(m.route->summary, m.route->lanes);
     }
 
@@ -129,6 +131,10 @@ private:
         for (auto& [name, host] : log.nccl->hosts) texts(host.devices);
     }
 
+    void visit(Experiments& experiments) {
+        for (Rung& rung : experiments.rungs) devices(rung.plan.devices, rung.plan.more_rails);
+    }
+
     void visit(Diagnosis& diagnosis) {
         texts(diagnosis.summary, diagnosis.remedy, diagnosis.command, diagnosis.reference_label);
         if (diagnosis.plan) devices(diagnosis.plan->devices, diagnosis.plan->more_rails);
@@ -141,7 +147,10 @@ private:
         for (ScanPort& port : scan.ports) devices(port.device);
         for (ScanPort& port : scan.down) devices(port.device);
         for (LostRank& lost : scan.lost) texts(lost.why);
-        for (PairTest& test : scan.tests) texts(test.failure);
+        for (PairTest& test : scan.tests) {
+            texts(test.failure);
+            for (LinkDowns& port : test.link_downs) devices(port.device);
+        }
     }
 
     void visit(RecordComparison& contrast) {

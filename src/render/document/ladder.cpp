@@ -1,9 +1,10 @@
+#include "analysis/ladder.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "diagnosis/evidence.hpp"
-#include "diagnosis/reading.hpp"
+#include "evidence/job.hpp"
 #include "render/document/sections.hpp"
 
 namespace wiregap::document {
@@ -50,10 +51,10 @@ Blocks ladder_blocks(const Record& record) {
     }
     bars.axis = diagnosis.is_in_times() ? time_axis(longest) : rate_axis(longest);
     const Report* subject = diagnosis.plan ? nullptr : subject_of(record);
-    return {bars,
-            Caption{(subject != nullptr ? subject->workload + " by " + subject->source + ". " : "") +
-                    "Each rung differs from the one above in one thing. A step counts when its whole 95% "
-                    "interval lies above 1.10. Nobody can fix accounting."}};
+    return {bars, Caption{(subject != nullptr ? subject->workload + " by " + subject->source + ". " : "") +
+                          std::string(ladder_legend) +
+                          " A step counts when its whole 95% interval lies above 1.10. Accounting is what "
+                          "the machine loses by design."}};
 }
 
 Blocks step_blocks(const Record& record) {

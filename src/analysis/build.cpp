@@ -1,0 +1,99 @@
+#include "analysis/steps.hpp"
+#include "expect/formulas.hpp"
+
+namespace wiregap {
+namespace {
+
+bool start_at_ceiling(Ladder& ladder, const Measurement& m) {
+    if (m.ceiling && is_local(m.plan.workload))
+        return ladder.lacks("A link's rate is only a bound here, and bench runs no experiments.");
+    if (!m.ceiling || is_in_times(m.plan.workload))
+        return ladder.lacks("This run has no ceiling to be held to, and bench runs no experiments.");
+    ladder.start(m.plan.moe ? "the ceiling of " + describe(m.plan) : "the ceiling at " + text(m.plan.size),
+                 *m.ceiling);
+    return true;
+}
+
+unsigned parts_used_by(const Measurement& m) {
+    const auto took = [&](DataPath path) { return m.paths.contains(path); };
+    return part::network | (m.plan.library ? part::library : 0) |
+           (took(DataPath::peer) || took(DataPath::staged_in_node) ? part::gpu_to_gpu : 0) |
+           (took(DataPath::dma_buf) || took(DataPath::peermem) || took(DataPath::gpudirect) ? part::gpu_to_nic
+                                                                                            : 0);
+}
+
+// To the workload's own figure, where no experiments lead there.
+Step rest_to(ByteRate achieved, const Ladder& ladder, unsigned parts) {
+    if (achieved / ladder.rate() > ceiling_tolerance)
+        return causes::above_ceiling.step("above that", "The figure is higher than the rung above");
+    Step step = causes::unexplained.step("the rest", "No experiment accounts for the rest");
+    step.parts = parts;
+    return step;
+}
+
+}  // namespace
+
+void add_port_steps(Ladder& ladder, const Cluster& cluster, const Path& path, BitRate rating,
+                    ByteRate carried, const std::string& where) {
+    ladder.start(fmt::format("{} {}", text(rating), cluster.link_rate ? "link, as stated" : "port"),
+                 in_bytes(rating));
+    const double best = packet_efficiency(path.framing, path.best_mtu);
+    ladder.derive(causes::packet_headers.step("headers",
+                                              fmt::format("Headers take {}% of the link at the best MTU, {}.",
+                                                          significant(100 * (1 - best)), path.best_mtu)),
+                  ladder.rate() * best);
+
+    const auto limit_to = [&](Step step, ByteRate limit) {
+        if (limit < ladder.rate() && carried / limit <= ceiling_tolerance)
+            ladder.derive(std::move(step), limit);
+    };
+    if (path.reported)
+        limit_to(causes::slow_port(*path.reported, rating, cluster.link_rate.has_value(), where),
+                 in_bytes(*path.reported) * best);
+    limit_to(causes::small_mtu(path), ladder.rate() * (packet_efficiency(path.framing, path.mtu) / best));
+    if (path.narrowest) limit_to(causes::narrow_pcie(*path.narrowest), pcie_payload_rate(*path.narrowest));
+}
+
+Ladder ladder_of(const Record& record) {
+    Ladder ladder;
+    Diagnosis& diagnosis = ladder.diagnosis;
+    const Plan* diagnosed = diagnosed_plan(record);
+    if (diagnosed != nullptr && !record.experiments) {
+        diagnosis = record.diagnosis.value();
+        return ladder;
+    }
+
+    const bool has_stalls =
+        std::ranges::any_of(record.measurements, [](const Measurement& m) { return !m.stalls.empty(); });
+    const bool has_steady_loss = has_stalls && loses_steadily(record.measurements.front(), record.cluster);
+    std::optional<Record> between_stalls;
+    if (has_stalls && !has_steady_loss)
+        for (Measurement& measurement : between_stalls.emplace(record).measurements)
+            measurement = without_stalls(measurement);
+    const Record& steady = between_stalls ? *between_stalls : record;
+
+    const Measurement* workload =
+        diagnosed != nullptr ? find_measurement(steady, *diagnosed) : fastest_measurement(steady);
+    if (const auto& experiments = steady.experiments) {
+        diagnosis.plan = experiments->rungs.back().plan;
+        if (add_measured_steps(ladder, steady, *experiments)) diagnosis.achieved = ladder.rate();
+    } else if (const Report* subject = subject_of(record)) {
+        if (add_expected_steps(ladder, record, *subject))
+            ladder.measure(rest_to(rate_of(*subject), ladder, part::any), rate_of(*subject));
+        diagnosis.achieved = rate_of(*subject);
+    } else if (workload != nullptr) {
+        if (start_at_ceiling(ladder, *workload))
+            ladder.measure(rest_to(workload->rate(), ladder, parts_used_by(*workload)), *workload);
+        diagnosis.achieved = workload->rate();
+    }
+    if (workload != nullptr && diagnosis.achieved) add_slow_repeats_step(diagnosis, *workload);
+    (has_steady_loss ? charge_stalls_to_loss : add_stall_steps)(diagnosis, record);
+
+    diagnosis.possible = diagnosis.reference;
+    for (const Step& step : diagnosis.steps)
+        if (diagnosis.possible && step.layer == Layer::accounting)
+            diagnosis.possible = *diagnosis.possible / step.factor;
+    return ladder;
+}
+
+}  // namespace wiregap

@@ -1,0 +1,47 @@
+#include "analysis/catalogue.hpp"
+
+#include <algorithm>
+
+namespace wiregap {
+
+const std::vector<const Cause*>& catalogue() {
+    static const std::vector<const Cause*> sorted = [] {
+        std::vector<const Cause*> all(causes::every_cause.begin(), causes::every_cause.end());
+        std::ranges::sort(all, {},
+                          [](const Cause* cause) { return std::pair(cause->commonness, cause->id); });
+        return all;
+    }();
+    return sorted;
+}
+
+const Cause* find_cause(std::string_view id) {
+    const auto found = std::ranges::find(catalogue(), id, &Cause::id);
+    return found == catalogue().end() ? nullptr : *found;
+}
+
+Result check(const Cause& cause, const Record& record) {
+    Result result = cause.check != nullptr ? cause.check(record) : Unknown{};
+    if (auto* finding = std::get_if<Finding>(&result)) {
+        finding->rule = cause.id;
+        finding->layer = cause.layer;
+        if (finding->remedy.empty()) finding->remedy = cause.fix;
+        if (finding->slows == 0) finding->slows = cause.slows;
+    }
+    return result;
+}
+
+Change change_to(const Rung& rung, const Experiments& experiments, const Cluster& cluster,
+                 const Measurement* measured) {
+    return {rung.kind, std::prev(&rung)->plan, rung.plan, experiments.rungs.back().plan, cluster, measured};
+}
+
+// A library's overhead is what remains when no more exact cause fits.
+Step step_for(const Change& change) {
+    for (const Cause* cause : catalogue())
+        if (cause != &causes::library_overhead && cause->explain != nullptr)
+            if (auto step = cause->explain(change)) return std::move(*step);
+    return causes::library_overhead.explain(change).value_or(
+        causes::unexplained.step(std::string(name(change.what)), "With this choice the rate is"));
+}
+
+}  // namespace wiregap

@@ -1,0 +1,231 @@
+// The steps to and between GPUs. An experiment gives the factor. The path that the bytes took and the host's
+// PCIe tree name its cause, and without such evidence it is unexplained.
+#include "analysis/steps.hpp"
+#include "backend/libraries/libraries.hpp"
+#include "evidence/ports.hpp"
+#include "expect/formulas.hpp"
+#include "expect/gpu.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap {
+namespace {
+
+// The checks of the host may yet explain it.
+Step unexplained_in(unsigned parts, std::string label, std::string evidence,
+                    std::vector<unsigned> ranks = {}) {
+    Step step = causes::unexplained.step(
+        std::move(label), std::move(evidence),
+        "Try another GPU or slot, and run wiregap topo as root, which can read ACS and the IOMMU.",
+        std::move(ranks));
+    step.parts = parts;
+    return step;
+}
+
+// What both of its ends could do. A slot of an older generation is no fault.
+PcieLink at_its_best(const Host& host, PcieLink link) {
+    const PciDevice* device = find_pci(host, link.address);
+    const PciDevice* slot = device != nullptr ? find_pci(host, device->parent) : nullptr;
+    if (slot != nullptr && slot->slot_gigatransfers)
+        link.gigatransfers =
+            std::max(link.gigatransfers, std::min(link.max_gigatransfers, *slot->slot_gigatransfers));
+    link.width = std::max(link.width, link.max_width);
+    return link;
+}
+
+struct Ends {
+    unsigned rank;
+    const Gpu* from;
+    const Gpu* to;  // null for host memory
+};
+
+Ends ends_of(const Cluster& cluster, const Plan& plan) {
+    const auto gpu = [&](unsigned rank) { return &cluster.gpu(rank, plan.gpu_of(rank).value()); };
+    if (!plan.copy) return {plan.pairs[0].from, gpu(plan.pairs[0].from), gpu(plan.pairs[0].to)};
+    unsigned rank = 0;
+    while (!plan.gpu_of(rank)) ++rank;
+    if (touches_host(plan.copy->kind)) return {rank, gpu(rank), nullptr};
+    return {rank, gpu(rank),
+            plan.copy->kind == CopyKind::peer ? &cluster.gpu(rank, plan.copy->peer) : gpu(rank)};
+}
+
+Step copy_step(const Cluster& cluster, const Measurement& m, Ends ends, bool is_usual) {
+    const auto [rank, from, to] = ends;
+    const std::string label = to == nullptr ? "a pinned copy" : to == from ? "a copy" : "a peer copy";
+    if (is_usual)
+        return causes::link_overhead.step(label, "A copy gets as much as such hardware gives in practice");
+    if (to == nullptr || to == from) return unexplained_in(0, label, "A large copy moves this much");
+    const std::string pair = fmt::format("{} and {}", from->name, to->name);
+    if (m.paths.contains(DataPath::staged_in_node))
+        return causes::gpu_p2p_unavailable.step(
+            "no peer access",
+            fmt::format("{} cannot reach each other{}, so a copy goes through host memory", pair,
+                        cluster.why_staged_in_node ? " (" + *cluster.why_staged_in_node + ')' : ""));
+    const auto distance = nvlink_rate(*from, *to) ? std::nullopt : from->distance_to(to->name);
+    if (distance && !avoids_cpu(*distance))
+        return causes::p2p_through_cpu.step(
+            label, fmt::format("{} are {} apart, so the CPU forwards their copies", pair, name(*distance)));
+    return unexplained_in(distance ? part::gpu_to_gpu : 0, label,
+                          "A large copy between " + pair + " moves this much", {rank});
+}
+
+std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, unsigned rank, ByteRate rate) {
+    const auto number = plan.gpu_of(rank);
+    if (!number) return std::nullopt;
+    const Gpu& gpu = cluster.gpu(rank, *number);
+    const Nic& nic = *cluster.port(rank, plan.devices[rank]).nic;
+    if (gpu.pcie.empty()) return std::nullopt;
+    if (auto full = causes::full_pcie(gpu.pcie.back(), rate)) return full;
+    const auto distance = gpu.distance_to(nic.name);
+    if (!distance || avoids_cpu(*distance)) return std::nullopt;
+    Step step = causes::nic_gpu_distance.step(
+        "GPU memory, far",
+        fmt::format("{} is {} from {}, and on GPU memory instead of host memory a pair moves",
+                    cluster.describe(rank, nic.name), name(*distance), gpu.name));
+    if (gpu.nic && *gpu.nic != plan.devices[rank])
+        step.remedy = fmt::format("Use {} with {}.", *gpu.nic, gpu.name);
+    return step;
+}
+
+bool has_a_far_nic(const Cluster& cluster, const Plan& plan) {
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
+        const Gpu& gpu = cluster.gpu(rank, plan.gpu_of(rank).value());
+        if (const auto distance = gpu.distance_to(cluster.port(rank, plan.devices[rank]).nic->name);
+            distance && !avoids_cpu(*distance))
+            return true;
+    }
+    return false;
+}
+
+bool has_a_far_peer(const Cluster& cluster) {
+    for (unsigned rank = 1; rank < cluster.ranks.size(); ++rank)
+        if (!avoids_cpu(distance_between(cluster, {0, rank}))) return true;
+    return false;
+}
+
+}  // namespace
+
+void add_copy_steps(Ladder& ladder, const Cluster& cluster, const Measurement& m) {
+    // A ceiling that was beaten is wrong.
+    if (!m.ceiling || m.rate() / *m.ceiling > ceiling_tolerance)
+        return ladder.start(unrated_copy, m.rate(), &m);
+    const Ends ends = ends_of(cluster, m.plan);
+    const bool is_pcie = ends.to == nullptr || (ends.to != ends.from && !nvlink_rate(*ends.from, *ends.to));
+    std::vector<PcieLink> links = ends.from->pcie;
+    if (ends.to != nullptr && !links.empty())
+        links = {links.back(), ends.to->pcie.empty() ? links.back() : ends.to->pcie.back()};
+    const auto link = narrowest_of(links);
+    if (!is_pcie || !link) {
+        ladder.start(ends.to == ends.from ? "GPU memory, read and written" : "NVLink, one direction",
+                     *m.ceiling);
+        return ladder.measure(copy_step(cluster, m, ends, m.rate() / *m.ceiling >= threshold::full_gpu_link),
+                              m);
+    }
+    for (PcieLink& each : links) each = at_its_best(cluster.host_of(ends.rank), each);
+    const PcieLink best = narrowest_of(links).value_or(*link);
+    const ByteRate rating = *m.ceiling * (pcie_payload_rate(best) / pcie_payload_rate(*link));
+    ladder.start(fmt::format("PCIe {:g} GT/s x{}, payload", best.gigatransfers, best.width), rating);
+    Step narrow = causes::narrow_pcie(*link, "it could");
+    narrow.fixed_command = m.command;
+    ladder.derive(std::move(narrow), *m.ceiling);
+    const bool is_both = m.plan.copy && m.plan.copy->kind == CopyKind::both;
+    ladder.measure(
+        copy_step(
+            cluster, m, ends,
+            is_both
+                ? m.rate() / *m.ceiling >= threshold::full_gpu_link
+                : causes::full_pcie(*link, pcie_payload_rate(*link) * (m.rate() / *m.ceiling)).has_value()),
+        m);
+}
+
+Step all_peers_step(const Cluster& cluster, const Measurement& all) {
+    const std::string label = "all at once";
+    std::set<const Gpu*> senders;
+    for (const Edge edge : all.plan.pairs) {
+        if (!senders.insert(&cluster.gpu(edge.from, all.plan.gpu_of(edge.from).value())).second)
+            return causes::shared_gpu.step(label, "Ranks share a GPU, and each moves");
+    }
+    if (all.ceiling && all.rate() / *all.ceiling >= threshold::full_gpu_link)
+        return causes::link_overhead.step(label,
+                                          "With all at once, each copy gets what its links give in practice");
+    const auto crosses_cpu = [&](Edge edge) { return !avoids_cpu(distance_between(cluster, edge)); };
+    if (std::ranges::any_of(all.plan.pairs, crosses_cpu) && !all.paths.contains(DataPath::staged_in_node))
+        return causes::p2p_through_cpu.step(
+            label, "The CPU forwards some of the copies, and with all at once each moves");
+    const auto uses_pcie = [&](Edge edge) { return distance_between(cluster, edge) != Distance::nvlink; };
+    return unexplained_in(std::ranges::any_of(all.plan.pairs, uses_pcie) ? part::gpu_to_gpu : 0, label,
+                          "With all at once, each copy moves");
+}
+
+Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
+    if (m.paths.contains(DataPath::staged))
+        return cluster.transport == "verbs"
+                   ? causes::gdr_off.step(
+                         "GPU memory, staged",
+                         fmt::format("GPU data is staged through host memory, since {}. Beside host memory "
+                                     "on the same NICs a pair moves",
+                                     cluster.why_staged.value_or("")))
+                   : causes::host_staging.step("GPU memory, staged",
+                                               cluster.transport + " reaches only host memory");
+    if (m.paths.contains(DataPath::staged_in_node))
+        return causes::host_staging.step("GPU memory, staged",
+                                         "A rank has host memory, so the data passes through shared memory");
+    std::set<unsigned> slow;
+    for (std::size_t pair = 0; pair < m.plan.pairs.size(); ++pair) {
+        const ByteRate rate = m.pair_rate(pair);
+        if (m.rate() / real(m.plan.pairs.size()) * counting_factor < rate) continue;
+        for (const unsigned rank : {m.plan.pairs[pair].from, m.plan.pairs[pair].to}) {
+            if (m.plan.gpu_of(rank)) slow.insert(rank);
+            auto step = far_from_its_nic(cluster, m.plan, rank, rate);
+            if (!step) continue;
+            step->ranks = {rank};
+            return *step;
+        }
+    }
+    return unexplained_in(part::gpu_to_nic, "GPU memory",
+                          "On GPU memory instead of host memory, on the same NICs, a pair moves",
+                          {slow.begin(), slow.end()});
+}
+
+static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRate allowed) {
+    const std::string label =
+        m.plan.moe
+            ? "a batch of " + std::to_string(m.plan.moe->tokens)
+            : fmt::format("{}, {}", m.plan.library ? "NCCL" : name(m.plan.algorithm), text(m.plan.size));
+    if (!m.plan.library)
+        return causes::kernel_launches.step(
+            label, "wiregap's CPU launches each copy and sum, where NCCL's kernels would not wait for it");
+    if (m.rate() / allowed >= threshold::full_gpu_link)
+        return causes::link_overhead.step(label,
+                                          "NCCL gets as much of its pairs as it does on healthy machines");
+    const std::string route = m.route ? m.route->summary : "";
+    if (contains(route, "NET/Socket") && cluster.transport == "verbs")
+        return causes::socket_fallback.step(label,
+                                            "NCCL sends between nodes over TCP, beside RDMA ports that work");
+    const auto by_choice = [&](const char* ends, const char* variable) {
+        return causes::library_overhead.step(
+            label, fmt::format("NCCL runs {}, as it chooses to where the CPU is between {}", route, ends),
+            fmt::format("Try {}=SYS, which is not always faster.", variable));
+    };
+    if (m.paths.contains(DataPath::staged) && cluster.transport == "verbs" && !cluster.why_staged)
+        return has_a_far_nic(cluster, m.plan)
+                   ? by_choice("a GPU and its NIC", "NCCL_NET_GDR_LEVEL")
+                   : causes::gdr_off.step(
+                         label, "NCCL stages GPU data through host memory, where GPUDirect RDMA works");
+    if (cluster.transport == "shm" && !cluster.why_staged_in_node && !m.paths.contains(DataPath::peer) &&
+        !m.paths.contains(DataPath::unseen))
+        return has_a_far_peer(cluster) ? by_choice("two GPUs", "NCCL_P2P_LEVEL")
+                                       : causes::gpu_p2p_unavailable.step(
+                                             label, "NCCL runs " + route + ", where a peer copy works");
+    return causes::library_overhead.step(label,
+                                         "NCCL runs " + route + ", and beside what its pairs allow it moves",
+                                         std::string(find_library("nccl").advice));
+}
+
+// A fix is a variable, which the same command then shows.
+Step gpu_collective_step(const Cluster& cluster, const Measurement& m, ByteRate allowed) {
+    Step step = collective_step(cluster, m, allowed);
+    step.fixed_command = m.command;
+    return step;
+}
+
+}  // namespace wiregap

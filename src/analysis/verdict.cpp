@@ -1,0 +1,170 @@
+#include "analysis/verdict.hpp"
+
+#include <algorithm>
+
+#include "analysis/catalogue.hpp"
+
+namespace wiregap {
+namespace {
+
+// A step that does not count may still be a real loss: it looks like one, or noise leaves room for a large
+// one.
+bool may_hide_a_loss(const Step& step) {
+    return !counts(step) &&
+           (!step.interval || step.factor > counting_factor || step.interval->high > threshold::large_loss);
+}
+
+// What mending only this step would win. A faster path does not shorten a shallow queue's waits for round
+// trips.
+double gain_alone(const Diagnosis& diagnosis, const Step& step) {
+    const auto waits = std::ranges::find(diagnosis.steps, causes::shallow_queue.id, &Step::cause);
+    if (step.layer != Layer::setup || waits == diagnosis.steps.end() || &*waits < &step || !counts(*waits))
+        return step.factor;
+    return step.factor * waits->factor / (1 + step.factor * (waits->factor - 1));
+}
+
+const Step* largest(const Diagnosis& diagnosis, bool (*is_wanted)(const Step&)) {
+    const Step* found = nullptr;
+    for (const Step& step : diagnosis.steps)
+        if (step.layer != Layer::accounting && is_wanted(step) &&
+            (found == nullptr || gain_alone(diagnosis, step) > gain_alone(diagnosis, *found)))
+            found = &step;
+    return found;
+}
+
+// A cause's own rates were measured before the choices below it, which may soften it.
+std::string won_back(const Diagnosis& diagnosis, const Step& cause) {
+    std::string words;
+    for (const Step& step : std::span(&cause + 1, diagnosis.steps.data() + diagnosis.steps.size()))
+        if (step.layer != Layer::accounting && step.interval && step.interval->high < 1 / counting_factor)
+            words +=
+                fmt::format(" Then '{}' wins a factor of {} back.", step.label, significant(1 / step.factor));
+    return words;
+}
+
+// The user chose the size, so it decides only where nothing else counts.
+const Step* deciding_step(const Diagnosis& diagnosis) {
+    const Step* step = largest(
+        diagnosis, [](const Step& one) { return counts(one) && one.cause != causes::small_messages.id; });
+    return step != nullptr ? step : largest(diagnosis, counts);
+}
+
+// The one that can cost most.
+const Finding* gravest_problem(const Record& record) {
+    const Finding* gravest = nullptr;
+    double most = 0;
+    for (const Finding& finding : record.findings) {
+        const Cause* cause = find_cause(finding.rule);
+        if (finding.severity != Severity::problem || cause == nullptr || cause->most_loss <= most) continue;
+        gravest = &finding;
+        most = cause->most_loss;
+    }
+    return gravest;
+}
+
+void blame(Diagnosis& diagnosis, const Finding& finding) {
+    const bool has_a_layer = finding.layer != Layer::unexplained && finding.layer != Layer::accounting;
+    diagnosis.verdict = has_a_layer ? parse_name<Verdict>(name(finding.layer)) : Verdict::inconclusive;
+    diagnosis.cause = finding.rule;
+    std::tie(diagnosis.summary, diagnosis.remedy, diagnosis.command) =
+        std::tie(finding.evidence, finding.remedy, finding.command);
+}
+
+void leave_open(Diagnosis& diagnosis, const Doubt& doubt) {
+    diagnosis.verdict = Verdict::inconclusive;
+    diagnosis.cause.reset();
+    diagnosis.summary = doubt.summary;
+    diagnosis.remedy = doubt.remedy;
+    diagnosis.command.clear();
+}
+
+void call_healthy(const Record& record, Diagnosis& diagnosis) {
+    diagnosis.verdict = Verdict::healthy;
+    const auto caveat = what_has_no_rating(record, diagnosis);
+    diagnosis.summary = caveat ? *caveat + " No choice of this run was shown to cost more than 10%."
+                               : "Nothing that can be fixed was shown to cost more than 10%.";
+    for (const Step& step : diagnosis.steps)
+        if (step.cause == causes::moe_batch.id && counts(step))
+            diagnosis.summary +=
+                fmt::format(" The batch of {} costs a factor of {}, but is the model's choice.", step.label,
+                            significant(step.factor));
+}
+
+Doubt doubt_about_noise(const Step& step) {
+    if (!step.interval || step.interval->high > threshold::meaningless_interval * step.interval->low)
+        return {"The budget allowed too few repeats to tell a loss from noise."};
+    return {fmt::format(
+        "Noise hides whether '{}' costs more than 10%: its factor lies between {:.2f} and {:.2f}.",
+        step.label, step.interval->low, step.interval->high)};
+}
+
+void say_what_is_unexplained(const Record& record, Diagnosis& diagnosis) {
+    double factor = 1;
+    for (const Step& step : diagnosis.steps)
+        factor *= step.layer == Layer::unexplained ? std::max(step.factor, 1.0) : 1;
+    diagnosis.summary.insert(0, fmt::format("A factor of {} is unexplained. ", significant(factor)));
+    if (std::ranges::any_of(record.findings, [&](const Finding& finding) {
+            return finding.severity == Severity::problem &&
+                   std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) == 0;
+        }))
+        diagnosis.summary += " The problems below are not known to cost that much.";
+}
+
+// More time helps where no other step is known, or where an unexplained loss rests on few rounds.
+void ask_for_more_time(const Record& record, Diagnosis& diagnosis) {
+    if (const auto& experiments = record.experiments;
+        experiments && (diagnosis.cause == causes::unexplained.id ? experiments->rounds < fewest_rounds
+                                                                  : diagnosis.remedy.empty()))
+        diagnosis.budget_needed = experiments->budget_needed;
+    if (diagnosis.budget_needed) {
+        diagnosis.remedy = fmt::format("Run again with --budget {}{}.", argument(*diagnosis.budget_needed),
+                                       diagnosis.achieved ? ", on a quiet machine if you can" : "");
+        diagnosis.command.clear();
+    } else if (!record.experiments && diagnosis.remedy.empty()) {
+        diagnosis.remedy = "Run the diagnosis again, which names any stalls.";
+    }
+}
+
+}  // namespace
+
+Diagnosis verdict_of(const Record& record, Ladder ladder) {
+    Diagnosis& diagnosis = ladder.diagnosis;
+    const Step* step = ladder.is_sure() ? deciding_step(diagnosis) : nullptr;
+    const Finding* problem = gravest_problem(record);
+    const Step* hidden = largest(diagnosis, may_hide_a_loss);
+    // Stalls may be what used up the budget.
+    const bool is_unfinished =
+        diagnosis.plan && !diagnosis.achieved && (step == nullptr || step->cause != causes::stalls.id);
+
+    if (problem != nullptr && (problem->layer == Layer::accounting || (step == nullptr && !is_unfinished))) {
+        blame(diagnosis, *problem);
+        if (diagnosis.command.empty()) diagnosis.command = next_experiment(record);
+    } else if (is_unfinished) {
+        leave_open(diagnosis, {"The budget ran out before every rung was measured."});
+    } else if (step != nullptr) {
+        blame(diagnosis, causes::finding_from(*step, true));
+        diagnosis.summary += won_back(diagnosis, *step);
+        if (step->layer == Layer::unexplained) say_what_is_unexplained(record, diagnosis);
+    } else if (!ladder.is_sure()) {
+        leave_open(diagnosis,
+                   {ladder.doubt.empty() ? "Nothing in it was shown to be wrong, and it has no rate to judge."
+                                         : ladder.doubt});
+    } else {
+        leave_open(diagnosis, hidden != nullptr ? doubt_about_noise(*hidden) : Doubt{});
+        if (hidden == nullptr) call_healthy(record, diagnosis);
+        if (const auto doubt = doubt_about_traffic(record, diagnosis)) leave_open(diagnosis, *doubt);
+    }
+    if (const auto doubt = diagnosis.cause ? std::nullopt : doubt_about_file(record))
+        leave_open(diagnosis, *doubt);
+
+    if (!ladder.remark.empty()) diagnosis.summary += ' ' + ladder.remark;
+    if (diagnosis.plan) {
+        if (diagnosis.verdict == Verdict::inconclusive) ask_for_more_time(record, diagnosis);
+    } else if (diagnosis.verdict != Verdict::healthy &&
+               (diagnosis.command.empty() || diagnosis.command.starts_with("wiregap bench"))) {
+        diagnosis.command = ladder.check.empty() ? next_experiment(record) : ladder.check;
+    }
+    return std::move(diagnosis);
+}
+
+}  // namespace wiregap

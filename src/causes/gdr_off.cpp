@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include "causes/cause.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap::causes {
+namespace {
+
+// Unknown where the text has no distances.
+std::optional<bool> any_nic_is_near(const Record& record) {
+    std::optional<bool> near;
+    for (const Host& host : record.cluster.hosts)
+        for (const PortRef ref : ports_in_use(record, host))
+            if (!host.gpus.empty() && host.gpus[0].distance_to(ref.nic->name))
+                near = near == true || is_near_a_gpu(host, *ref.nic);
+    return near;
+}
+
+Result gdr_driver_on(const Record& /*record*/, const Host& host) {
+    const System& system = host.system;
+    if (system.peer_memory == true || (system.peer_memory && system.dma_buf == true)) return Clear{};
+    if (!system.peer_memory || system.dma_buf != false) return Unknown{};
+    return problem(
+        "NICs cannot register GPU memory here: nvidia-peermem is not loaded, and the driver has no dma-buf.");
+}
+
+Result gdr_off_in(const Record& record) {
+    const Log& log = record.log;
+    const std::string model = gpu_model(record);
+    if (const auto words = log.sign(Sign::gpu_registration_failed))
+        return problem("perftest cannot register GPU memory with the NIC: " + *words + '.');
+    if (!mentions_gpus(record) || nodes_of(record) == 1U || contains(model, "GB10")) return Unknown{};
+    if (log.nccl && log.nccl->gdr == true) {
+        for (const auto& [name, host] : log.nccl->hosts)
+            if (!host.used.empty() && !host.gdr && !name.empty())
+                return problem("None of the channels of " + name + " has GDRDMA, where other nodes' have.");
+        return Clear{};
+    }
+    const std::optional<bool> near = any_nic_is_near(record);
+    const bool is_forbidden =
+        log.variable("NCCL_NET_GDR_LEVEL") == "0" || log.variable("NCCL_NET_GDR_LEVEL") == "LOC";
+    if (near == false || (log.sign(Sign::gdr_too_far) && !is_forbidden)) return Clear{};
+    // Its sockets never have GPUDirect.
+    if (log.nccl && log.nccl->net == "Socket") return Unknown{};
+    if (const auto words = log.sign(Sign::gdr_disabled))
+        return problem("NCCL stages GPU data through host memory: " + *words + '.');
+    if (log.nccl && log.nccl->via_net > 0)
+        return problem_if(near || nvlinks_of(model) || (model.empty() && log.nccl->net == "IB"),
+                          fmt::format("None of NCCL's channels between nodes has GDRDMA{}.",
+                                      is_forbidden ? ", because NCCL_NET_GDR_LEVEL forbids it"
+                                      : near       ? ", though GPUs and NICs share switches"
+                                                   : ""));
+    if (Result hosts = near ? over_hosts(record, gdr_driver_on) : Unknown{};
+        !std::holds_alternative<Unknown>(hosts))
+        return hosts;
+    const Report* subject = subject_of(record);
+    return Unknown{near || log.nccl || (subject != nullptr && is_collective(*subject) && uses_gpus(*subject))
+                       ? nccl_log
+                       : ""};
+}
+
+// The way that a run's own bytes took is better evidence than any setting.
+Result check_gdr(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    if (record.log.nccl) return nccl_avoided_the_network(record) ? Unknown{} : gdr_off_in(record);
+    if (const Measurement* m = that_took(record, DataPath::staged)) {
+        if (!cluster.why_staged || cluster.transport != "verbs") return Unknown{};
+        return problem("GPU data is staged through host memory, since " + *cluster.why_staged + '.',
+                       m->command);
+    }
+    if (that_took(record, DataPath::dma_buf) != nullptr || that_took(record, DataPath::peermem) != nullptr)
+        return Clear{};
+    return gdr_off_in(record);
+}
+
+}  // namespace
+
+const Cause gdr_off{
+    .id = "gdr-off",
+    .layer = Layer::setup,
+    .commonness = 11,
+    .title = "GPU data is staged through host memory on its way to the NIC.",
+    .signal =
+        "NCCL's channels between nodes lack GDRDMA, it logs that GPU Direct RDMA is disabled for an HCA, or "
+        "perftest cannot register GPU memory. On a host: neither nvidia-peermem nor dma-buf. In a run: the "
+        "NIC cannot register GPU memory either way.",
+    .quiet =
+        "Staging is deliberate, and often faster, where GPU and NIC share no PCIe switch. dma-buf needs no "
+        "module. GB10 runs without GPUDirect, and one node needs none.",
+    .fix =
+        "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf. UCX "
+        "must be built with CUDA.",
+    .check = check_gdr,
+    .most_loss = 18,
+    .slows = part::gpu_to_nic | part::library,
+};
+
+}  // namespace wiregap::causes

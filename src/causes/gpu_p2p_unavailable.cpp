@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+namespace {
+
+Result gpu_p2p_unavailable_in(const Record& record) {
+    const Log& log = record.log;
+    const bool linked = has_nvlinks(record);
+    if (const auto words = log.sign(Sign::nvlink_unused)) return problem(*words + '.');
+    if (log.nccl && log.nccl->via_p2p > 0) return Clear{};
+    if (log.variable("NCCL_P2P_DISABLE") == "1" && ranks_a_node(record) != 1U)
+        return problem_if(linked,
+                          "NCCL_P2P_DISABLE=1 keeps the GPUs of a node from copying to each other directly.");
+    for (const Host& host : record.cluster.hosts)
+        if (host.gpus.size() > 1 && host.gpus[0].peer_access)
+            return *host.gpus[0].peer_access
+                       ? Result(Clear{})
+                       : problem_if(linked,
+                                    "The GPUs have no peer access, so the figures under \"P2P=Enabled\" are "
+                                    "of copies through host memory too.");
+    if (!log.nccl) return Unknown{};
+    if (log.nccl->via_net > 0 && log.nccl->nodes == 1U)
+        return problem("NCCL joins the GPUs of one node through the network.");
+    if (log.nccl->via_shm == 0) return Unknown{};
+    if (linked) return problem("NCCL joins GPUs that have NVLinks through shared memory.");
+    const Host* host = main_host(record);
+    return host != nullptr && !host->gpus.empty() && host->gpus[0].nvlinks ? Result(Clear{})
+                                                                           : Unknown{gpu_matrix};
+}
+
+Result check_peer_access(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const bool asked_for_nics =
+        cluster.steers_library && cluster.transport != "shm" && cluster.nodes().empty();
+    if (record.log.nccl) return asked_for_nics ? Unknown{} : gpu_p2p_unavailable_in(record);
+    const Measurement* staged = that_took(record, DataPath::staged_in_node);
+    if (staged == nullptr)
+        return that_took(record, DataPath::peer) != nullptr ? Clear{} : gpu_p2p_unavailable_in(record);
+    const bool all_have_gpus =
+        std::ranges::all_of(record.cluster.ranks, [](const Rank& rank) { return rank.gpu.has_value(); });
+    if (!staged->plan.copy && (!record.cluster.why_staged_in_node || !all_have_gpus)) return Unknown{};
+    return problem_if(has_nvlinks(record),
+                      "GPUs of one node have no peer access, so their copies go through host memory.");
+}
+
+}  // namespace
+
+const Cause gpu_p2p_unavailable{
+    .id = "gpu-p2p-unavailable",
+    .layer = Layer::setup,
+    .commonness = 20,
+    .title = "The GPUs of one node cannot reach each other's memory.",
+    .signal =
+        "NCCL joins GPUs that have NVLinks by shared memory or the network, or p2pBandwidthLatencyTest says "
+        "CANNOT Access Peer. In a run: one GPU cannot map the memory of another.",
+    .quiet =
+        "Without NVLink, shared memory is often NCCL's deliberate choice. GeForce cards have no peer access, "
+        "so there it is a note.",
+    .fix =
+        "Run a node's ranks in one container that sees all its GPUs, and for NCCL unset NCCL_P2P_DISABLE. "
+        "nvidia-smi topo -p2p r shows the pairs.",
+    .check = check_peer_access,
+    .most_loss = 40,
+    .slows = part::gpu_to_gpu | part::library,
+};
+
+}  // namespace wiregap::causes

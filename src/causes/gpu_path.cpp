@@ -1,0 +1,18 @@
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+
+const Cause gpu_path{
+    .id = "gpu-path",
+    .layer = Layer::usage,
+    .title = "GPU memory is reached by a slower way than there is.",
+    .fix = "Let the NIC, or the other GPU, reach the memory directly.",
+    .explain = [](const Change& change) -> std::optional<Step> {
+        if (change.what != RungKind::gpu_path || !change.below.gpu) return std::nullopt;
+        const std::string path(name(change.below.gpu->path));
+        return gpu_path.step(
+            path, fmt::format("The way to GPU memory is {} instead of the first that works", path));
+    },
+};
+
+}  // namespace wiregap::causes

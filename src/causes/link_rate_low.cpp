@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "causes/steps.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap::causes {
+
+Step slow_port(BitRate reported, BitRate expected, bool was_stated, const std::string& where) {
+    return (was_stated ? link_rate_low : mixed_or_mismatched_nics)
+        .step("port at " + text(reported),
+              fmt::format("{} runs at {}, where {} {}.", where, text(reported),
+                          was_stated ? "the link should give" : "others in use run at", text(expected)),
+              "Check that port's cable and its switch port's speed, or choose another with --device.");
+}
+
+static Result check_link_rate(const Record& record) {
+    const std::optional<BitRate> stated = record.cluster.link_rate;
+    for (const auto& [pair, path, fastest] : pairs_in_use(record)) {
+        if (!stated || !path.reported || fastest / in_bytes(*path.reported) > ceiling_tolerance) continue;
+        if (in_bytes(*stated) / in_bytes(*path.reported) <= counting_factor) continue;
+        Finding finding =
+            finding_from(slow_port(*path.reported, *stated, true,
+                                   fmt::format("From rank {} to rank {}, a port", pair.from, pair.to)),
+                         true);
+        finding.ranks = {pair.from, pair.to};
+        return finding;
+    }
+    return Unknown{};
+}
+
+namespace {
+
+Result rate_on(const Record& record, const Host& host) {
+    Result result = Unknown{};
+    const auto stated = record.cluster.link_rate;
+    for (const PortRef ref : ports_in_use(record, host)) {
+        // A port that carried measured traffic is judged by that, above.
+        if (!record.measurements.empty() || !ref.port->rate || !ref.port->active || ref.nic->software)
+            continue;
+        result = Clear{};
+        if (stated && nodes_of(record) != 1U &&
+            in_bytes(*stated) / in_bytes(*ref.port->rate) > counting_factor)
+            return problem(fmt::format("{} runs at {}, where the link should give {}.", device_name(ref),
+                                       text(*ref.port->rate), text(*stated)));
+    }
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    if (fabric.empty()) return result;
+    const PortRef fastest = std::ranges::max(fabric, {}, [](PortRef ref) { return ref.port->rate; });
+    for (const PortRef ref : ports_of(host)) {
+        if (!ref.port->active || !ref.port->rate || ref.nic->model.empty()) continue;
+        const bool is_alike =
+            ref.nic->model == fastest.nic->model && ref.port->framing == fastest.port->framing;
+        const bool is_near = is_near_a_gpu(host, *ref.nic);
+        if (is_alike && ref.port->rate < fastest.port->rate && (is_near || host.gpus.empty()))
+            return problem_if(
+                is_near, fmt::format("{} runs at {}, and {}, of the same model, at {}.", device_name(ref),
+                                     text(*ref.port->rate), device_name(fastest),
+                                     text(fastest.port->rate.value_or(BitRate{}))));
+    }
+    return result;
+}
+
+}  // namespace
+
+const Cause link_rate_low{
+    .id = "link-rate-low",
+    .layer = Layer::setup,
+    .commonness = 43,
+    .title = "A port came up below its rated speed.",
+    .signal =
+        "A port in use reports less than --link-rate, or than another active port of the same model and link "
+        "layer.",
+    .quiet =
+        "The rate of a software device, or of a port that is down, means nothing. Nor does one that a "
+        "measurement has beaten, as on some virtual functions. A slower port far from the GPUs may be meant "
+        "for storage. A full rate does not clear the path behind the port.",
+    .fix = "Check that port's cable and its switch port's speed.",
+    .check = either<check_link_rate, on_any_host<rate_on>>,
+    .most_loss = 4,
+};
+
+}  // namespace wiregap::causes

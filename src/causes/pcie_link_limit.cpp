@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "causes/steps.hpp"
+#include "expect/formulas.hpp"
+#include "expect/gpu.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap::causes {
+namespace {
+
+std::string describe_link(const PcieLink& link) {
+    std::string words =
+        fmt::format("PCIe link of {} ({:g} GT/s x{}", link.address.empty() ? "a device" : link.address,
+                    link.gigatransfers, link.width);
+    if (link.is_downgraded())
+        words += fmt::format(", though capable of {:g} GT/s x{}", link.max_gigatransfers, link.max_width);
+    return words + ")";
+}
+
+}  // namespace
+
+Step narrow_pcie(const PcieLink& link, const char* less_than) {
+    return pcie_link_limit.step(fmt::format("PCIe {:g} GT/s x{}", link.gigatransfers, link.width),
+                                fmt::format("The {} carries at most {}, less than {}.", describe_link(link),
+                                            text(pcie_payload_rate(link)), less_than));
+}
+
+std::optional<Step> full_pcie(const PcieLink& link, ByteRate rate) {
+    const double share = rate / pcie_payload_rate(link);
+    if (share < threshold::full_pcie || share > ceiling_tolerance) return std::nullopt;
+    return pcie_link_limit.step(
+        "PCIe link full",
+        fmt::format("The {} carries as much as such links do in practice", describe_link(link)));
+}
+
+static Result check_pcie(const Record& record) {
+    for (const Measurement& m : record.measurements) {
+        const Rank& own = record.cluster.ranks[0];
+        const auto number = m.plan.gpu_of(0);
+        const auto link = m.plan.disk ? narrowest_of(own.storage.value_or(Storage{}).pcie)
+                          : number    ? narrowest_of(record.cluster.gpu(0, *number).pcie)
+                                      : std::nullopt;
+        if (!is_local(m.plan.workload) || !link || link->width >= link->max_width || m.samples.empty())
+            continue;
+        if (const auto full = full_pcie(*link, m.rate())) return note(full->evidence + '.', m.command);
+    }
+    Result result = Unknown{};
+    for (const auto& [pair, path, fastest] : pairs_in_use(record)) {
+        if (!path.narrowest || !path.rating) continue;
+        const ByteRate limit = pcie_payload_rate(*path.narrowest);
+        if (fastest / limit > ceiling_tolerance) return Unknown{};
+        const double cost = in_bytes(*path.rating) * packet_efficiency(path.framing, path.mtu) / limit;
+        if (cost > 1) {
+            Finding finding = finding_from(narrow_pcie(*path.narrowest), cost > counting_factor);
+            finding.ranks = {pair.from, pair.to};
+            return finding;
+        }
+        result = Clear{};
+    }
+    return result;
+}
+
+namespace {
+
+// Of the port, where the text names that. A device that no name is tied to may be a management card.
+Result nic_link(const Record& record, const Host& host, const PciDevice& device, const PcieLink& link) {
+    const std::vector<PortRef> used = ports_in_use(record, host);
+    const auto own = std::ranges::find(used, device.address, [](PortRef ref) { return ref.nic->address; });
+    if (own == used.end() && std::ranges::count(host.nics, device.address, &Nic::address) != 0)
+        return Clear{};
+    if (own == used.end() && !link.is_downgraded()) return Clear{};
+    // A link that carried measured traffic is judged by that, above.
+    if (own != used.end() && !record.measurements.empty()) return Unknown{};
+    std::optional<BitRate> rate = own != used.end() ? own->port->rate
+                                  : used.empty()    ? std::nullopt
+                                                    : used[0].port->rate;
+    if (!rate) rate = record.cluster.link_rate;
+    const ByteRate limit = pcie_payload_rate(link);
+    const Report* subject = subject_of(record);
+    const bool was_beaten = subject != nullptr && subject->source == "perftest" &&
+                            !subject->settings.contains("bidirectional") &&
+                            rate_of(*subject) / limit > ceiling_tolerance;
+    if (was_beaten || (link.max_width == 4 && link.gigatransfers == 32 && link.width == 4)) return Clear{};
+    if (rate) {
+        const double cost = in_bytes(*rate) * packet_efficiency(Framing::roce_v2_ipv4, 4096) / limit;
+        return cost > 1 ? Result(problem_if(cost > counting_factor, narrow_pcie(link).evidence)) : Clear{};
+    }
+    for (const PortRef ref : used)
+        if (const auto other = narrowest_link(host, ref.nic->address);
+            other && own != used.end() && ref.nic->model == own->nic->model &&
+            pcie_payload_rate(*other) > limit * threshold::degraded_pcie)
+            return problem(
+                fmt::format("The {} carries half or less of what that of {} does, for the same model of NIC.",
+                            describe_link(link), device_name(ref)));
+    if (!link.is_downgraded()) return Clear{};
+    return problem_if(link.width < link.max_width || 2 * link.gigatransfers < link.max_gigatransfers,
+                      fmt::format("The {} carries at most {}. That limits a port which is faster.",
+                                  describe_link(link), text(in_bits(limit))));
+}
+
+Result pcie_on(const Record& record, const Host& host) {
+    Result result = Unknown{host.is_whole() ? "" : pci_list};
+    for (const PciDevice& device : host.pci) {
+        const auto link = device.address.empty() ? device.link : narrowest_link(host, device.address);
+        if (!link || device.kind == PciKind::bridge) continue;
+        Result own = Clear{};
+        if (device.kind == PciKind::nic) {
+            own = nic_link(record, host, device, *link);
+        } else if (link->width < std::max(link->max_width, device.link.value_or(*link).max_width) ||
+                   (link->is_downgraded() && link->gigatransfers > 5)) {
+            // Many desktops and laptops give a GPU fewer lanes than it has.
+            own = problem_if(device.kind == PciKind::gpu && link->width < link->max_width &&
+                                 (link->width <= 4 || has_nvlinks(record) || !fabric_ports(host).empty()) &&
+                                 host.gpus.size() > 1,
+                             fmt::format("The {} carries at most {}.", describe_link(*link),
+                                         text(pcie_payload_rate(*link))));
+        } else if (device.kind == PciKind::gpu && device.link.value_or(*link).is_downgraded()) {
+            own = Clear{"an idle GPU lowers its link's speed to save power"};
+        }
+        result = worse_of(std::holds_alternative<Unknown>(result) ? own : result, own);
+    }
+    return result;
+}
+
+Result pcie_link_limit_in(const Record& record) { return over_hosts(record, pcie_on, {pci_list}); }
+
+}  // namespace
+
+const Cause pcie_link_limit{
+    .id = "pcie-link-limit",
+    .layer = Layer::setup,
+    .commonness = 24,
+    .title = "A PCIe link on the way to a NIC or GPU is too narrow or too slow.",
+    .signal =
+        "A link between a NIC in use and the CPU carries less than its port; every link counts, since a card "
+        "can show x16 behind an x8 switch. Where the port's rate is unknown: a link that has lost lanes or "
+        "speed.",
+    .quiet =
+        "An idle GPU lowers its link to 2.5 GT/s. A link below its own maximum is no fault while it carries "
+        "the port. A limit that a measurement has beaten is a VM's invention. DGX Spark has x4 by design.",
+    .fix = "Move or reseat the card so that it has a link of its own with enough speed and lanes.",
+    .check = either<check_pcie, pcie_link_limit_in>,
+    .most_loss = 4,
+};
+
+}  // namespace wiregap::causes

@@ -1,0 +1,20 @@
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+
+const Cause post_list_length{
+    .id = "post-list-length",
+    .layer = Layer::usage,
+    .title = "Another number of requests in each post is faster.",
+    .fix = "Post requests in lists, and signal only the last of each.",
+    .explain = [](const Change& change) -> std::optional<Step> {
+        if (change.what != RungKind::batch) return std::nullopt;
+        const unsigned was = change.above.settings.batch, now = change.below.settings.batch;
+        return post_list_length.step(
+            fmt::format("lists of {}", now),
+            fmt::format("Requests are posted and signalled {} at a time instead of {}", now, was),
+            fmt::format("Post lists of about {}, and signal the last.", was));
+    },
+};
+
+}  // namespace wiregap::causes

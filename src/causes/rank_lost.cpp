@@ -1,0 +1,16 @@
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+
+const Cause rank_lost{
+    .id = "rank-lost",
+    .layer = Layer::setup,
+    .commonness = 52,
+    .title = "A rank took no part in a scan, or left it.",
+    .signal =
+        "It never arrived, its process ended, it fell silent, it hung in a call, or it has no working port.",
+    .quiet = "Pairs that failed only because their partner was lost accuse nobody.",
+    .fix = "Read that host's own output and its kernel log, and keep it out of jobs until it passes a scan.",
+};
+
+}  // namespace wiregap::causes

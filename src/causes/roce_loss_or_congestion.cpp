@@ -1,0 +1,51 @@
+#include <fmt/core.h>
+
+#include "causes/cause.hpp"
+#include "evidence/loss.hpp"
+
+namespace wiregap::causes {
+
+static Result check_loss(const Record& record) {
+    Result result = Unknown{};
+    for (const Measurement& measurement : record.measurements) {
+        const Plan& plan = measurement.plan;
+        const auto loss = loss_in(measurement, record.cluster);
+        if (!loss || !is_rdma(record.cluster.port(0, plan.devices[0]).port->framing)) continue;
+        if (!loss->lost && !loss->is_significant()) continue;
+        if (loss->is_clean()) {
+            if (std::holds_alternative<Unknown>(result)) result = Clear{};
+            continue;
+        }
+        Finding finding{
+            .rule = {},
+            .evidence = fmt::format("During {} the ports counted {}.", describe(plan), loss->describe()),
+            .command = measurement.command};
+        if (plan.pairs.size() == 1) finding.ranks = {plan.pairs[0].from, plan.pairs[0].to};
+        if (plan.pairs.size() == 1 && is_stream(plan.workload) && loss->is_significant() &&
+            falls_short(measurement)) {
+            finding.severity = Severity::problem;
+            return finding;
+        }
+        result = finding;
+    }
+    return result;
+}
+
+const Cause roce_loss_or_congestion{
+    .id = "roce-loss-or-congestion",
+    .layer = Layer::setup,
+    .commonness = 5,
+    .title = "The ports dropped packets, or were told to slow down, during a run.",
+    .signal =
+        "Over 1 lost packet in 10,000, or 1 congestion notice in 1,000, by the growth of the ports' "
+        "counters. It is a problem only in a one-way run of one pair that also fell short of its ceiling.",
+    .quiet =
+        "Flows that meet are throttled by design, and a little loss may cost nothing. Retries alone prove no "
+        "loss. Counters that were pasted are totals since boot, and are not judged.",
+    .fix =
+        "Check cables and switch drop counters along the path; on RoCE, set up PFC and ECN end to end and "
+        "use the lossless traffic class (--tclass).",
+    .check = check_loss,
+};
+
+}  // namespace wiregap::causes

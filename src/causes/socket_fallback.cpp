@@ -1,0 +1,65 @@
+#include "causes/cause.hpp"
+#include "model/fabric.hpp"
+
+namespace wiregap::causes {
+namespace {
+
+std::string why_sockets(const Log& log) {
+    if (log.variable("NCCL_IB_DISABLE") == "1") return ", because NCCL_IB_DISABLE is 1";
+    if (log.sign(Sign::no_verbs_library)) return ", because it cannot open libibverbs";
+    if (log.sign(Sign::no_rdma_device))
+        return ", because it found no RDMA device" +
+               std::string(log.variable("NCCL_IB_HCA") ? " that NCCL_IB_HCA allows" : "");
+    return "";
+}
+
+Result socket_fallback_in(const Record& record) {
+    const bool asked_for_tcp = record.cluster.steers_library && record.cluster.transport != "verbs";
+    if (asked_for_tcp || nccl_avoided_the_network(record)) return Unknown{};
+    const auto& nccl = record.log.nccl;
+    const auto nodes = nodes_of(record);
+    const Report* subject = subject_of(record);
+    const bool has_no_rdma = record.log.sign(Sign::no_rdma_device) || record.log.sign(Sign::no_verbs_library);
+    if (!nccl || (!nccl->net && !has_no_rdma))
+        return Unknown{
+            nodes != 1U && (nccl || (subject != nullptr && is_collective(*subject) && uses_gpus(*subject)))
+                ? nccl_log
+                : ""};
+    if (nccl->net.value_or("Socket") != "Socket") return Clear{};
+    if (nodes == 1U) return Clear{"NCCL names its Socket network, and a job of one node does not need it"};
+    if (nccl->net && (nccl->via_net > 0 || nodes))
+        return problem("NCCL sends between nodes over TCP" + why_sockets(record.log) + '.');
+    if (nccl->via_p2p + nccl->via_shm > 0) return Unknown{"--nodes"};
+    return note("NCCL would send between nodes over TCP" + why_sockets(record.log) +
+                ". The text does not show whether the job has several.");
+}
+
+Result verbs_devices_on(const Record& /*record*/, const Host& host) {
+    if (host.system.verbs_devices != false || fabric_ports(host).empty()) return Unknown{};
+    return problem(
+        "The kernel has active RDMA ports, but /dev/infiniband has no uverbs device, so programs fall back "
+        "to TCP.");
+}
+
+}  // namespace
+
+const Cause socket_fallback{
+    .id = "socket-fallback",
+    .layer = Layer::setup,
+    .commonness = 7,
+    .title = "The job runs over TCP, and not over RDMA.",
+    .signal =
+        "NCCL connects channels between nodes via NET/Socket; or the kernel has RDMA devices and "
+        "/dev/infiniband has none, as in a container.",
+    .quiet =
+        "A job of one node prints 'Using network Socket' and never uses it. 'No plugin found' is harmless on "
+        "InfiniBand and RoCE, and so is a bootstrap over eth0. 'GDR 1' is printed on socket runs too.",
+    .fix =
+        "Install rdma-core in the image and pass /dev/infiniband in; on EFA, load the OFI plugin. "
+        "NCCL_NET=IB turns the fallback into an error.",
+    .check = either<on_any_host<verbs_devices_on>, socket_fallback_in>,
+    .most_loss = 1000,
+    .slows = part::library,
+};
+
+}  // namespace wiregap::causes

@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "causes/steps.hpp"
+#include "evidence/ports.hpp"
+#include "model/fabric.hpp"
+#include "plan/shaping.hpp"
+
+namespace wiregap::causes {
+
+static bool are_all_known(const Host& host) {
+    return !host.nics.empty() &&
+           std::ranges::all_of(ports_of(host), [](PortRef ref) { return ref.port->state_known; });
+}
+
+// The ports that are down beside a GPU which has no other, and those GPUs.
+static std::pair<std::vector<PortRef>, std::vector<std::string>> missing_ports(
+    const Host& host, const std::vector<PortRef>& fabric) {
+    std::vector<PortRef> down;
+    std::vector<std::string> gpus;
+    for (const Gpu& gpu : host.gpus) {
+        const auto is_near = [&](PortRef ref) {
+            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
+        };
+        if (std::ranges::any_of(fabric, is_near)) continue;
+        for (const PortRef ref : ports_of(host)) {
+            const bool is_alike = ref.port->framing == Framing::rdma ||
+                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
+            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
+            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
+            gpus.push_back(gpu.name);
+            break;
+        }
+    }
+    return {down, gpus};
+}
+
+std::optional<Step> nic_shortage(const Record& record, const Host& host) {
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    const std::vector<PortRef> used = ports_in_use(record, host);
+    const std::size_t gpus = std::min<std::size_t>(host.gpus.size(), ranks_a_node(record).value_or(1000));
+    if (!are_all_known(host) || fabric.empty() || used.size() >= gpus) return std::nullopt;
+    // More than twice what the selected ports carry was not sent through them alone.
+    if (const Report* subject = subject_of(record);
+        subject != nullptr && used.size() < fabric.size() && used[0].port->rate &&
+        rate_of(*subject) >
+            in_bytes(used[0].port->rate.value_or(BitRate{})) * threshold::gain_of_a_tree * real(used.size()))
+        return std::nullopt;
+    Step step = too_few_nics.step(fmt::format("{} for {} GPUs", counted(used.size(), "NIC"), gpus), "");
+    step.layer = Layer::accounting;
+    step.factor = real(gpus) / real(used.size());
+    const char* layer = is_infiniband(fabric[0].port->framing) ? "InfiniBand "
+                        : is_roce(fabric[0].port->framing)     ? "Ethernet "
+                                                               : "";
+    step.evidence = fmt::format(
+        "There are {} and {}, and the fabric is {} ({}){}. That costs a factor of {:.3g} at most, and cannot "
+        "explain more.",
+        counted(host.gpus.size(), "GPU"), counted(host.nics.size(), "NIC"),
+        counted(fabric.size(), fmt::format("active {}port", layer)), list_of(fabric),
+        used.size() < fabric.size() ? fmt::format(", of which the settings select {}", used.size()) : "",
+        step.factor);
+    step.remedy = "Expect that share of a figure that was published with one NIC for each GPU.";
+    if (used.size() < fabric.size()) {
+        step.layer = Layer::setup;
+        step.remedy = "Select all the fabric's ports, as wiregap topo prints.";
+    }
+    for (const PortRef ref : ports_of(host))
+        if (ref.port->active && is_roce(ref.port->framing) && is_infiniband(fabric[0].port->framing))
+            step.evidence +=
+                fmt::format(" {} is active, but Ethernet, and not part of the fabric.", device_name(ref));
+    if (const auto [down, beside] = missing_ports(host, fabric); !down.empty()) {
+        step.layer = Layer::setup;
+        step.evidence += fmt::format(" {} {} down beside {}, which {} no other NIC near: no spare{}.",
+                                     list_of(down), down.size() == 1 ? "is" : "are", fmt::join(beside, ", "),
+                                     beside.size() == 1 ? "has" : "have", down.size() == 1 ? "" : "s");
+        step.remedy = fmt::format(
+            "Bring them up. mlxlink -d {} shows whether a cable is in and the switch's port enabled{}. Then "
+            "check with all-to-all. Meanwhile give each GPU the NIC that is listed for it.",
+            down[0].nic->name,
+            is_infiniband(fabric[0].port->framing) ? ", and sminfo whether a subnet manager runs" : "");
+        const unsigned nodes = std::max(nodes_of(record).value_or(2), 2U);
+        step.fixed_command =
+            fmt::format("mpirun -n {} --map-by ppr:{}:node wiregap diagnose alltoall", nodes * gpus, gpus);
+    }
+    return step;
+}
+
+namespace {
+
+Result shortage_on(const Record& record, const Host& host) {
+    if (host.gpus.empty()) return Unknown{host.is_whole() ? "" : gpu_matrix};
+    if (!are_all_known(host)) return Unknown{host.is_whole() ? "" : port_list};
+    const auto step = nic_shortage(record, host);
+    return step ? Result(finding_from(*step, step->layer == Layer::setup)) : Clear{};
+}
+
+// Where idle ports could take the ranks, the fault is the mapping's.
+Result shortage_in_moe(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const auto best = best_of_each_phase(record.measurements);
+    if (best.empty() || best[0]->ports.empty() || best[0]->plan.rails() > 1) return Unknown{};
+    const Plan* diagnosed = diagnosed_plan(record);
+    const Measurement* own = diagnosed != nullptr ? find_measurement(record, *diagnosed) : best[0];
+    if (own == nullptr || !own->plan.moe || own->ports.empty()) return Unknown{};
+    const PortUse crowded =
+        std::ranges::max(own->ports, {}, [](const PortUse& port) { return port.ranks.size(); });
+    const std::size_t sharers = crowded.ranks.size();
+    if (sharers < 2) return Clear{};
+    if (spread_over_idle_ports(cluster, edges_under(Workload::moe, cluster)) != cluster.devices())
+        return Unknown{};
+    const ByteRate expected = own->ceiling.value_or(own->rate());
+    Finding finding = note(
+        fmt::format("{} ranks share {}, and no fabric port is idle. These NICs {} {} by DeepEP's count in "
+                    "{}, where one for each rank would allow up to {}.",
+                    sharers, cluster.describe(crowded.rank, crowded.device), own->ceiling ? "allow" : "gave",
+                    text(expected), name(own->plan.moe.value().phase), text(expected * real(sharers))));
+    finding.ranks = crowded.ranks;
+    finding.remedy =
+        fmt::format("Expect 1/{} of a figure that was published with one NIC for each GPU.", sharers);
+    return finding;
+}
+
+Result too_few_nics_in(const Record& record) {
+    const auto activity = activity_of(record);
+    if (!mentions_gpus(record) || nodes_of(record) == 1U || (activity && !activity->uses_all_nics))
+        return Unknown{};
+    return over_hosts(record, shortage_on, {gpu_matrix});
+}
+
+}  // namespace
+
+const Cause too_few_nics{
+    .id = "too-few-nics",
+    .layer = Layer::setup,
+    .commonness = 25,
+    .title = "A node has fewer NICs in use than GPUs.",
+    .signal =
+        "Fewer active, selected fabric ports than GPUs. It costs their ratio at most, so a larger loss has a "
+        "second cause. It is a problem where a GPU's own port is down, or the settings leave fabric ports "
+        "out.",
+    .quiet =
+        "A second port that is down beside an active one is a spare, and so is one far from every GPU. Many "
+        "nodes have one NIC for two GPUs by design, which is a note. Ports of another link layer or a lower "
+        "rate are not fabric.",
+    .fix =
+        "Select all the fabric's ports, or expect that share of a figure that was published with one NIC for "
+        "each GPU.",
+    .check = either<shortage_in_moe, too_few_nics_in>,
+    .most_loss = 8,
+};
+
+}  // namespace wiregap::causes

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/cluster.hpp"
+#include "model/measurement.hpp"
+
+namespace wiregap {
+
+// What the ports' counters say of a run. Counters are judged for each packet sent, never by being above zero.
+struct Loss {
+    std::uint64_t packets = 0;            // that the payload needs
+    std::optional<std::uint64_t> lost{};  // gaps in the sequence; for tcp, segments sent again
+    std::uint64_t throttled = 0;          // congestion notices acted on
+    double stalled = 0;                   // the share of the time spent waiting for a retry timer
+
+    bool drops_packets() const;
+    bool loses_heavily() const;
+    bool is_significant() const;
+    // A timer can fire with no loss, so it proves none, but it clears nothing either.
+    bool is_clean() const;
+    std::string describe() const;
+};
+
+// Nothing if the driver has no counters for it.
+std::optional<Loss> loss_in(const Measurement& measurement, const Cluster& cluster);
+
+// What `loss_in` reads of one repeat, over all its ports.
+Counters loss_counters_of(const Repeat& repeat);
+
+// Whether a retry timer fired, so that copies of its packets may still be queued on the path.
+bool timer_fired_in(const Repeat& repeat);
+
+}  // namespace wiregap

@@ -1,0 +1,159 @@
+#pragma once
+
+// Every figure at which a judgement changes, with its reason. Facts about hardware are in src/expect.
+
+#include "base/units.hpp"
+
+namespace wiregap {
+
+// A loss counts when its whole confidence interval lies above this factor. Healthy links reach about 95% of
+// their ceiling, and vendors' own acceptance tests pass at 90 to 95%.
+constexpr double counting_factor = 1.10;
+// A rate may be this far above a ceiling before one of the two is taken to be wrong. Tools print three
+// digits, and the formulas leave out acknowledgements and VLAN tags.
+constexpr double ceiling_tolerance = 1.03;
+
+namespace threshold {
+
+// Losses, as factors.
+
+// Nobody would call a run healthy that may have lost a fifth, or look for a cause in one that lost less than
+// that by a single printed figure.
+constexpr double large_loss = 1.25;
+// Below this a loss is lost in the noise of even a steady link, and is not worth a note.
+constexpr double negligible_loss = 1.02;
+// An interval this wide comes from two or three repeats, and printing it would tell the reader nothing.
+constexpr double meaningless_interval = 100;
+// Two counts of bytes differ by design, and not by rounding or by chance in a seeded routing.
+constexpr double more_bytes = 1.05;
+
+// Cores. Loads are shares of the time.
+
+// The wait in a queue grows as load / (1 - load), so from here on the core sets the pace of its packets.
+constexpr double full_core = 0.7;
+// Such a core could carry twice the traffic, so its scheduling cannot have shaped the rate.
+constexpr double idle_core = full_core / 2;
+// An idle host's daemons and interrupts take a few percent of a core, and a busy process takes half.
+constexpr double contended_core = 0.25;
+// Where cores carry the packets, both ends on one core get half of what they get on two.
+constexpr double effect_of_placement = 2;
+
+// Packet loss, as shares of the packets sent.
+
+// A handful of events can be those of setting up a connection.
+constexpr std::uint64_t fewest_counted_events = 5;
+// Go-back-N sends a whole window again, which is thousands of packets on a fast link.
+constexpr double harmful_loss = 1e-4;
+// Ten times that. A core that falls behind drops some packets itself, so beside one only this accuses the
+// path.
+constexpr double heavy_loss = 1e-3;
+// A congestion notice slows the sender but sends nothing twice, so it takes ten times as many to matter.
+constexpr double harmful_congestion = 1e-3;
+// A port may count this much less or more than the payload and its headers: counters are read a little late,
+// and include acknowledgements and control messages.
+constexpr double least_counted_share = 0.9, most_counted_share = 1.15;
+// Some drivers refresh their counters only once a second.
+constexpr Seconds shortest_counted_run{1};
+// In smaller messages, headers and acknowledgements outweigh the payload.
+constexpr Bytes smallest_counted_message = 4_KiB;
+// With fewer messages in a repeat, one more or less on a rail is already a disagreement.
+constexpr double fewest_striped_messages = 10;
+
+// Stalls.
+
+// A pause is a stall when it is this many times as long as the traffic explains, which one missed turn is
+// not.
+constexpr double stall_over_normal = 2;
+// Half of the loss that counts elsewhere, since stalls that fall between two repeats go unseen.
+constexpr double costly_stalls = 1.05;
+// About a second is a retry timeout or a link that retrains, and no working path is silent for so long.
+constexpr Seconds outage{0.9};
+// Once is an accident, and twice may be.
+constexpr std::size_t recurring_stalls = 3;
+// Fast retransmission mends a lost packet in round trips. The shortest timeout of Linux's tcp is twice this.
+constexpr Seconds longest_recovery{0.1};
+// A cut link loses packets in the few repeats that it touches, and a lossy one in at least this share of all.
+constexpr double share_of_lossy_repeats = 1.0 / 3;
+// Where stalls were seen, the sustained rate is shown as soon as it differs in the third digit.
+constexpr double visible_difference = 1.01;
+
+// What healthy hardware reaches, as shares of its ceiling.
+
+// Small payloads, reads and flow control leave a PCIe link at 80 to 95%. This allows a little for noise.
+constexpr double full_pcie = 0.78;
+// Copies reach 80 to 90% of NVLink or of a GPU's memory, and NCCL 75 to 85% of NVLink.
+constexpr double full_gpu_link = 0.7;
+// A link that has lost a generation or half its lanes carries half. This lies between that and no loss.
+constexpr double degraded_pcie = 1.5;
+// A tree on two nodes sends half of the bytes that busbw counts, and nothing sends fewer.
+constexpr double gain_of_a_tree = 2;
+// Every collective sends at least half a buffer from a rank. This allows for a busbw of few digits.
+constexpr double fewest_buffers = 0.4;
+// No NIC carries this, so a collective that does ran over NVLink.
+constexpr ByteRate beyond_any_nic{100e9};
+// Twice the fastest port that is sold.
+constexpr BitRate beyond_any_link{1.6e12};
+
+// Ranks of a collective.
+
+// One rank is late, and not each in turn, when it causes this share of all the waiting.
+constexpr double share_of_one_straggler = 0.75;
+// Its lateness matters when the others spend this share of an iteration on it.
+constexpr double costly_lateness = 0.25;
+// Ranks leave a barrier a few message latencies apart.
+constexpr Seconds least_lateness{20e-6};
+// With fewer timed iterations, one hiccup would be most of the waiting.
+constexpr std::uint64_t fewest_iterations = 20;
+// A rank that polls with a core to itself runs all the time, less the interrupts.
+constexpr double own_core = 0.9;
+// Halves of one exchange that differ by this much, while their sum is steady, were timed across a wait.
+constexpr double uneven_halves = 3;
+
+// Other tools' runs.
+
+// Above these sizes, the fixed cost of an operation is a few percent of its time at 400 Gb/s.
+constexpr Bytes large_message = 64_KiB, large_collective = 16_MiB;
+// One packet. At 400 Gb/s that takes 12 million messages a second, which is about what one core can post.
+constexpr Bytes small_message = 4_KiB;
+// Sending this takes longer than waking a thread does.
+constexpr Bytes message_beyond_a_wake_up = 1_MiB;
+// A 400 Gb/s link with a round trip of 5 us holds this much, and NICs keep no more than 16 reads in flight.
+constexpr Bytes enough_in_flight = 256_KiB;
+constexpr double enough_depth = 16;
+// nccl-tests' average over all sizes misleads when it is this far below the peak.
+constexpr double misleading_average = 0.7;
+// Half of the gap between the NVL/RDMA ratios of 4 and of 5 nodes, which are the nearest two.
+constexpr double fitting_ratio = 0.025;
+// In a matrix of copies. Reads and writes differ by up to a third, and so do GPUs near and far from the
+// memory.
+constexpr double slow_direction = 0.6, slow_gpu = 0.7;
+// The mean operation may beat the sustained rate if the link idles between operations, but not by this much.
+constexpr double impossible_operation = 4;
+
+// Hosts and files.
+
+// Entries of nvidia-smi's matrix that are all PHB. Real servers seldom put four GPUs straight on one host
+// bridge, and in a known VM two GPUs with a NIC are enough.
+constexpr std::size_t flat_pairs = 12, flat_pairs_of_a_vm = 4;
+// Libraries register pools of hundreds of megabytes.
+constexpr Bytes enough_memlock = 1024_MiB;
+// Docker's default for /dev/shm.
+constexpr Bytes default_shared_memory = 64_MiB;
+// Read-ahead and metadata blur the kernel's count of fetched bytes by a few percent.
+constexpr double cached_share = 0.05;
+// Each thread needs a few blocks of its own before a queue of requests means anything.
+constexpr unsigned fewest_blocks = 4;
+
+// Scans.
+
+// Half of the smallest loss that a scan should find.
+constexpr double least_scan_loss = 0.05;
+// A second look is cheap, so two standard deviations earn one. Four are passed by one good port in 30,000.
+constexpr double sigmas_to_suspect = 2, sigmas_to_convict = 4;
+// A port that stalls with two partners alike loses half of that time with each. This allows for chance.
+constexpr double share_with_other_partners = 1.0 / 3;
+// Near the counting factor, noise may keep a diagnosis from showing a loss that bench does show.
+constexpr double loss_for_a_diagnosis = 1.2;
+
+}  // namespace threshold
+}  // namespace wiregap
