@@ -93,7 +93,11 @@ def test_a_rank_that_is_stopped_accuses_no_link(wiregap: Path) -> None:
         first, _ = hosts.run_each([f"{line} --rank 0", f"{line} --rank 1 & {stop}"])
     record = json.loads(first.output())
     assert problems(record) == []
-    assert record["diagnosis"]["verdict"] == "inconclusive"
-    assert (
-        "rank 1" in record["diagnosis"]["summary"] and "kept from running" in record["diagnosis"]["summary"]
+    diagnosis = record["diagnosis"]
+    assert (diagnosis["verdict"], diagnosis["cause"]) == ("inconclusive", "unexplained")
+    # The step that decides names the rank that was stopped, and the stalls say that it was not running.
+    (step,) = (
+        step for step in diagnosis["steps"] if step["evidence"] and step["evidence"] in diagnosis["summary"]
     )
+    assert (step["layer"], step["ranks"]) == ("unexplained", [1]), diagnosis["summary"]
+    assert 1 in {stall["off_core_rank"] for m in record["measurements"] for stall in m["stalls"]}

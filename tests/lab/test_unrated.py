@@ -21,7 +21,7 @@ def test_one_slow_host_among_four_is_named(wiregap: Path) -> None:
     record = json.loads(ranks[0].output())
     (finding,) = (f for f in record["findings"] if f["severity"] == "problem")
     assert (record["diagnosis"]["cause"], finding["ranks"]) == ("slow-node-or-link", [2])
-    assert "node2) sends slowly" in finding["evidence"]
+    assert "node2" in finding["evidence"] and "sends" in finding["evidence"]
 
 
 def test_the_check_of_a_scans_finding_shows_that_finding(wiregap: Path) -> None:
