@@ -9,17 +9,33 @@ from typing import Any
 import pytest
 
 from lab.guest import Guest, boot
+from lab.rotation import choose_slice, describe_slice
 from lab.shell import Unavailable
+
+ROOT = Path(__file__).parents[1]
+SLICE = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--repeat", type=int, default=1, metavar="N", help="run each lab scenario N times")
     parser.addoption("--wide", action="store_true", help="add scenarios with other ranks, sizes and rates")
+    parser.addoption(
+        "--slice",
+        default=os.environ.get("WIREGAP_SLICE"),
+        metavar="N",
+        help="add slice N of the wide scenarios, or with 'commit' that of this commit (or set WIREGAP_SLICE)",
+    )
     parser.addoption("--soak", type=int, default=20, metavar="SECONDS", help="how long the soak test runs")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "wide: runs only with --wide")
+    config.addinivalue_line("markers", "wide(slice=None): runs only with --wide, or with its --slice")
+    config.addinivalue_line("markers", "pastes: runs only where WIREGAP_PASTES names the real pastes")
+    if config.getoption("slice") and not config.getoption("wide"):
+        try:
+            config.stash[SLICE] = choose_slice(config.getoption("slice"), ROOT)
+        except ValueError as error:
+            raise pytest.UsageError(f"--slice: {error}") from error
     # A shell ignores SIGINT in a background job, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -31,11 +47,25 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("attempt", range(1, repeat + 1), indirect=True)
 
 
+def is_wanted(item: pytest.Item) -> bool:
+    if item.get_closest_marker("pastes"):
+        return bool(os.environ.get("WIREGAP_PASTES"))
+    wide = item.get_closest_marker("wide")
+    if not wide or item.config.getoption("wide"):
+        return True
+    return SLICE in item.config.stash and wide.kwargs.get("slice") == item.config.stash[SLICE]
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not config.getoption("wide"):
-        wide = [item for item in items if item.get_closest_marker("wide")]
-        config.hook.pytest_deselected(items=wide)
-        items[:] = [item for item in items if item not in wide]
+    """Tests that were not asked for are deselected, since a skip would fail CI."""
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if SLICE in config.stash:
+        for line in describe_slice(config.stash[SLICE]):
+            terminalreporter.write_line(line)
 
 
 def forbid_skip_under_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
@@ -74,9 +104,15 @@ def attempt() -> None:
     """A test that uses this fixture runs --repeat times."""
 
 
+@pytest.fixture
+def tries(pytestconfig: pytest.Config) -> int:
+    """How many runs a test may use on a machine that others share. --repeat counts single runs."""
+    return 3 if pytestconfig.getoption("repeat") == 1 else 1
+
+
 @pytest.fixture(scope="session")
 def wiregap() -> Path:
-    path = Path(os.environ.get("WIREGAP") or Path(__file__).parents[1] / "build/release/bin/wiregap")
+    path = Path(os.environ.get("WIREGAP") or ROOT / "build/release/bin/wiregap")
     if not path.is_file():
         pytest.fail(f"{path} does not exist: run make build, or set WIREGAP", pytrace=False)
     return path.resolve()

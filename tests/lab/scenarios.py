@@ -1,6 +1,7 @@
 """Planted faults, and the diagnosis that each must get."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from lab.link import Link
@@ -11,7 +12,11 @@ class Expected:
     verdict: str
     cause: str | None = None
     factor: tuple[float, float] = (1.1, math.inf)  # of the largest step with that cause
-    beside: str | None = None  # a second planted fault, which is the verdict where it costs more
+    beside: tuple[str, ...] = ()  # other planted faults, which may be named, and decide if they cost more
+
+    @property
+    def planted(self) -> set[str]:
+        return {self.cause, *self.beside} if self.cause else set()
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,12 @@ class Scenario:
     command: str  # follows "wiregap diagnose"
     expected: Expected
     tcp: bool = False  # one rank a namespace, in place of local ranks in the guest
+
+    @property
+    def budget_seconds(self) -> int:
+        """The --budget of the command, or wiregap's default."""
+        given = re.search(r"--budget (\S+)", self.command)
+        return int(given[1].removesuffix("s")) if given else 20
 
 
 def about(factor: float) -> tuple[float, float]:
@@ -52,13 +63,18 @@ def small_blocks(size: int) -> Expected:
 
 
 HEALTHY = Expected("healthy")
-REGISTRATION = Expected("usage", "registration-in-loop", beside="shallow-queue")
+# Registration shows only on small requests that are sent one at a time, and those are faults too.
+REGISTRATION = Expected("usage", "registration-in-loop", beside=("shallow-queue", "small-messages"))
 HOT_EXPERTS = Expected("usage", "hot-experts", (2, 8))
 LOSS = Expected("setup", "roce-loss-or-congestion")
 
-# The guest shapes truly up to 50 Mb/s a port, and in all 60 to 200 Mb/s, by the speed of its host.
+# The guest shapes truly up to 50 Mb/s a port, and in all 60 to 200 Mb/s, by the speed of its host. Beyond
+# that its CPU is a bottleneck that nobody planted, so no scenario sends more at once than four ports of 18.
+GUEST_MBIT = 72
 PAIR = [Link(50)] * 2
+THREE = [Link(24)] * 3
 FOUR = [Link(18)] * 4
+FIVE = [Link(14)] * 5
 SLOW = [Link(3)] * 2  # small packets at a higher rate would be bound by the guest's CPU
 HALVED = [Link(25)] * 2
 DISTANT = [Link(50, delay_ms=5)] * 2
@@ -70,10 +86,9 @@ MOE = "moe --ranks 8 --nodes 2 --hidden 1024 --budget 60s"
 SMALL_MOE = "moe --ranks 4 --nodes 2 --hidden 1024 --tokens 64 --budget 60s"
 LOW_LATENCY = f"{MOE} --mode low-latency --tokens 8"
 
+# These run every time.
 MAIN = {
     "healthy-write": Scenario(PAIR, 50, "write", HEALTHY),
-    "healthy-read": Scenario(PAIR, 50, "read", HEALTHY),
-    "healthy-send": Scenario(PAIR, 50, "send", HEALTHY),
     "healthy-allreduce": Scenario(FOUR, 18, "allreduce --ranks 4", HEALTHY),
     "naive-ring": Scenario(FOUR, 18, f"{NAIVE} --ranks 4", extra_bytes(4)),
     "delay-write": Scenario(DISTANT, 50, "write --size 16K --depth 1", shallow_queue(4, 8)),
@@ -83,13 +98,16 @@ MAIN = {
     "healthy-large-blocks": Scenario(SLOW, 3, "write --size 4K --blocks 4", HEALTHY),
     "register-each": Scenario([Link()] * 2, None, "write --size 1K --depth 1 --register each", REGISTRATION),
     "healthy-register-each": Scenario(PAIR, 50, "write --size 64K --register each", HEALTHY),
+}
+
+# CI takes these in rotation, and --wide runs them all.
+WIDE = {
+    "healthy-read": Scenario(PAIR, 50, "read", HEALTHY),
+    "healthy-send": Scenario(PAIR, 50, "send", HEALTHY),
     "moe-on-half-the-nics": Scenario(
         [Link(4)] * 4, 4, f"{SMALL_MOE} --device rxe0,rxe0,rxe2,rxe2", shared_nic(2)
     ),
     "half-rate-tcp": Scenario([Link(80)] * 2, 160, "write", slow_link(2), tcp=True),
-}
-
-WIDE = {
     "half-rate-write": Scenario(HALVED, 50, "write", slow_link(2)),
     "mtu-256": Scenario([Link(10)] * 2, 10, "write --mtu 256", Expected("usage", "mtu", about(1.3))),
     "moe-on-one-nic": Scenario(
@@ -102,8 +120,8 @@ WIDE = {
     "healthy-send-1M": Scenario([Link(20)] * 2, 20, "send --size 1M", HEALTHY),
     "healthy-with-delay": Scenario(DISTANT, 50, "write", HEALTHY),
     "healthy-first-port-down": Scenario([Link(up=False), *PAIR], 50, "write", HEALTHY),
-    "healthy-3-ranks": Scenario([Link(30)] * 3, 30, "allreduce --ranks 3", HEALTHY),
-    "healthy-5-ranks": Scenario([Link(20)] * 5, 20, "allreduce --ranks 5", HEALTHY),
+    "healthy-3-ranks": Scenario(THREE, 24, "allreduce --ranks 3", HEALTHY),
+    "healthy-5-ranks": Scenario(FIVE, 14, "allreduce --ranks 5", HEALTHY),
     "healthy-6-ranks": Scenario([Link(10)] * 6, 10, "allreduce --ranks 6", HEALTHY),
     "healthy-allgather": Scenario(FOUR, 18, "allgather --ranks 4", HEALTHY),
     "healthy-reducescatter": Scenario(FOUR, 18, "reducescatter --ranks 3", HEALTHY),
@@ -115,23 +133,25 @@ WIDE = {
     "tiny-chunks": Scenario(
         [Link(5)] * 3, 5, f"{RING} --ranks 3 --chunk 128 -t 64", Expected("algorithm", "chunk-size")
     ),
-    "naive-ring-3-ranks": Scenario([Link(30)] * 3, 30, f"{NAIVE} --ranks 3", extra_bytes(3)),
-    "naive-ring-5-ranks": Scenario([Link(20)] * 5, 20, f"{NAIVE} --ranks 5", extra_bytes(5)),
+    "naive-ring-3-ranks": Scenario(THREE, 24, f"{NAIVE} --ranks 3", extra_bytes(3)),
+    "naive-ring-5-ranks": Scenario(FIVE, 14, f"{NAIVE} --ranks 5", extra_bytes(5)),
     "naive-ring-6-ranks": Scenario([Link(10)] * 6, 10, f"{NAIVE} --ranks 6", extra_bytes(6)),
     "naive-ring-512K": Scenario(FOUR, 18, f"{NAIVE} --ranks 4 --size 512K", extra_bytes(4)),
     "delay-read": Scenario(DISTANT, 50, "read --size 16K --depth 1", shallow_queue(4, 8)),
     "delay-send": Scenario(DISTANT, 50, "send --size 16K --depth 1", shallow_queue(4, 8)),
     "delay-write-64K": Scenario(DISTANT, 50, "write --size 64K --depth 1", shallow_queue(1.7, 2.8)),
     "loss-read": Scenario(LOSSY, 50, "read", LOSS),
-    "loss-allreduce": Scenario([Link(30, loss_percent=1)] * 3, 30, "allreduce --ranks 3 --budget 40s", LOSS),
+    "loss-allreduce": Scenario([Link(24, loss_percent=1)] * 3, 24, "allreduce --ranks 3 --budget 40s", LOSS),
     "loss-send": Scenario(LOSSY, 50, "send", LOSS),
     "half-rate-read": Scenario(HALVED, 50, "read", slow_link(2)),
     "half-rate-send": Scenario(HALVED, 50, "send", slow_link(2)),
     "third-rate-write": Scenario([Link(10)] * 2, 30, "write", slow_link(3)),
     "one-slow-port": Scenario(
-        [Link(30), Link(30), Link(15), Link(30)], 30, f"{RING} --ranks 4", slow_link(2)
+        [Link(20), Link(20), Link(10), Link(20)], 20, f"{RING} --ranks 4", slow_link(2)
     ),
-    "two-of-six-ports": Scenario([Link(20)] * 6, 20, f"{RING} --ranks 6 --device rxe0,rxe1", shared_nic(3)),
+    "two-of-six-ports": Scenario(
+        [Link(12)] * 6, 12, f"{RING} --ranks 6 --device rxe0,rxe1 --budget 40s", shared_nic(3)
+    ),
     "healthy-load": Scenario(PAIR, 50, "write --size 256K --concurrency 4", HEALTHY),
     "healthy-bidirectional": Scenario([Link(30)] * 2, 30, "write --bidirectional", HEALTHY),
     "delay-load": Scenario(DISTANT, 50, "write --size 16K --concurrency 1", shallow_queue(4, 8)),

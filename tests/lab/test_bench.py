@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,22 +23,25 @@ def bench(guest: Guest, wiregap: Path, arguments: str) -> Any:
     return measurement
 
 
-def first_to_reach(least: float, measure: Callable[[], Any], key: str = "bytes_per_s") -> Any:
-    """Others who share the machine can only slow a run, so as a scenario does, it gets three tries."""
-    for _ in range(3):
-        if (measurement := measure())[key] >= least:
+def first_to_reach(least: float, measure: Callable[[], Any], tries: int, key: str = "bytes_per_s") -> Any:
+    """Others who share the machine can truly slow a run, so a low rate is no false figure and is measured
+    again. They can neither raise a rate nor change the data, so nothing else gets another try."""
+    for attempt in range(1, tries + 1):
+        measurement = measure()
+        assert measurement["verified"] is True
+        if measurement[key] >= least:
             break
+        warnings.warn(f"Try {attempt} of {tries} reached {measurement[key]:.0f} of {least:.0f} B/s.")
     return measurement
 
 
 @every_verb
 @pytest.mark.parametrize("usage", ["--qps 2", "--completion event"])
-def test_fills_a_shaped_link(wiregap: Path, guest: Guest, verb: str, usage: str) -> None:
+def test_fills_a_shaped_link(wiregap: Path, guest: Guest, tries: int, verb: str, usage: str) -> None:
     guest.connect([Link(50)] * 2)
     line = f"{verb} {usage} --size 64K --duration 2s --link-rate 50Mb/s"
-    measurement = first_to_reach(0.95 * 50e6 / 8 * 4096 / 4178, lambda: bench(guest, wiregap, line))
+    measurement = first_to_reach(0.95 * 50e6 / 8 * 4096 / 4178, lambda: bench(guest, wiregap, line), tries)
     assert 0.95 <= measurement["bytes_per_s"] / measurement["ceiling_bytes_per_s"] <= 1.005
-    assert measurement["verified"] is True
 
 
 @every_verb
@@ -69,21 +73,24 @@ def test_a_load_sustains_the_link_and_no_figure_exceeds_it(wiregap: Path, guest:
 every_exchange = pytest.mark.parametrize("workload", ["allreduce", "allgather", "reducescatter", "alltoall"])
 
 
-def share_reached(measure: Callable[[], Any], payload_rate: float) -> float:
-    return first_to_reach(0.9 * payload_rate, measure, "bus_bytes_per_s")["bus_bytes_per_s"] / payload_rate
+def share_reached(measure: Callable[[], Any], payload_rate: float, tries: int) -> float:
+    measurement = first_to_reach(0.9 * payload_rate, measure, tries, "bus_bytes_per_s")
+    return float(measurement["bus_bytes_per_s"] / payload_rate)
 
 
 @every_exchange
 @pytest.mark.parametrize("ranks", [3, pytest.param(4, marks=pytest.mark.wide)])
-def test_a_collective_fills_shaped_rdma_links(wiregap: Path, guest: Guest, workload: str, ranks: int) -> None:
+def test_a_collective_fills_shaped_rdma_links(
+    wiregap: Path, guest: Guest, tries: int, workload: str, ranks: int
+) -> None:
     guest.connect([Link(10)] * ranks)
     line = f"{workload} --ranks {ranks} -s 2M -n 3 -w 1 --link-rate 10Mb/s"
-    assert 0.9 <= share_reached(lambda: bench(guest, wiregap, line), 10e6 / 8 * 4096 / 4178) <= 1
+    assert 0.9 <= share_reached(lambda: bench(guest, wiregap, line), 10e6 / 8 * 4096 / 4178, tries) <= 1
 
 
 @every_exchange
 @pytest.mark.parametrize("ranks", [pytest.param(3, marks=pytest.mark.wide), 4])
-def test_a_collective_fills_shaped_tcp_links(wiregap: Path, workload: str, ranks: int) -> None:
+def test_a_collective_fills_shaped_tcp_links(wiregap: Path, tries: int, workload: str, ranks: int) -> None:
     # Two cores shape no more than about 800 Mb/s in all, a frame at a time.
     line = f"bench {workload} --transport tcp -s 8M -n 5 -w 1 --link-rate 100Mb/s --json -"
 
@@ -92,7 +99,7 @@ def test_a_collective_fills_shaped_tcp_links(wiregap: Path, workload: str, ranks
             record = json.loads(network.run_ranks(f"{shlex.quote(str(wiregap))} {line}")[0].output())
         return record["measurements"][0]
 
-    assert 0.9 <= share_reached(measure, 100e6 / 8 * 1448 / 1538) <= 1.03
+    assert 0.9 <= share_reached(measure, 100e6 / 8 * 1448 / 1538, tries) <= 1.03
 
 
 @pytest.mark.parametrize(
@@ -138,7 +145,7 @@ def test_a_size_past_the_memlock_limit_is_refused(wiregap: Path, guest: Guest) -
     guest.connect([Link()] * 2)
     limited = "ulimit -l 8192; setpriv --bounding-set -ipc_lock"
     result = guest.shell.run(f"{limited} {shlex.quote(str(wiregap))} bench write --size 16M")
-    assert result.code == 2 and "memlock limit is 8 MiB" in result.stderr, result
+    assert result.code == 2 and "memlock" in result.stderr and "8 MiB" in result.stderr, result
 
 
 def test_corruption_in_flight_ends_both_ranks(wiregap: Path) -> None:

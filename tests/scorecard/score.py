@@ -51,6 +51,20 @@ class Outcome:
         return self.costly.keys() <= self.answer.factors.keys()
 
     @property
+    def mistakes(self) -> list[str]:
+        """What is false in the answer. To be inconclusive is a miss on the scorecard, but no mistake."""
+        answer = self.answer
+        named = answer.factors.keys() | ({answer.cause} - {None, "unexplained"})
+        found = [f"False accusation: {cause} was not planted." for cause in named - self.truth.keys()]
+        if answer.verdict == "failed":
+            found.append("The run failed.")
+        if not self.is_inconclusive and not (self.is_right and self.names_all):
+            found.append(
+                f"The diagnosis is {answer.verdict} ({answer.cause}), but the truth is {self.truth}."
+            )
+        return found
+
+    @property
     def errors(self) -> list[float]:
         found = {cause: factor for cause, factor in self.answer.factors.items() if not math.isnan(factor)}
         return [abs(found[cause] / factor - 1) for cause, factor in self.costly.items() if cause in found]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from lab.retry import Judgement, require_right_answer
 from scorecard.faults import draw
-from scorecard.score import Answer, Outcome, figures, missed_targets
+from scorecard.score import COUNTING_FACTOR, Answer, Outcome, figures, missed_targets
 from scorecard.trial import Bench, answer_in, busy_process
 
 QUICK = [
@@ -45,6 +46,26 @@ def test_an_answer_is_judged(
     assert (outcome.is_right, outcome.accuses_wrongly) == (is_right, accuses_wrongly)
 
 
+@pytest.mark.parametrize(
+    "truth, answer, is_mistaken",
+    [
+        ({}, HEALTHY, False),
+        ({"mtu": 2}, blames("mtu", mtu=2), False),
+        ({"mtu": 2}, UNSURE, False),
+        ({"mtu": 2}, HEALTHY, True),
+        ({"mtu": 2}, Answer("failed", None, {}), True),
+        ({"mtu": 2}, Answer("inconclusive", "unexplained", {"loss": 2}), True),
+        ({"mtu": 2}, blames("mtu", mtu=2, loss=1.2), True),
+        ({"mtu": 2, "loss": 3}, blames("mtu", mtu=2, loss=3), True),
+        ({"mtu": 2, "loss": 3}, blames("loss", loss=3), True),
+    ],
+)
+def test_only_a_right_answer_or_a_doubt_is_free_of_mistakes(
+    truth: dict[str, float], answer: Answer, is_mistaken: bool
+) -> None:
+    assert bool(Outcome(truth, answer).mistakes) == is_mistaken
+
+
 def test_the_figures_and_their_targets() -> None:
     outcomes = [
         Outcome({}, HEALTHY),
@@ -73,15 +94,18 @@ def test_every_fault_changes_its_job() -> None:
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_a_quick_subset(name: str, wiregap: Path, request: pytest.FixtureRequest) -> None:
+def test_a_quick_subset(name: str, wiregap: Path, tries: int, request: pytest.FixtureRequest) -> None:
     (scenario,) = (drawn for drawn in draw(1) if drawn.name == name)
     bench = Bench(wiregap, lambda: request.getfixturevalue("guest"))
-    # Others may share this machine, so an answer that accuses nobody wrongly gets three tries.
-    for _ in range(3):
-        outcome = Outcome(bench.truth(scenario), answer_in(bench.diagnose(scenario), scenario))
-        if outcome.accuses_wrongly or (outcome.is_right and outcome.names_all):
-            break
-    assert outcome.is_right and outcome.names_all and not outcome.accuses_wrongly, outcome
+    truth = bench.truth(scenario)
+    # A fault that seems to cost nothing would excuse an answer that overlooks it.
+    assert all(factor > COUNTING_FACTOR for factor in truth.values()), truth
+
+    def diagnose() -> Judgement:
+        outcome = Outcome(truth, answer_in(bench.diagnose(scenario), scenario))
+        return Judgement(outcome.mistakes, outcome.is_inconclusive, str(outcome))
+
+    require_right_answer(diagnose, tries)
     if not scenario.faults:
         with busy_process():
             assert answer_in(bench.diagnose(scenario), scenario).factors == {}
