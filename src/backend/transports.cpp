@@ -1,10 +1,12 @@
 #include "backend/transports.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "backend/module.hpp"
 #include "backend/shm/shm.hpp"
 #include "backend/tcp/tcp.hpp"
+#include "base/strings.hpp"
 
 namespace wiregap {
 namespace {
@@ -14,6 +16,7 @@ constexpr std::array table{
               .load = []() -> const Backend& {
                   return load_backend("verbs", "install libibverbs1 and ibverbs-providers (rdma-core)");
               },
+              .is_rdma = true,
               .has_events = true,
               .has_queue_pairs = true,
               .tuned_depth = 128,
@@ -24,6 +27,7 @@ constexpr std::array table{
               .tuned_chunks_in_flight = 8},
     Transport{.name = "tcp",
               .load = []() -> const Backend& { return tcp::backend; },
+              .uses_sockets = true,
               .has_events = true,
               .reaches_gpus = false,
               .tuned_depth = 4096,
@@ -59,6 +63,13 @@ constexpr Transport none{.name = no_transport, .load = []() -> const Backend& { 
 
 std::span<const Transport> transports() { return table; }
 
+const Transport& transport_of(std::string_view name) {
+    const auto* row = std::ranges::find(table, name, &Transport::name);
+    return row != table.end() ? *row : none;
+}
+const Transport& transport_of(const Cluster& cluster) { return transport_of(cluster.transport); }
+const Transport& transport_of(const Plan& plan) { return transport_of(plan.transport); }
+
 const Transport& find_transport(std::string_view name) {
     return name == none.name ? none : transport_named(name);
 }
@@ -70,6 +81,13 @@ const Transport& transport_named(std::string_view name) {
         valid.append(valid.empty() ? "" : ", ").append(transport.name);
     }
     throw UsageError("'" + std::string(name) + "' is not one of " + valid);
+}
+
+std::string transports_that(bool (*is_able)(const Transport&), std::string_view conjunction) {
+    std::vector<std::string_view> names;
+    for (const Transport& transport : table)
+        if (is_able(transport)) names.push_back(transport.name);
+    return in_prose(names, conjunction);
 }
 
 }  // namespace wiregap

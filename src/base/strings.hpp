@@ -37,6 +37,17 @@ inline std::string shell_word(const std::string& word) {
     return '\'' + quoted + '\'';
 }
 
+// "a, b and c"
+inline std::string in_prose(const std::vector<std::string_view>& names, std::string_view conjunction) {
+    std::string list;
+    for (const std::string_view& name : names)
+        list.append(list.empty()             ? ""
+                    : &name == &names.back() ? ' ' + std::string(conjunction) + ' '
+                                             : ", ")
+            .append(name);
+    return list;
+}
+
 // "1 GPU", "8 GPUs"
 inline std::string counted(std::size_t count, std::string_view thing) {
     return std::to_string(count) + ' ' + std::string(thing) + (count == 1 ? "" : "s");

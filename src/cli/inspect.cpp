@@ -30,7 +30,8 @@ Record probe_this_host() {
     try {
         // Only a device that is open tells its MTU.
         for (const Nic& opened :
-             nics.empty() ? nics : find_transport("verbs").load().survey({"127.0.0.1", std::nullopt})) {
+             nics.empty() ? nics
+                          : find_transport(rdma_transport).load().survey({"127.0.0.1", std::nullopt})) {
             const auto nic = std::ranges::find(nics, opened.name, &Nic::name);
             for (std::size_t i = 0; nic != nics.end() && i < std::min(nic->ports.size(), opened.ports.size());
                  ++i) {

@@ -28,7 +28,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
 
     if (!from_environment(token_variable)) set_environment(token_variable, random_token());
 
-    LocalEnding ending = job.request.library == "mpi"
+    LocalEnding ending = library_of(job.request.library).needs_mpirun
                              ? run_under_mpirun(job.ranks, arguments)
                              : run_local_ranks(job.ranks, arguments, job.request.command == Command::scan);
     // mpirun and MPI use this code for their own failures.

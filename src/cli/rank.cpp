@@ -62,7 +62,8 @@ Record new_record(const Job& job, const Membership& self) {
 // Naming one NIC is what perftest's users are used to, and on one host that tests no link.
 void warn_of_loopback(const Request& request, Record& record) {
     const Cluster& cluster = record.cluster;
-    if (cluster.transport != "verbs" || request.workload == Workload::sum || cluster.ranks.size() < 2) return;
+    if (!transport_of(cluster).is_rdma || request.workload == Workload::sum || cluster.ranks.size() < 2)
+        return;
     for (std::size_t rail = 0; rail <= cluster.ranks[0].more_rails.size(); ++rail) {
         std::vector<std::string> devices;
         for (const Rank& rank : cluster.ranks)

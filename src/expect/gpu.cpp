@@ -82,7 +82,7 @@ Seconds time_on_devices(const Cluster& cluster, const Plan& plan, const std::vec
             return {};
         loads.add_pcie(own.host, own.storage->pcie, Direction::out, plan.size, false);
     }
-    const bool is_in_node = plan.transport == "shm" || cluster.transport == "shm";
+    const bool is_in_node = transport_of(plan).shares_memory || transport_of(cluster).shares_memory;
     for (const auto& [edge, bytes, message, rail] : traffic) {
         const Gpu* from = gpu_of(edge.from);
         const Gpu* to = gpu_of(edge.to);

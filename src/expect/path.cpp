@@ -152,7 +152,7 @@ std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
         const Path path = path_of(cluster, plan, transfer);
         return path.software && !path.rating;
     };
-    if (plan.gpu && plan.transport != "shm" && cluster.transport != "shm" &&
+    if (plan.gpu && !transport_of(plan).shares_memory && !transport_of(cluster).shares_memory &&
         std::ranges::any_of(traffic, is_unrated_software))
         return std::nullopt;
     Seconds longest = time_on_devices(cluster, plan, traffic);

@@ -105,7 +105,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
                           repeat.sample.wall - longest_work(checked);
     if (delay > late_order && !is_setting_up && orders_take_the_path_of(plan))
         repeat.sample.control_delay = delay;
-    if (plan.library == "nccl") follow_nccl(checked, plan, cluster_, log_, repeat);
+    if (library_of(plan.library).chooses_its_path) follow_nccl(checked, plan, cluster_, log_, repeat);
     for (const DataPath path : repeat.paths)
         if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
             throw RunError(
@@ -118,7 +118,7 @@ bool Coordinator::orders_take_the_path_of(const Plan& plan) const {
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
         if (!takes_part(plan, rank) || plan.devices[rank] != cluster_.host_of(rank).nics.at(0).name)
             return false;
-    return plan.transport == "tcp" && cluster_.hosts.size() > 1;
+    return transport_of(plan).uses_sockets && cluster_.hosts.size() > 1;
 }
 
 Trial Coordinator::try_out(const Plan& plan, Seconds patience) {

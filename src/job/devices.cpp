@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "backend/transports.hpp"
 #include "model/fabric.hpp"
 #include "plan/pinning.hpp"
 #include "plan/rails.hpp"
@@ -61,14 +60,14 @@ std::string why_not_followed(std::string_view name, const Cluster& cluster, cons
                              const Request& request) {
     const auto variables = device_variables();
     const auto variable = std::ranges::find_if(variables, [&](const DeviceVariable& known) {
-        return known.name == name && known.transport == cluster.transport;
+        return known.name == name && known.names_devices_of(transport_of(cluster));
     });
     if (variable == variables.end())
-        return cluster.transport == "verbs"
+        return transport_of(cluster).is_rdma
                    ? "it is for sockets, and this run is over RDMA; --transport tcp measures that network"
                    : "it is for RDMA ports, and this run is over tcp";
     if (!survey.devices.empty()) return "--device overrides it";
-    if (cluster.transport == "tcp" && cluster.known_hosts() == 1)
+    if (transport_of(cluster).uses_sockets && cluster.known_hosts() == 1)
         return "the ranks are on one host, so their traffic stays on loopback";
     if (!applies_to(*variable, request, cluster.transport))
         return "it is for another library than this run's";
@@ -78,7 +77,7 @@ std::string why_not_followed(std::string_view name, const Cluster& cluster, cons
 }  // namespace
 
 Selection selection_of(const Cluster& cluster, unsigned rank, const Answer& survey, const Request& request) {
-    const bool is_tcp = cluster.transport == "tcp";
+    const bool is_tcp = transport_of(cluster).uses_sockets;
     if (!survey.devices.empty() || (is_tcp && cluster.known_hosts() == 1)) return {};
     Selection selection = select_ports(cluster.host_of(rank), cluster.transport, survey.variables, request);
     // Two interfaces are seldom on one network, so all ranks keep to the first.
@@ -104,7 +103,7 @@ void assign_devices(Cluster& cluster, const std::vector<Answer>& surveys, const 
     if (std::ranges::all_of(all_named, &std::vector<std::string>::empty) &&
         std::ranges::all_of(surveys, [](const Answer& survey) { return survey.gpus.empty(); }))
         swap_for_nearer_nics(cluster);
-    if (request.rails > 1U && find_transport(cluster.transport).has_queue_pairs)
+    if (request.rails > 1U && transport_of(cluster).has_queue_pairs)
         assign_rails(cluster, all_named, *request.rails);
 }
 
@@ -137,7 +136,7 @@ UsedDevices devices_of_ranks(const Cluster& cluster) {
 
 void note_devices(const Cluster& cluster, const UsedDevices& used, const std::vector<Answer>& surveys,
                   const Request& request, std::vector<std::string>& notes) {
-    if (cluster.transport != "tcp" && cluster.transport != "verbs") return;
+    if (!transport_of(cluster).uses_sockets && !transport_of(cluster).is_rdma) return;
     std::set<std::string> followed, chosen, left_out;
     std::map<std::string, std::string> not_followed;
     for (unsigned rank = 0; rank < surveys.size(); ++rank) {
@@ -153,7 +152,7 @@ void note_devices(const Cluster& cluster, const UsedDevices& used, const std::ve
         // With no variable, idle RDMA ports are of the same fabric, or are left out for being slower.
         const bool has_other_networks =
             !selection.variables.empty() ||
-            (cluster.transport == "tcp" && cluster.known_hosts() > 1 && survey.devices.empty());
+            (transport_of(cluster).uses_sockets && cluster.known_hosts() > 1 && survey.devices.empty());
         for (const std::string& device : active_names(ports_of(cluster.host_of(rank)))) {
             const bool is_used = used.contains({cluster.ranks[rank].host, device});
             if (is_used && !selection.variables.empty()) chosen.insert(device);

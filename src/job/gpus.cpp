@@ -44,21 +44,21 @@ std::optional<unsigned> choose_gpu(const Cluster& cluster, unsigned rank, const 
     return choice.number.value_or(cluster.default_gpu(rank));
 }
 
-void refuse_shared_gpus(const Cluster& cluster) {
+void refuse_shared_gpus(const Cluster& cluster, const Library& library) {
     std::set<const Gpu*> taken;
     for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
         if (const auto number = cluster.ranks[rank].gpu;
             !number || !taken.insert(&cluster.gpu(rank, *number)).second)
             throw UsageError(
-                fmt::format("NCCL needs a GPU for each rank, and rank {} has none of its own; it sees {}",
-                            rank, counted(cluster.ranks[rank].gpus.size(), "GPU")));
+                fmt::format("{} needs a GPU for each rank, and rank {} has none of its own; it sees {}",
+                            library.title, rank, counted(cluster.ranks[rank].gpus.size(), "GPU")));
 }
 
 // The pairs that would share memory.
 std::vector<Edge> edges_in_nodes(const Request& request, const Cluster& cluster) {
     // A diagnosis holds a library to wiregap's own transport.
     const bool is_all =
-        cluster.transport == "shm" && (!cluster.library || request.command == Command::diagnose);
+        transport_of(cluster).shares_memory && (!cluster.library || request.command == Command::diagnose);
     if (is_point_to_point(request.workload)) return is_all ? edges_of(request, cluster) : std::vector<Edge>();
     if (!is_all && (cluster.nodes().empty() || request.shared_memory == false)) return {};
     return rings_in_nodes(is_all ? std::vector<unsigned>() : cluster.nodes(),
@@ -83,7 +83,8 @@ void assign_gpus(Cluster& cluster, const std::vector<Answer>& surveys) {
 void try_gpus(const Ask& ask, const Request& given, Cluster& cluster, std::vector<std::string>& notes) {
     const Request request = as_placed(given, cluster);
     if (request.gpus.empty()) return;
-    if (request.library == "nccl") refuse_shared_gpus(cluster);
+    if (const Library& library = library_of(request.library); library.runs_on_gpu_streams)
+        refuse_shared_gpus(cluster, library);
     const std::vector<Answer> woken = ask({.verb = OrderKind::wake_gpu, .gpus = request.gpus});
     for (unsigned rank = 0; rank < woken.size(); ++rank)
         if (const auto number = request.gpus[rank])
@@ -95,8 +96,9 @@ void try_gpus(const Ask& ask, const Request& given, Cluster& cluster, std::vecto
 
     const auto why_not = [&](const std::string& transport,
                              const std::vector<Edge>& edges) -> std::optional<std::string> {
-        if (!find_transport(transport).reaches_gpus) return transport + " reaches only host memory";
-        if (transport == "shm" && !std::ranges::all_of(request.gpus, &std::optional<unsigned>::has_value))
+        if (!transport_of(transport).reaches_gpus) return transport + " reaches only host memory";
+        if (transport_of(transport).shares_memory &&
+            !std::ranges::all_of(request.gpus, &std::optional<unsigned>::has_value))
             return "a rank has host memory";
         Request one = request_on_the_path_of(request, edges);
         one.transport = transport;
@@ -116,10 +118,10 @@ void try_gpus(const Ask& ask, const Request& given, Cluster& cluster, std::vecto
     };
 
     if (const std::vector<Edge> edges = edges_in_nodes(request, cluster);
-        !edges.empty() && (!request.library || cluster.transport == "shm"))
-        cluster.why_staged_in_node = settle(why_not("shm", edges), DataPath::staged_in_node);
+        !edges.empty() && (!request.library || transport_of(cluster).shares_memory))
+        cluster.why_staged_in_node = settle(why_not(memory_transport, edges), DataPath::staged_in_node);
     if (const std::vector<Edge> edges = edges_of(request, cluster);
-        !edges.empty() && (cluster.library || cluster.transport != "shm"))
+        !edges.empty() && (cluster.library || !transport_of(cluster).shares_memory))
         cluster.why_staged =
             settle(why_not(cluster.library.value_or(cluster.transport), edges), DataPath::staged);
 }

@@ -28,8 +28,9 @@ void merge(NcclLog& all, const NcclLog& more) {
 
 // Whether the ranks' own ports bound what NCCL sends between nodes.
 bool keeps_to_the_ports(const NcclLog& log, const Plan& plan, const Cluster& cluster) {
-    if (log.via_net == 0) return cluster.transport == "shm";
-    if (cluster.transport != (log.net == "Socket" ? "tcp" : "verbs")) return false;
+    const Transport& transport = transport_of(cluster);
+    if (log.via_net == 0) return transport.shares_memory;
+    if (!(log.net == "Socket" ? transport.uses_sockets : transport.is_rdma)) return false;
     return plan.steers || (log.net == "IB" && std::ranges::all_of(log.hosts, [&](const auto& entry) {
                                const NcclHost& host = entry.second;
                                return std::ranges::all_of(host.used, [&](unsigned index) {
@@ -71,9 +72,9 @@ void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Clu
     const bool sums_in_a_switch = std::ranges::any_of(algorithms, [](const std::string& name) {
         return name.starts_with("nvls") || name.starts_with("collnet");
     });
-    route.strays =
-        !route.lanes.empty() && (sums_in_a_switch || (all.nvlink_spans_nodes && cluster.transport != "shm") ||
-                                 !keeps_to_the_ports(all, plan, cluster));
+    route.strays = !route.lanes.empty() &&
+                   (sums_in_a_switch || (all.nvlink_spans_nodes && !transport_of(cluster).shares_memory) ||
+                    !keeps_to_the_ports(all, plan, cluster));
     repeat.route = std::move(route);
 }
 

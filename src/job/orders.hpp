@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "backend/libraries/device_variables.hpp"
 #include "model/cluster.hpp"
 #include "model/measurement.hpp"
 #include "model/report.hpp"
 #include "model/request.hpp"
-#include "plan/device_variables.hpp"
 
 namespace wiregap {
 

@@ -51,8 +51,7 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
     const auto leaves_host = [&](Edge edge) {
         return cluster.ranks[edge.from].host != cluster.ranks[edge.to].host;
     };
-    if (find_transport(transport).shares_memory &&
-        std::ranges::any_of(edges_of(request, cluster), leaves_host))
+    if (transport_of(transport).shares_memory && std::ranges::any_of(edges_of(request, cluster), leaves_host))
         throw UsageError(
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
                         transport, cluster.hosts.size()));
@@ -64,8 +63,8 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
 
 // Lanes are named as UCX names them: "posix/memory", "tcp/eth0", "rc_mlx5/mlx5_0:1".
 std::string kind_of(const std::string& lane) {
-    if (lane.starts_with("tcp/")) return "tcp";
-    return lane.ends_with("/memory") ? "shm" : "verbs";
+    if (lane.starts_with("tcp/")) return socket_transport;
+    return lane.ends_with("/memory") ? memory_transport : rdma_transport;
 }
 
 bool follows(const Route& route, const Cluster& cluster) {
@@ -98,12 +97,12 @@ bool ucx_has_a_choice(const std::vector<Answer>& answers) {
 
 // Whether the user lets UCX go over that native transport's devices, on every rank. Only tcp must be asked
 // for.
-bool ucx_may_use(const std::string& native, const std::vector<Answer>& answers) {
+bool ucx_may_use(const Transport& native, const std::vector<Answer>& answers) {
     return std::ranges::all_of(answers, [&](const Answer& answer) {
         const std::string tls = value_in(answer.variables, "UCX_TLS");
-        if (native == "shm") return ucx_tls::allows_shared_memory(tls);
+        if (native.shares_memory) return ucx_tls::allows_shared_memory(tls);
         return !answer.devices.empty() ||
-               (native == "tcp" ? ucx_tls::asks_for_tcp(tls) : ucx_tls::allows_rdma(tls));
+               (native.uses_sockets ? ucx_tls::asks_for_tcp(tls) : ucx_tls::allows_rdma(tls));
     });
 }
 
@@ -133,19 +132,20 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
     const std::string version = load_everywhere(ask, library);
     std::optional<std::string> refusal, failure;
     std::string about_tcp;
-    for (const std::string native : {"shm", "verbs", "tcp"}) {
-        const std::vector<Answer> answers = survey(ask, native);
-        if (obstacle(answers) || (native != "tcp" && !ucx_may_use(native, answers))) continue;
+    for (const char* name : {memory_transport, rdma_transport, socket_transport}) {
+        const Transport& native = transport_of(name);
+        const std::vector<Answer> answers = survey(ask, name);
+        if (obstacle(answers) || (!native.uses_sockets && !ucx_may_use(native, answers))) continue;
         Cluster cluster;
         Plan plan;
         try {
-            cluster = cluster_of(native, answers, request);
+            cluster = cluster_of(name, answers, request);
             cluster.library = library;
             cluster.versions[library] = version;
             cluster.traffic_class = traffic_class_of_ucx(cluster);
             plan = trial_plan(request, cluster);
         } catch (const UsageError& error) {
-            if (!refusal && native != "shm") refusal = error.what();
+            if (!refusal && !native.shares_memory) refusal = error.what();
             continue;
         }
         if (!ucx_may_use(native, answers)) {
@@ -159,9 +159,9 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
         coordinator.close_all();
         const std::string taken = trial.route ? kind_of(trial.route->lanes.at(0)) : "";
         // A rank that has no peer works anywhere, and names no lanes.
-        if (taken == native || (!trial.failure && (native == "tcp" || !trial.route))) {
-            cluster.library_strays = taken != native || !follows(*trial.route, cluster) ||
-                                     (native == "verbs" && ucx_has_a_choice(answers));
+        if (taken == name || (!trial.failure && (native.uses_sockets || !trial.route))) {
+            cluster.library_strays = taken != name || !follows(*trial.route, cluster) ||
+                                     (native.is_rdma && ucx_has_a_choice(answers));
             if (cluster.library_strays)
                 notes.push_back(
                     fmt::format("{} may not keep to the ranks' devices, so it has no ceiling; see "
@@ -173,9 +173,9 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
             return cluster;
         }
         failure = fmt::format(
-            "over {} on {}, {}", native, cluster.ranks[0].device,
+            "over {} on {}, {}", name, cluster.ranks[0].device,
             trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes"));
-        if (native == "verbs")
+        if (native.is_rdma)
             notes.push_back(fmt::format("{} is not using the active RDMA ports: {}.", library, *failure));
     }
     if (!failure) throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
@@ -187,34 +187,36 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
 
 // Left to itself, NCCL takes no NIC on one host.
 bool stays_on_one_host(const Ask& ask, const Request& request) {
-    if (request.library != "nccl" || request.transport) return false;
-    const std::vector<Answer> answers = survey(ask, "shm");
+    if (!library_of(request.library).chooses_its_path || request.transport) return false;
+    const std::vector<Answer> answers = survey(ask, memory_transport);
     return is_one_host(answers) &&
            std::ranges::all_of(answers, [](const Answer& answer) { return answer.devices.empty(); });
 }
 
 Cluster place_on_a_transport(const Ask& ask, const Request& request, std::vector<std::string>& notes) {
     std::string transport = is_local(request.workload)        ? no_transport
-                            : stays_on_one_host(ask, request) ? "shm"
-                                                              : request.transport.value_or("verbs");
-    if (find_transport(transport).is_library) return place_library(ask, request, transport, notes);
+                            : stays_on_one_host(ask, request) ? memory_transport
+                                                              : request.transport.value_or(rdma_transport);
+    if (transport_of(transport).is_library) return place_library(ask, request, transport, notes);
     std::vector<Answer> answers = survey(ask, transport);
     if (const auto reason = obstacle(answers); reason && !request.transport) {
         notes.push_back(fmt::format("Using tcp, since verbs is not available: {}.", *reason));
-        answers = survey(ask, transport = "tcp");
-    } else if (const auto note = transport == "verbs" ? tcp_by_variables(answers, request) : std::nullopt) {
+        answers = survey(ask, transport = socket_transport);
+    } else if (const auto note =
+                   transport_of(transport).is_rdma ? tcp_by_variables(answers, request) : std::nullopt) {
         notes.push_back(*note);
-        answers = survey(ask, transport = "tcp");
+        answers = survey(ask, transport = socket_transport);
     }
     if (const auto reason = obstacle(answers))
         throw RunError(fmt::format("{} is not available: {}", transport, *reason));
     Cluster cluster = cluster_of(transport, answers, request);
     note_devices(cluster, devices_of_ranks(cluster), answers, request, notes);
     if (request.library) {
-        find_library(*request.library).check(request, transport);
+        find_library(*request.library).check(request, terms_of(request), transport);
         cluster.steers_library = request.transport || !answers[0].devices.empty();
         cluster.versions[*request.library] = load_everywhere(ask, *request.library);
-        if (request.library == "mpi") cluster.traffic_class = traffic_class_of_ucx(cluster);
+        if (library_of(request.library).uses_ucx_for_rdma)
+            cluster.traffic_class = traffic_class_of_ucx(cluster);
     }
     return cluster;
 }

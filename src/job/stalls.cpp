@@ -26,9 +26,9 @@ std::optional<Seconds> longest_wait_of_a_stream(const Sample& sample, const Plan
     if (plan.pairs.size() != 1 || settings.qps * settings.threads != 1 || plan.library) return std::nullopt;
     // A socket's receiver sees every byte arrive, and verbs completes each list. Others may wait for a
     // window.
-    const unsigned requests = plan.transport == "tcp" && rank == plan.pairs[0].to && !plan.load ? 1
-                              : plan.transport == "verbs" && !plan.load ? settings.batch
-                                                                        : settings.depth;
+    const unsigned requests = transport_of(plan).uses_sockets && rank == plan.pairs[0].to && !plan.load ? 1
+                              : transport_of(plan).has_queue_pairs && !plan.load ? settings.batch
+                                                                                 : settings.depth;
     return sample.wall * real(requests) / real(sample.operations) + round_trip;
 }
 

@@ -7,10 +7,9 @@
 
 #include "backend/gpu/gpu.hpp"
 #include "backend/gpu/paths.hpp"
-#include "backend/transports.hpp"
+#include "backend/libraries/library_sockets.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
-#include "job/library_sockets.hpp"
 #include "readers/read.hpp"
 #include "workload/copy.hpp"
 #include "workload/disk/disk.hpp"
@@ -216,7 +215,7 @@ Region RankWorker::memory_for(const Part& part, const Backend& backend) const {
                                    : backend.allocate(part.endpoint, part.plan, size);
     // A collective's buffers are private, as a program's are.
     const auto is_shared = [](const Plan& plan) {
-        return find_transport(plan.transport).shares_memory && is_stream(plan.workload);
+        return transport_of(plan).shares_memory && is_stream(plan.workload);
     };
     const auto kind = [&](const Part& p) {
         return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus, p.gpu,

@@ -8,6 +8,7 @@
 
 #include "base/names.hpp"
 #include "base/units.hpp"
+#include "model/abilities.hpp"
 #include "model/machine.hpp"
 #include "model/memory.hpp"
 

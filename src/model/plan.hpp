@@ -7,6 +7,7 @@
 
 #include "base/names.hpp"
 #include "base/units.hpp"
+#include "model/abilities.hpp"
 #include "model/memory.hpp"
 #include "model/moe.hpp"
 
@@ -171,7 +172,9 @@ struct Plan {
     // Of a pair, the rank that posts the requests.
     unsigned poster(Edge pair) const { return workload == Workload::read ? pair.to : pair.from; }
     bool shares_node(Edge edge) const { return !nodes.empty() && nodes[edge.from] == nodes[edge.to]; }
-    bool is_timed_on_gpu() const { return copy || (library == "nccl" && workload != Workload::barrier); }
+    bool is_timed_on_gpu() const {
+        return copy || (library_of(library).runs_on_gpu_streams && workload != Workload::barrier);
+    }
     std::optional<unsigned> gpu_of(unsigned rank) const { return gpu ? gpu->numbers.at(rank) : std::nullopt; }
     bool operator==(const Plan&) const = default;
 };

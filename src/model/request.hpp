@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -78,8 +77,7 @@ struct Request {
     bool wants_gpu() const { return std::ranges::any_of(memory, &MemoryChoice::on_gpu); }
 };
 
-// Option to value, in one spelling, for everything that the ranks of a job must agree on. A flag is "given".
-using Terms = std::map<std::string, std::string>;
+// Everything that the ranks of a job must agree on.
 Terms terms_of(const Request& request);
 
 std::string argument(const std::vector<Edge>& pairs);

@@ -338,7 +338,8 @@ private:
         if (workload_ && !workload_->starts_with("disk"))
             std::erase(*workload_, '_');  // nccl-tests has all_reduce
         request_.workload = parse_name<Workload>(workload_.value_or("allreduce"));
-        if (request_.memory.empty() && (request_.library == "nccl" || request_.workload == Workload::copy))
+        if (request_.memory.empty() &&
+            (library_of(request_.library).runs_on_gpu_streams || request_.workload == Workload::copy))
             request_.memory = {{.on_gpu = true}};
         if (!short_d_ || (!is_point_to_point(request_.workload) && !is_local(request_.workload))) return;
         if (!request_.devices.empty()) throw UsageError("give -d or --device, not both");

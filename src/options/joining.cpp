@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "backend/contract.hpp"
 #include "backend/module.hpp"
+#include "backend/transports.hpp"
 #include "model/fabric.hpp"
 #include "probe/probe.hpp"
 
@@ -20,7 +20,8 @@ unsigned one_for_each_gpu(const Job& job) try {
 
 unsigned one_for_each_port(const Request& request) {
     const Host host{.name = "", .machine = "", .network = "", .nics = Probe().rdma_nics()};
-    const std::size_t ports = request.transport.value_or("verbs") == "verbs" ? fabric_ports(host).size() : 0;
+    const std::size_t ports =
+        transport_of(request.transport.value_or(rdma_transport)).is_rdma ? fabric_ports(host).size() : 0;
     return static_cast<unsigned>(std::max({request.devices.empty() ? ports : request.devices.size(),
                                            std::size_t{request.nodes.value_or(2)}, 2UL}));
 }
@@ -48,13 +49,15 @@ void place_in_job(Job& job, const Joining& given) {
     job.follows_launcher = !job.launches.empty() && !given.rank && !given.world &&
                            (given.own_mpirun || (!given.local_ranks && job.launches[0].world > 1));
     if (job.follows_launcher) return follow(job, given, job.launches[0]);
-    if (job.request.library == "mpi" && !given.rank &&
+    const Library& library = library_of(job.request.library);
+    if (library.needs_mpirun && !given.rank &&
         std::ranges::count(job.launches, "mpirun", &Launch::launcher) != 0)
         throw UsageError(
-            "--library mpi under mpirun needs mpirun to start its ranks: give it -n 2 or more, and leave "
-            "out --ranks");
+            fmt::format("--library {} under mpirun needs mpirun to start its ranks: give it -n 2 or more, "
+                        "and leave out --ranks",
+                        library.name));
     if (!given.rank && !given.world && !given.rendezvous) {
-        if (job.request.library == "nccl" && !given.local_ranks) job.ranks = one_for_each_gpu(job);
+        if (library.runs_on_gpu_streams && !given.local_ranks) job.ranks = one_for_each_gpu(job);
         if (job.request.command == Command::scan && !given.local_ranks)
             job.ranks = one_for_each_port(job.request);
         return;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "backend/libraries/device_variables.hpp"
 #include "model/collectives.hpp"
-#include "plan/device_variables.hpp"
 #include "plan/planner.hpp"
 #include "plan/rails.hpp"
 
@@ -26,10 +26,11 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
         if (cluster.ranks[rank].host == 0) local.insert(local.end(), own.begin(), own.end());
     }
     // With no --device, the user's variables would choose. NCCL that was left to itself must stay so.
-    if (has_device_variable(users_network_variables())) is_default = plan.library == "nccl" && !plan.steers;
+    if (has_device_variable(users_network_variables()))
+        is_default = library_of(plan.library).chooses_its_path && !plan.steers;
     // A library that is given no device takes shared memory, and does not open tcp.
-    const bool could_stray = plan.transport == cluster.library && cluster.transport != "shm" &&
-                             (cluster.hosts.size() == 1 || cluster.transport == "tcp");
+    const bool could_stray = plan.transport == cluster.library && !transport_of(cluster).shares_memory &&
+                             (cluster.hosts.size() == 1 || transport_of(cluster).uses_sockets);
     return is_default && !could_stray && plan.devices == cluster.devices()
                ? ""
                : fmt::format(" --device {}", fmt::join(local, ","));
@@ -73,7 +74,7 @@ void name_shape(Request& request, const Plan& plan) {
 Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     Request request;
     request.workload = plan.workload;
-    if (!is_local(plan.workload) && (plan.library != "nccl" || plan.steers))
+    if (!is_local(plan.workload) && (!library_of(plan.library).chooses_its_path || plan.steers))
         request.transport = plan.transport;
     request.library = plan.library;
     request.notify = plan.settings.notify;
@@ -114,7 +115,7 @@ Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
 std::string bench_command(const Plan& plan, const Record& record) {
     const Cluster& cluster = record.cluster;
     // Shared memory inside the nodes has no use for their NICs.
-    const bool has_devices = plan.transport != "shm" && !is_local(plan.workload);
+    const bool has_devices = !transport_of(plan).shares_memory && !is_local(plan.workload);
     std::string command =
         fmt::format("wiregap bench {}{}{}{}", name(plan.workload), record.launch.empty() ? "" : " ",
                     record.launch, has_devices ? device_option(plan, cluster) : "");

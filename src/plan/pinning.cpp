@@ -13,8 +13,8 @@ namespace {
 // For each rank, the busy threads of the ranks on its machine that have the same list of CPUs.
 std::vector<unsigned> threads_on(const std::vector<std::string>& lists, const Plan& plan,
                                  const Cluster& cluster) {
-    // Gloo's own thread moves the data, unless the caller polls.
-    const bool has_helper = plan.library == "gloo" && plan.settings.completion == Completion::event;
+    const bool has_helper =
+        library_of(plan.library).has_progress_thread && plan.settings.completion == Completion::event;
     std::map<std::pair<std::string, std::string>, unsigned> sums;
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
         if (takes_part(plan, rank))

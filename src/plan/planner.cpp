@@ -185,9 +185,9 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
     size = fitted_size(given.workload, given.element.value_or(Element::f32),
                        static_cast<unsigned>(devices.size()), size);
     const Request request = as_used(given, cluster, size);
-    // On a job's NICs, shm is for the edges inside its nodes.
-    const Transport& transport = find_transport(request.transport == "shm" ? "shm" : cluster.transport);
-    const Transport& used = request.transport ? find_transport(*request.transport) : transport;
+    const Transport& used = find_transport(request.transport.value_or(cluster.transport));
+    // A job that is placed on NICs may still ask for shared memory, to measure the pairs inside its nodes.
+    const Transport& transport = used.shares_memory ? used : find_transport(cluster.transport);
     check_transport_options(request, used, transport);
     const Settings tuned;
     Plan plan{.workload = request.workload,
@@ -213,7 +213,7 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
     if (is_local(plan.workload)) return shape_local(std::move(plan), request, cluster, notes);
     if (request.shared_memory.value_or(true)) plan.nodes = cluster.nodes();
     stripe(plan, request, cluster);
-    plan.steers = plan.library == "nccl" && cluster.steers_library;
+    plan.steers = library_of(plan.library).chooses_its_path && cluster.steers_library;
     if (plan.workload == Workload::pingpong) {
         size_pingpong(plan, request);
     } else if (is_stream(plan.workload)) {

@@ -162,7 +162,8 @@ void check_request(const Request& request, unsigned ranks) {
     const Workload workload = request.workload;
     const bool pairs = is_point_to_point(workload);
     options.allow_only(workload != Workload::moe, {"--library"}, "the other workloads: no library has moe");
-    if (request.library) find_library(*request.library).check(request, request.transport.value_or(""));
+    if (request.library)
+        find_library(*request.library).check(request, terms_of(request), request.transport.value_or(""));
     options.allow_only(
         workload == Workload::moe,
         {"--phase", "--mode", "--tokens", "--hidden", "--experts", "--topk", "--groups", "--skew"}, "moe");
@@ -207,8 +208,8 @@ void check_request(const Request& request, unsigned ranks) {
     options.allow_only(request.command == Command::bench, {"--alternate"},
                        "bench; diagnose write and read one at a time");
     if (request.transport) {
-        const Transport& named = find_transport(*request.transport);
-        check_transport_options(request, named, named.is_library ? find_transport("verbs") : named);
+        const Transport& named = transport_of(*request.transport);
+        check_transport_options(request, named, named.is_library ? transport_of(rdma_transport) : named);
     }
 
     if (request.batch && request.depth && *request.batch > *request.depth)
@@ -228,7 +229,7 @@ void check_gpu_options(const Request& request) {
     options.allow_only(!has_gpus, {"--inline"}, "host memory: the CPU cannot copy from a GPU into a request");
     if (!has_gpus && request.workload == Workload::copy)
         throw UsageError("copy needs a GPU; leave out --memory host");
-    if (has_gpus && request.library && request.library != "nccl")
+    if (has_gpus && request.library && !library_of(request.library).runs_on_gpu_streams)
         throw UsageError(fmt::format("--library {} runs on host memory only", *request.library));
 }
 
@@ -276,7 +277,7 @@ void check_memory(const Plan& plan, const Cluster& cluster) {
         // Each rail of a collective registers it all.
         const Bytes locked = each * (is_collective(plan.workload) ? plan.rails() : 1);
         const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;
-        if (find_transport(cluster.transport).has_queue_pairs && plan.workload != Workload::sum && lockable &&
+        if (transport_of(cluster).has_queue_pairs && plan.workload != Workload::sum && lockable &&
             locked > *lockable)
             throw UsageError(
                 fmt::format("{} registers {} on rank {}, whose memlock limit is {}; raise it with ulimit -l, "

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/transports.hpp"
 #include "model/collectives.hpp"
 #include "workload/moe/routes.hpp"
 
@@ -47,11 +46,11 @@ Bytes scaled_to_link(Bytes bytes, const Cluster& cluster) {
 }
 
 Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
-    const Bytes step = scaled_to_link(find_transport(cluster.transport).step_cost, cluster);
+    const Bytes step = scaled_to_link(transport_of(cluster).step_cost, cluster);
     const Algorithm large = best_algorithm(plan);
     const bool has_levels = large == Algorithm::two_level;
     // Where many ranks share a core, each step of a ring costs them all a turn on it.
-    if (plan.workload == Workload::allreduce && cluster.transport == "shm" && !has_levels &&
+    if (plan.workload == Workload::allreduce && transport_of(cluster).shares_memory && !has_levels &&
         std::has_single_bit(plan.ranks()) && plan.ranks() >= 4 * cluster.hosts[0].cores &&
         plan.size >= 64_KiB)
         return Algorithm::halving_doubling;
@@ -73,14 +72,14 @@ unsigned peers_at_once(const Plan& plan) {
 // RDMA device may be slow whatever rate it reports.
 Bytes longest_chunk(const Plan& plan, const Cluster& cluster, std::optional<ByteRate> rate) {
     if (!rate && cluster.link_rate) rate = in_bytes(*cluster.link_rate);
-    const Bytes tuned = find_transport(cluster.transport).tuned_chunk;
+    const Bytes tuned = transport_of(cluster).tuned_chunk;
     if (rate) return std::min(tuned, {std::bit_floor((*rate * Seconds{0.02}).count)});
     const PortRef first = cluster.port(0, plan.devices[0]);
     return first.nic->software && is_rdma(first.port->framing) ? 64_KiB : tuned;
 }
 
 Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning) {
-    const Transport& transport = find_transport(cluster.transport);
+    const Transport& transport = transport_of(cluster);
     // Four chunks in a rank's part are enough to hide the sums. A chain fills one chunk at a time.
     const bool is_chain = has_root(plan.workload) && plan.algorithm == Algorithm::ring;
     const Bytes part{std::bit_floor(plan.size.count / plan.ranks() / plan.rails() / (is_chain ? 16 : 4))};
@@ -88,7 +87,7 @@ Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning
     // Each chunk costs a GPU a launch, and a wait for it.
     if (plan.gpu && longest == transport.tuned_chunk)
         return std::clamp(part, 256_KiB,
-                          cluster.transport == "shm" && peers_at_once(plan) == 1 ? 16_MiB : 2_MiB);
+                          transport_of(cluster).shares_memory && peers_at_once(plan) == 1 ? 16_MiB : 2_MiB);
     Bytes chunk = std::min(std::max(part, scaled_to_link(transport.smallest_chunk, cluster)), longest);
     if (peers_at_once(plan) > 1)
         chunk = std::min({chunk, longest / 2, {std::bit_floor(transport.tuned_chunk.count / plan.ranks())}});
@@ -98,7 +97,7 @@ Bytes tuned_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning
 // Four chunks for each peer and rail hide the packing. On a host, one should stay in a core's own cache.
 Bytes tuned_moe_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tuning, unsigned peers) {
     const Moe& moe = plan.moe.value();
-    const Transport& transport = find_transport(cluster.transport);
+    const Transport& transport = transport_of(cluster);
     const std::uint64_t rows =
         moe.tokens * std::uint64_t{moe.is_normal() ? std::min(moe.topk, peers) : moe.topk} / peers;
     const Bytes part{std::bit_floor(rows * moe.row_bytes() / 4 / plan.rails())};
@@ -118,7 +117,7 @@ std::uint64_t chunks_in_flight(const Plan& plan, const Cluster& cluster, const T
                                unsigned peers) {
     const std::uint64_t window = std::clamp<std::uint64_t>(
         4 * tuning.pipe.count / plan.chunk.count,
-        plan.chunk < 16_KiB ? 8 : find_transport(cluster.transport).tuned_chunks_in_flight, 1024);
+        plan.chunk < 16_KiB ? 8 : transport_of(cluster).tuned_chunks_in_flight, 1024);
     return std::max(divide_up(window, peers), 2UL);
 }
 
@@ -171,7 +170,7 @@ void shape_moe(Plan& plan, const Request& request, const Cluster& cluster, const
     // A node's ranks may all queue on one port, and a retry that is only early would double the traffic.
     const Bytes queued =
         plan.chunk * plan.settings.depth * plan.settings.qps * (targets - 1) * by_node[0].size();
-    while (!request.qp_timeout && cluster.link_rate && find_transport(plan.transport).has_queue_pairs &&
+    while (!request.qp_timeout && cluster.link_rate && transport_of(plan).has_queue_pairs &&
            plan.settings.qp_timeout < 23 &&
            retry_time(plan.settings) < 2 * (queued / in_bytes(*cluster.link_rate)))
         ++plan.settings.qp_timeout;

@@ -72,9 +72,9 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
         return among(job, all)({.verb = OrderKind::survey, .transport = transport});
     };
     // This one cannot fail, so it names the hosts on which the next does.
-    const std::vector<Answer> present = survey("shm");
-    Cluster tried{.transport = request.transport.value_or("verbs"), .hosts = {}, .ranks = {}};
-    if (find_transport(tried.transport).is_library) tried = try_library(job, request, record.notes);
+    const std::vector<Answer> present = survey(memory_transport);
+    Cluster tried{.transport = request.transport.value_or(rdma_transport), .hosts = {}, .ranks = {}};
+    if (transport_of(tried.transport).is_library) tried = try_library(job, request, record.notes);
     const std::vector<Answer> loaded = tried.library ? survey(*tried.library) : present;
     std::vector<Answer> answers = survey(tried.transport);
     const auto able = [](const std::vector<Answer>& list) {
@@ -85,10 +85,10 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     };
     if (!request.transport && 2 * able(answers) < able(present)) {
         record.notes.push_back(fmt::format("Using tcp, since most ranks cannot use verbs: {}.", why_not()));
-        answers = survey(tried.transport = "tcp");
+        answers = survey(tried.transport = socket_transport);
     } else if (const auto note = tcp_by_variables(present, request)) {
         record.notes.push_back(*note);
-        answers = survey(tried.transport = "tcp");
+        answers = survey(tried.transport = socket_transport);
     }
     if (able(answers) == 0)
         throw RunError(fmt::format("{} is not available: {}", tried.transport, why_not()));
@@ -118,7 +118,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     UsedDevices used;
     for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);
     note_devices(record.cluster, used, present, request, record.notes);
-    if (find_transport(record.cluster.transport).shares_memory && spans_hosts(record.cluster, scan))
+    if (transport_of(record.cluster).shares_memory && spans_hosts(record.cluster, scan))
         throw UsageError("--transport shm needs all ranks on one host; use verbs or tcp");
 }
 

@@ -189,7 +189,7 @@ bool spans_hosts(const Cluster& cluster, const Scan& scan) {
 
 bool crosses_links(const Cluster& cluster, const Scan& scan) {
     return spans_hosts(cluster, scan) ||
-           (cluster.transport == "verbs" && std::ranges::any_of(scan.ports, [&](const ScanPort& port) {
+           (transport_of(cluster).is_rdma && std::ranges::any_of(scan.ports, [&](const ScanPort& port) {
                 return port.device != scan.ports[0].device;
             }));
 }

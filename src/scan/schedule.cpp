@@ -33,7 +33,7 @@ std::vector<Edge> circle(std::size_t count, unsigned index) {
 SurveySchedule::SurveySchedule(const Cluster& cluster, const Scan& scan)
     : scan_(scan),
       hosts_(cluster.hosts.size()),
-      meets_inside_host_(cluster.transport == "verbs" || !spans_hosts(cluster, scan)) {
+      meets_inside_host_(transport_of(cluster).is_rdma || !spans_hosts(cluster, scan)) {
     for (unsigned port = 0; port < scan.ports.size(); ++port) {
         const unsigned rank = scan.ports[port].rank;
         if (port == 0 || rank != scan.ports[port - 1].rank) {

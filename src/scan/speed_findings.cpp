@@ -158,7 +158,7 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
     if (share >= share_of_a_sound_cluster) return;
     // One tcp stream seldom fills a fast port.
     const bool by_cpu =
-        is_bound_by_cpu(all) || (record.cluster.transport == "tcp" && !record.cluster.link_rate);
+        is_bound_by_cpu(all) || (transport_of(record.cluster).uses_sockets && !record.cluster.link_rate);
     findings.push_back(
         loss_of_speed("link-rate-low", {}, "The cluster is slow everywhere: " + words,
                       "No one host is to blame. Diagnose one pair to find what they all have in common.",

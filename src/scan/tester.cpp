@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "backend/transports.hpp"
 #include "job/repeats.hpp"
 #include "job/stalls.hpp"
 #include "plan/pinning.hpp"
@@ -149,13 +148,13 @@ public:
         Request request = request_;
         request.pairs = {seats};
         const Path path = path_of(active.cluster, active.cluster.devices(), seats);
-        if (path.software && path.leaves_device && find_transport(request.transport.value()).has_events)
+        if (path.software && path.leaves_device && transport_of(request.transport.value()).has_events)
             request.completion = request.completion.value_or(Completion::event);
         return plan_for(request, active.cluster, active.cluster.devices(), size);
     }
 
 private:
-    bool has_queue_pairs() const { return find_transport(request_.transport.value()).has_queue_pairs; }
+    bool has_queue_pairs() const { return transport_of(request_.transport.value()).has_queue_pairs; }
 
     Seconds least_patience() const {
         return has_queue_pairs() && !active_pairs_.empty()

@@ -63,7 +63,7 @@ static std::vector<Transfer> unstriped_traffic(const Plan& plan) {
     const bool alternates = plan.load && plan.load->alternate;
     const Bytes each_way{divide_up(plan.size.count * plan.blocks, alternates ? 2 : 1)};
     for (const Edge pair : plan.pairs) {
-        if (plan.transport == "shm" && plan.shares_node(pair)) continue;
+        if (transport_of(plan).shares_memory && plan.shares_node(pair)) continue;
         traffic.push_back({pair, each_way, plan.size});
         if (alternates || plan.workload == Workload::pingpong)
             traffic.push_back({{pair.to, pair.from}, each_way, plan.size});

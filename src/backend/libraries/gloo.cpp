@@ -15,7 +15,7 @@ namespace {
 
 constexpr unsigned gloo_queue = 8;
 
-void check_gloo(const Request& request, std::string_view transport) {
+void check_gloo(const Request& request, const Terms& given, std::string_view transport) {
     using enum Workload;
     const Workload workload = request.workload;
     if (!transport.empty() && transport != "verbs" && transport != "tcp")
@@ -26,19 +26,18 @@ void check_gloo(const Request& request, std::string_view transport) {
     if (!everywhere && (!on_tcp || transport == "verbs"))
         throw UsageError(
             fmt::format("--library gloo runs allreduce, barrier, write and send, and with --transport tcp "
-                        "also allgather, "
-                        "alltoall, broadcast, reduce, gather and scatter; not {}",
+                        "also allgather, alltoall, broadcast, reduce, gather and scatter; not {}",
                         name(workload)));
 
     refuse_options(
-        request,
+        given,
         {"--chunk", "--qps", "--threads", "--batch", "--blocks", "--concurrency", "--register", "--mtu",
          "--inline", "--relaxed-ordering", "--qp-timeout", "--tclass", "--sl", "--shared-memory"},
         "Gloo has no such setting");
-    if (!is_stream(workload)) refuse_options(request, {"--depth"}, "its algorithms fix what is in flight");
-    if (workload != allreduce) refuse_options(request, {"--algo"}, "it has a choice only for allreduce");
+    if (!is_stream(workload)) refuse_options(given, {"--depth"}, "its algorithms fix what is in flight");
+    if (workload != allreduce) refuse_options(given, {"--algo"}, "it has a choice only for allreduce");
     if (on_tcp && workload != broadcast)
-        refuse_options(request, {"--in-place"}, fmt::format("its {} is always out of place", name(workload)));
+        refuse_options(given, {"--in-place"}, fmt::format("its {} is always out of place", name(workload)));
     if (request.algorithm == Algorithm::recursive_doubling || request.algorithm == Algorithm::two_level)
         throw UsageError("--algo: Gloo has ring, naive-ring and halving-doubling");
     if (request.element == Element::bf16 && reduces(workload))
@@ -103,6 +102,8 @@ const Library gloo_library{
     .largest = largest_in_gloo,
     .advice =
         "Leave a core free for each rank's Gloo thread, which takes every completion and wakes the caller; "
-        "over verbs, try its polling mode (--completion poll)."};
+        "over verbs, try its polling mode (--completion poll).",
+    .has_progress_thread = true,
+    .cannot_poll_sockets = true};
 
 }  // namespace wiregap

@@ -21,21 +21,25 @@ const Library& find_library(std::string_view name) {
     throw UsageError(fmt::format("'{}' is not one of {}", name, valid));
 }
 
-const Backend& load_any(const std::string& name) {
+const Library& library_of(const std::optional<std::string>& name) {
+    static constexpr Library native{"native", "wiregap"};
     for (const Library* library : libraries())
-        if (library->name == name) return library->load();
+        if (library->name == name) return *library;
+    return native;
+}
+
+const Backend& load_any(const std::string& name) {
+    if (const auto load = library_of(name).load) return load();
     if (name == "cuda") return load_cuda();
     if (name == "cufile") return load_cufile();
     return find_transport(name).load();
 }
 
-void refuse_options(const Request& request, std::initializer_list<const char*> options,
-                    std::string_view why) {
-    const Terms terms = terms_of(request);
+void refuse_options(const Terms& given, std::initializer_list<const char*> options, std::string_view why) {
     for (const char* option : options)
-        if (terms.contains(option))
+        if (given.contains(option))
             throw UsageError(
-                fmt::format("{} does not apply to --library {}: {}", option, terms.at("--library"), why));
+                fmt::format("{} does not apply to --library {}: {}", option, given.at("--library"), why));
 }
 
 }  // namespace wiregap

@@ -4,23 +4,22 @@
 
 #include "backend/libraries/libraries.hpp"
 #include "backend/module.hpp"
-#include "backend/transports.hpp"
 #include "model/collectives.hpp"
 
 namespace wiregap {
 namespace {
 
-void check_mpi(const Request& request, std::string_view transport) {
+void check_mpi(const Request& request, const Terms& given, std::string_view transport) {
     if (!is_collective(request.workload))
         throw UsageError(fmt::format("--library mpi runs the collectives, not {}", name(request.workload)));
-    if (!transport.empty() && find_transport(transport).is_library)
+    if (!transport.empty() && transport_of(transport).is_library)
         throw UsageError(
             fmt::format("--library mpi runs over verbs (through UCX), tcp and shm, not {}", transport));
-    refuse_options(request,
+    refuse_options(given,
                    {"--algo", "--chunk", "--depth", "--qps", "--completion", "--register", "--mtu",
                     "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-memory"},
                    "Open MPI chooses for itself, or as its OMPI_MCA_ variables say");
-    refuse_options(request, {"--nodes"}, "Open MPI knows only real ones");
+    refuse_options(given, {"--nodes"}, "Open MPI knows only real ones");
     if (reduces(request.workload) && width_of(request.element.value_or(Element::f32)) == 2)
         throw UsageError("--dtype: Open MPI cannot reduce half or bfloat16");
 }
@@ -42,6 +41,9 @@ const Library mpi_library{
         [](const Plan& plan) {
             return Bytes{INT_MAX * width_of(plan.element)} * (has_blocks(plan.workload) ? plan.ranks() : 1);
         },
-    .advice = "Try Open MPI's other algorithms: ompi_info --param coll tuned --level 9 lists them."};
+    .advice = "Try Open MPI's other algorithms: ompi_info --param coll tuned --level 9 lists them.",
+    .needs_mpirun = true,
+    .uses_ucx_for_rdma = true,
+    .reduce_scatters_to_front = true};
 
 }  // namespace wiregap

@@ -2,24 +2,23 @@
 
 #include "backend/libraries/libraries.hpp"
 #include "backend/module.hpp"
-#include "backend/transports.hpp"
 #include "model/collectives.hpp"
 
 namespace wiregap {
 namespace {
 
-void check_nccl(const Request& request, std::string_view transport) {
+void check_nccl(const Request& request, const Terms& given, std::string_view transport) {
     if (!is_collective(request.workload))
         throw UsageError(fmt::format("--library nccl runs the collectives, not {}", name(request.workload)));
-    if (!transport.empty() && find_transport(transport).is_library)
+    if (!transport.empty() && transport_of(transport).is_library)
         throw UsageError(fmt::format("--library nccl runs over verbs, tcp and shm, not {}", transport));
-    refuse_options(request,
+    refuse_options(given,
                    {"--algo", "--chunk", "--depth", "--qps", "--completion", "--register", "--mtu",
                     "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-memory", "--gpu-path"},
                    "NCCL chooses for itself, or as its NCCL_ variables say");
-    refuse_options(request, {"--nodes"}, "NCCL knows only real ones");
+    refuse_options(given, {"--nodes"}, "NCCL knows only real ones");
     if (request.workload == Workload::alltoall || request.workload == Workload::sendrecv)
-        refuse_options(request, {"--in-place"}, "it would overwrite what it has yet to send");
+        refuse_options(given, {"--in-place"}, "it would overwrite what it has yet to send");
     if (!request.wants_gpu())
         throw UsageError("--library nccl runs on GPU memory only; leave out --memory host");
 }
@@ -36,6 +35,8 @@ const Library nccl_library{
     .check = check_nccl,
     .as_used = [](Request request, const Cluster& /*cluster*/, Bytes /*size*/) { return request; },
     .largest = [](const Plan& /*plan*/) { return unlimited; },
-    .advice = "Unset the NCCL_ variables that you do not need, and try NCCL_ALGO=Ring and NCCL_ALGO=Tree."};
+    .advice = "Unset the NCCL_ variables that you do not need, and try NCCL_ALGO=Ring and NCCL_ALGO=Tree.",
+    .runs_on_gpu_streams = true,
+    .chooses_its_path = true};
 
 }  // namespace wiregap

@@ -41,8 +41,8 @@ Layout::Layout(const Plan& plan, unsigned rank)
       token(plan.in_place ? in_pages(plan.size.count) : in_pages(input_size) + in_pages(output_size)),
       scratch(token + in_pages(token_size.count)),
       total(scratch + scratch_bytes(plan)) {
-    // MPI leaves the result at the start of the buffer.
-    const bool at_start = plan.library == "mpi" && plan.workload == Workload::reducescatter;
+    const bool at_start =
+        library_of(plan.library).reduce_scatters_to_front && plan.workload == Workload::reducescatter;
     if (!plan.in_place) {
         output = in_pages(input_size);
     } else if (gives_a_block(plan.workload)) {

@@ -29,7 +29,7 @@ Work work_of(const Plan& plan) {
             transfer = {{rank, send.peer},
                         transfer.bytes + Bytes{send.size},
                         std::max(transfer.message, {send.size})};
-            if (!send.landing || plan.transport == "shm" || plan.shares_node(transfer.edge))
+            if (!send.landing || transport_of(plan).shares_memory || plan.shares_node(transfer.edge))
                 staged = std::max(staged, {send.size});
         }
         for (const auto& [peer, sent] : by_peer) {

@@ -42,7 +42,7 @@ Work work_of_moe(const Plan& plan) {
             const Transfer transfer{{rank, peer}, bytes, std::min(bytes, plan.chunk)};
             const bool is_near = plan.shares_node(transfer.edge);
             (is_near ? work.memory : work.network).push_back(transfer);
-            if (is_near || plan.transport == "shm" || plan.gpu)
+            if (is_near || transport_of(plan).shares_memory || plan.gpu)
                 work.staged[peer] = work.staged[peer] + transfer.message;
         }
     }

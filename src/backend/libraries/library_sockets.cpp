@@ -1,13 +1,13 @@
-#include "job/library_sockets.hpp"
+#include "backend/libraries/library_sockets.hpp"
 
 #include <fmt/format.h>
 #include <net/if.h>
 
+#include "backend/libraries/device_variables.hpp"
 #include "backend/libraries/ucx_tls.hpp"
 #include "backend/listen_interface.hpp"
 #include "backend/tcp/tcp.hpp"
 #include "base/environment.hpp"
-#include "plan/device_variables.hpp"
 
 namespace wiregap {
 namespace {

@@ -19,10 +19,12 @@ std::string value_in(const NetworkVariables& variables, const std::string& name)
 
 struct DeviceVariable {
     const char* name;
-    const char* transport;  // whose devices it names: "tcp" or "verbs"
+    bool names_rdma_ports;  // or else network interfaces
     const char* library;    // that reads it
     bool by_prefix = false;
     bool excludes = false;
+
+    bool names_devices_of(const Transport& t) const { return names_rdma_ports ? t.is_rdma : t.uses_sockets; }
 };
 
 // Where two variables contradict each other, the earlier one counts.

@@ -1,4 +1,4 @@
-#include "plan/device_variables.hpp"
+#include "backend/libraries/device_variables.hpp"
 
 #include <fmt/format.h>
 
@@ -14,24 +14,20 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array known_variables{
-    DeviceVariable{"NVSHMEM_HCA_LIST", "verbs", "nvshmem"},
-    DeviceVariable{"NVSHMEM_HCA_PE_MAPPING", "verbs", "nvshmem"},
-    DeviceVariable{.name = "NCCL_IB_HCA", .transport = "verbs", .library = "nccl", .by_prefix = true},
-    DeviceVariable{.name = "NCCL_SOCKET_IFNAME", .transport = "tcp", .library = "nccl", .by_prefix = true},
-    DeviceVariable{"GLOO_SOCKET_IFNAME", "tcp", "gloo"},
-    DeviceVariable{"UCX_NET_DEVICES", "verbs", "ucx"},
-    DeviceVariable{"UCX_NET_DEVICES", "tcp", "ucx"},
-    DeviceVariable{"OMPI_MCA_btl_tcp_if_include", "tcp", "mpi"},
-    DeviceVariable{.name = "OMPI_MCA_btl_tcp_if_exclude",
-                   .transport = "tcp",
-                   .library = "mpi",
-                   .by_prefix = true,
-                   .excludes = true},
-    DeviceVariable{"OMPI_MCA_btl_openib_if_include", "verbs", "mpi"},
-    DeviceVariable{
-        .name = "OMPI_MCA_btl_openib_if_exclude", .transport = "verbs", .library = "mpi", .excludes = true},
-};
+constexpr bool rdma_ports = true, interfaces = false, by_prefix = true, excludes = true;
+constexpr auto known_variables = std::to_array<DeviceVariable>({
+    {"NVSHMEM_HCA_LIST", rdma_ports, "nvshmem"},
+    {"NVSHMEM_HCA_PE_MAPPING", rdma_ports, "nvshmem"},
+    {"NCCL_IB_HCA", rdma_ports, "nccl", by_prefix},
+    {"NCCL_SOCKET_IFNAME", interfaces, "nccl", by_prefix},
+    {"GLOO_SOCKET_IFNAME", interfaces, "gloo"},
+    {"UCX_NET_DEVICES", rdma_ports, "ucx"},
+    {"UCX_NET_DEVICES", interfaces, "ucx"},
+    {"OMPI_MCA_btl_tcp_if_include", interfaces, "mpi"},
+    {"OMPI_MCA_btl_tcp_if_exclude", interfaces, "mpi", by_prefix, excludes},
+    {"OMPI_MCA_btl_openib_if_include", rdma_ports, "mpi"},
+    {"OMPI_MCA_btl_openib_if_exclude", rdma_ports, "mpi", !by_prefix, excludes},
+});
 
 // Empty for wiregap's own code. NIXL runs on UCX.
 std::string library_in(const Request& request) {
@@ -87,11 +83,11 @@ bool has_device_variable(const NetworkVariables& variables) {
 bool applies_to(const DeviceVariable& variable, const Request& request, const std::string& transport) {
     const std::string library = library_in(request);
     const std::string_view reader = variable.library;
-    if (variable.transport != transport) return false;
+    if (!variable.names_devices_of(transport_of(transport))) return false;
     if (reader == "nvshmem") return request.workload == Workload::moe && library.empty();
     // Open MPI reaches RDMA ports through UCX.
     return library.empty() || library == reader ||
-           (library == "mpi" && reader == "ucx" && transport == "verbs");
+           (library_of(library).uses_ucx_for_rdma && reader == "ucx" && variable.names_rdma_ports);
 }
 
 Selection select_ports(const Host& host, const std::string& transport, const NetworkVariables& variables,
@@ -108,7 +104,7 @@ Selection select_ports(const Host& host, const std::string& transport, const Net
         if (!selection.variables.empty() && decider != variable.library && library_in(request).empty())
             continue;
         // Job scripts for GPUs often give MPI a single port to start up on, and leave all of them to NCCL.
-        const bool is_for_start_up = transport == "verbs" && !host.gpus.empty() &&
+        const bool is_for_start_up = variable.names_rdma_ports && !host.gpus.empty() &&
                                      library_in(request).empty() &&
                                      (variable.library == "ucx"sv || variable.library == "mpi"sv);
         if (is_for_start_up) continue;
