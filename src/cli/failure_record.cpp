@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include "cli/privacy.hpp"
+#include "options/table.hpp"
 
 namespace wiregap {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/transports.hpp"
+#include "cli/gate.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "diagnosis/explain.hpp"

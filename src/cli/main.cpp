@@ -9,11 +9,11 @@
 #include "cli/inspect.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
+#include "cli/parser/command_line.hpp"
 #include "cli/rank.hpp"
 #include "cli/report.hpp"
 #include "job/control/local.hpp"
 #include "job/control/token.hpp"
-#include "options/joining.hpp"
 #include "workload/disk/test_file.hpp"
 
 namespace wiregap {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "options/options.hpp"
+#include "cli/parser/joining.hpp"
 
 namespace wiregap {
 

@@ -13,6 +13,7 @@
 #include "job/devices.hpp"
 #include "job/files.hpp"
 #include "job/gpus.hpp"
+#include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "plan/refusals.hpp"
 #include "probe/cpus.hpp"

@@ -77,9 +77,6 @@ struct Request {
     bool wants_gpu() const { return std::ranges::any_of(memory, &MemoryChoice::on_gpu); }
 };
 
-// Everything that the ranks of a job must agree on.
-Terms terms_of(const Request& request);
-
 std::string argument(const std::vector<Edge>& pairs);
 
 // With DeepEP's defaults for what is unset.

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-#include <variant>
-
-#include "cli/gate.hpp"
-#include "job/control/launchers.hpp"
 #include "model/request.hpp"
 
 namespace wiregap {
+
+constexpr unsigned most_ranks = 16000, most_local_ranks = 512;
+
+// What --fail-on fails on. `problem` also covers a measured loss that nothing explains, and a run that
+// failed. `inconclusive` includes all of those.
+enum class Gate { problem, inconclusive };
+constexpr auto names_of(Gate /*tag*/) { return std::array{"problem", "inconclusive"}; }
 
 // Where the result goes, beside the text on stdout. "-" takes that text's place.
 struct Outputs {
@@ -17,18 +17,26 @@ struct Outputs {
     bool anonymize = false;
 };
 
-struct Job {
-    Request request;
-    unsigned ranks = 2;
-    std::optional<Membership> membership;  // from the options
-    std::vector<Launch> launches;
-    bool follows_launcher = false;  // the innermost has placed this rank
-    bool launched = false;          // by wiregap, which is what this process does if it has no place in a job
-    Outputs outputs;
-    std::optional<Gate> gate;
+// What the command line says of a process's place in a job.
+struct Joining {
+    std::optional<unsigned> local_ranks, rank, world;
+    std::optional<std::pair<std::string, std::uint16_t>> rendezvous;
+    std::optional<int> listener;
+    bool own_mpirun = false;
 };
 
-struct ListBackends {};
+// All that a command line can say, before it is checked.
+struct Arguments : Request, Joining, Outputs {
+    std::vector<std::string> words;  // the positional arguments
+    std::optional<Gate> gate;
+    std::optional<unsigned> stated_nodes, stated_nics;
+    double tolerance = 0.05;
+    // These reach the request only once the workload is known, since their meaning depends on it.
+    std::optional<std::string> short_d, type;
+    std::optional<Bytes> first_size, last_size;
+    std::optional<unsigned> size_factor;
+    bool all_sizes = false;
+};
 
 // `explain`, or `topo`.
 struct Inspection {
@@ -42,7 +50,7 @@ struct Inspection {
 
 struct Compare {
     std::string old_file, new_file;
-    double tolerance = 0.05;
+    double tolerance;
     Outputs outputs;
 };
 
@@ -54,15 +62,5 @@ struct Reporting {
 struct ShowRules {
     std::optional<std::string> id;
 };
-
-// --help or --version.
-struct Message {
-    std::string words;
-};
-
-using Invocation = std::variant<Job, ListBackends, Inspection, Compare, Reporting, ShowRules, Message>;
-
-// Throws a UsageError that says what is valid.
-Invocation parse_options(std::span<const std::string> arguments, const Environment& environment);
 
 }  // namespace wiregap

@@ -6,6 +6,7 @@
 
 #include "backend/libraries/device_variables.hpp"
 #include "model/collectives.hpp"
+#include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "plan/rails.hpp"
 
@@ -126,6 +127,7 @@ std::string bench_command(const Plan& plan, const Record& record) {
     const auto set = [&](auto option, auto value_of) {
         if (value_of(bench_would()) != value_of(plan)) request.*option = value_of(plan);
     };
+    // The order matters, since the default of each may depend on those before it.
     set(&Request::reduction, [](const Plan& p) { return p.reduction; });
     set(&Request::root, [](const Plan& p) { return p.root; });
     if (plan.gpu && plan.gpu != bench_would().gpu) request.gpu_path = plan.gpu->path;
@@ -140,18 +142,12 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::chunk, [](const Plan& p) { return p.chunk; });
     set(&Request::depth, [](const Plan& p) { return p.settings.depth; });
     set(&Request::batch, [](const Plan& p) { return p.settings.batch; });
-    set(&Request::completion, [](const Plan& p) { return p.settings.completion; });
-    set(&Request::registration, [](const Plan& p) { return p.settings.registration; });
-    set(&Request::mtu, [](const Plan& p) { return p.settings.mtu; });
-    set(&Request::inline_bytes, [](const Plan& p) { return p.settings.inline_bytes; });
     if (has_devices && (plan.settings.traffic_class != 0 || cluster.traffic_class != 0))
         request.traffic_class = plan.settings.traffic_class;
-    set(&Request::service_level, [](const Plan& p) { return p.settings.service_level; });
-    set(&Request::qp_timeout, [](const Plan& p) { return p.settings.qp_timeout; });
-    set(&Request::huge_pages, [](const Plan& p) { return p.settings.huge_pages; });
-    set(&Request::pin, [](const Plan& p) { return p.settings.pin; });
-
-    set(&Request::relaxed_ordering, [](const Plan& p) { return p.settings.relaxed_ordering; });
+    Settings otherwise = bench_would().settings;
+    for (const Option& option : option_table())
+        if (option.setting.recover != nullptr && option.setting.recover(request, plan.settings, otherwise))
+            otherwise = bench_would().settings;
     for (const auto& [option, value] : terms_of(request))
         if (option.starts_with("--") && option != "--budget")
             command += " " + option + (value == "given" ? "" : " " + value);

@@ -6,6 +6,7 @@
 
 #include "backend/libraries/libraries.hpp"
 #include "backend/transports.hpp"
+#include "options/table.hpp"
 #include "plan/local_plans.hpp"
 #include "plan/refusals.hpp"
 #include "plan/shaping.hpp"
@@ -116,6 +117,18 @@ unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::ve
     return members == 1 || request.concurrency || request.workload == Workload::pingpong ? 1 : 4 * members;
 }
 
+Settings settings_for(const Request& request, const Cluster& cluster,
+                      const std::vector<std::string>& devices) {
+    Settings settings{.qps = request.qps.value_or(tuned_qps(request, cluster, devices)),
+                      .threads = request.threads.value_or(1),
+                      .traffic_class = request.traffic_class.value_or(cluster.traffic_class),
+                      .notify = request.notify};
+    if (!is_point_to_point(request.workload)) settings.qp_timeout = ring_qp_timeout;
+    for (const Option& option : option_table())
+        if (option.setting.apply != nullptr) option.setting.apply(request, settings);
+    return settings;
+}
+
 // A stream has its threads on the rails in turn, and a collective its queue pairs.
 void stripe(Plan& plan, const Request& request, const Cluster& cluster) {
     const unsigned rails = request.rails.value_or(1);
@@ -189,25 +202,11 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
     // A job that is placed on NICs may still ask for shared memory, to measure the pairs inside its nodes.
     const Transport& transport = used.shares_memory ? used : find_transport(cluster.transport);
     check_transport_options(request, used, transport);
-    const Settings tuned;
     Plan plan{.workload = request.workload,
               .transport = std::string(used.name),
               .devices = devices,
               .size = size,
-              .settings = {.qps = request.qps.value_or(tuned_qps(request, cluster, devices)),
-                           .threads = request.threads.value_or(tuned.threads),
-                           .completion = request.completion.value_or(tuned.completion),
-                           .registration = request.registration.value_or(tuned.registration),
-                           .mtu = request.mtu,
-                           .inline_bytes = request.inline_bytes,
-                           .relaxed_ordering = request.relaxed_ordering.value_or(tuned.relaxed_ordering),
-                           .traffic_class = request.traffic_class.value_or(cluster.traffic_class),
-                           .service_level = request.service_level.value_or(tuned.service_level),
-                           .qp_timeout = request.qp_timeout.value_or(
-                               is_point_to_point(request.workload) ? tuned.qp_timeout : ring_qp_timeout),
-                           .notify = request.notify,
-                           .huge_pages = request.huge_pages.value_or(tuned.huge_pages),
-                           .pin = request.pin.value_or(tuned.pin)},
+              .settings = settings_for(request, cluster, devices),
               .library = request.library};
     if (!request.gpus.empty()) plan.gpu = gpu_memory(request, cluster);
     if (is_local(plan.workload)) return shape_local(std::move(plan), request, cluster, notes);

@@ -6,36 +6,13 @@
 #include <map>
 
 #include "backend/libraries/libraries.hpp"
+#include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
 namespace {
-
-class Options {
-public:
-    explicit Options(const Request& request) : terms_(terms_of(request)) {
-        if (request.gid_index) terms_["--gid-index"];
-        if (!request.devices.empty()) terms_["--device"];
-        if (request.file) terms_["--file"];
-        // These ask for nothing that is not so anyway.
-        const Terms neutral{{"--register", "once"},  {"--completion", "poll"}, {"--threads", "1"},
-                            {"--qps", "1"},          {"--rails", "1"},         {"--inline", "0"},
-                            {"--huge-pages", "auto"}};
-        for (const auto& [option, value] : neutral)
-            if (terms_.contains(option) && terms_[option] == value) terms_.erase(option);
-    }
-
-    void allow_only(bool allowed, std::initializer_list<const char*> options, std::string_view where) const {
-        for (const char* option : options)
-            if (!allowed && terms_.contains(option))
-                throw UsageError(fmt::format("{} applies only to {}", option, where));
-    }
-
-private:
-    Terms terms_;
-};
 
 void check_pairs(const Request& request, unsigned ranks) {
     if (request.pairs.empty() && ranks % 2 != 0)
@@ -62,8 +39,6 @@ void check_collective(const Request& request, unsigned ranks) {
                                      text(*request.chunk), name(element), width_of(element)));
     if (request.root >= ranks)
         throw UsageError(fmt::format("--root: {} is not a rank from 0 to {}", *request.root, ranks - 1));
-    if (ranks == 1 && request.command == Command::diagnose)
-        throw UsageError("one rank has no path to diagnose; give 2 or more");
 
     const std::vector<Algorithm> algorithms = algorithms_of(request.workload);
     if (!request.algorithm || std::ranges::count(algorithms, request.algorithm) != 0) return;
@@ -73,28 +48,17 @@ void check_collective(const Request& request, unsigned ranks) {
                                  name(*request.algorithm), valid));
 }
 
-void check_moe_options(const Request& request, const Options& options, unsigned ranks) {
+void check_moe_options(const Request& request, unsigned ranks) {
     if (!request.sizes.empty()) throw UsageError("moe has no --size; give --tokens and --hidden");
-    options.allow_only(false, {"--algo", "--op", "--root", "--in-place"},
-                       "the other collectives, not to moe");
     if (request.command == Command::diagnose && !request.chunks.empty())
         throw UsageError("diagnose takes one chunk size; bench takes a sweep");
-    if (ranks == 1 && request.command == Command::diagnose)
-        throw UsageError("one rank has no path to diagnose; give 2 or more");
-    options.allow_only(request.mode == MoeMode::low_latency || request.shared_memory.value_or(true),
-                       {"--shared-memory"}, "low-latency mode: normal mode forwards through it");
     // The nodes are known only once the ranks are placed.
     Moe moe = moe_of(request, ranks, 1);
     moe.groups = 1;
     check_shape(moe, ranks, 1);
 }
 
-void check_rails(const Request& request, const Options& options) {
-    options.allow_only(!request.library, {"--rails"},
-                       "wiregap's own code: a library chooses its NICs itself");
-    options.allow_only(
-        request.workload != Workload::sum && !is_in_times(request.workload) && !request.shared_qp,
-        {"--rails"}, "workloads with several connections to a peer");
+void check_rails(const Request& request) {
     const bool streams = is_stream(request.workload);
     const unsigned rails = request.rails.value_or(1);
     if (const unsigned lanes = (streams ? request.threads : request.qps).value_or(rails); lanes % rails != 0)
@@ -105,21 +69,7 @@ void check_rails(const Request& request, const Options& options) {
             fmt::format("--rails {} is more than --concurrency {}", rails, *request.concurrency));
 }
 
-void check_local(const Request& request, const Options& options, unsigned ranks) {
-    options.allow_only(
-        false,
-        {"--transport", "--library",       "--nodes",     "--qps",      "--completion", "--register",
-         "--mtu",       "--inline",        "--tclass",    "--sl",       "--qp-timeout", "--relaxed-ordering",
-         "--gid-index", "--device",        "--link-rate", "--gpu-path", "--span",       "--batch",
-         "--blocks",    "--bidirectional", "--notify",    "--rails"},
-        fmt::format("workloads between ranks, not to {}", name(request.workload)));
-    options.allow_only(is_disk(request.workload), {"--depth", "--threads"},
-                       "workloads with a queue, not to copy");
-    options.allow_only(request.copies.empty() || std::ranges::count(request.copies, CopyKind::peer) != 0,
-                       {"--peer"}, "--direction peer");
-    options.allow_only(
-        request.copies.empty() ? !request.peer : std::ranges::any_of(request.copies, touches_host),
-        {"--host-memory"}, "--direction h2d, d2h and both");
+void check_local(const Request& request, unsigned ranks) {
     if (request.command == Command::diagnose &&
         (request.all_engines || request.engines.size() > 1 || request.copies.size() > 1))
         throw UsageError("diagnose takes one engine or direction; bench takes several");
@@ -158,55 +108,22 @@ void check_gpu_memory(const Plan& plan, const Cluster& cluster, const std::vecto
 }  // namespace
 
 void check_request(const Request& request, unsigned ranks) {
-    const Options options(request);
     const Workload workload = request.workload;
     const bool pairs = is_point_to_point(workload);
-    options.allow_only(workload != Workload::moe, {"--library"}, "the other workloads: no library has moe");
-    if (request.library)
+    if (request.library && workload != Workload::moe)
         find_library(*request.library).check(request, terms_of(request), request.transport.value_or(""));
-    options.allow_only(
-        workload == Workload::moe,
-        {"--phase", "--mode", "--tokens", "--hidden", "--experts", "--topk", "--groups", "--skew"}, "moe");
     if (workload != Workload::moe && !request.chunks.empty())
         throw UsageError("--chunk takes a sweep only in moe");
-    check_rails(request, options);
+    refuse_misplaced(request, Stage::parsed);
+    check_rails(request);
     if (request.nodes > ranks)
         throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));
-    options.allow_only(!pairs && !is_local(workload),
-                       {"--algo", "--chunk", "--dtype", "--op", "--root", "--in-place", "--shared-memory"},
-                       "collectives");
-    options.allow_only(pairs, {"--pairs"}, "write, read, send and pingpong");
-    options.allow_only(workload == Workload::copy, {"--direction", "--host-memory", "--peer"}, "copy");
-    options.allow_only(is_disk(workload), {"--file", "--file-size", "--engine", "--access", "--direct"},
-                       "disk-read and disk-write");
-    if (is_local(workload)) check_local(request, options, ranks);
+    if (is_local(workload)) check_local(request, ranks);
     if (request.strict && request.gpu_path == GpuPath::staged)
         throw UsageError("give --strict or --gpu-path staged, not both");
     if (request.memory.size() > ranks)
         throw UsageError(
             fmt::format("--memory has {} entries, for {}", request.memory.size(), counted(ranks, "rank")));
-    options.allow_only(is_stream(workload), {"--span", "--batch", "--blocks", "--bidirectional", "--notify"},
-                       "write, read and send");
-    options.allow_only(is_stream(workload) || is_disk(workload), {"--threads"},
-                       "write, read and send, and to disks");
-    options.allow_only(workload != Workload::pingpong, {"--depth", "--qps"},
-                       "workloads with more than one message in flight, not to pingpong");
-    options.allow_only(workload == Workload::write || workload == Workload::read, {"--concurrency"},
-                       "write and read");
-    options.allow_only(request.concurrency.has_value(), {"--vary", "--alternate", "--shared-qp"},
-                       "a load test; give --concurrency N too");
-    options.allow_only(!request.concurrency, {"--depth", "--batch", "--qps"},
-                       "a stream of requests; --concurrency and --threads shape a load test");
-    options.allow_only(request.blocks.has_value(), {"--layout"}, "scattered transfers; give --blocks N too");
-    options.allow_only(
-        request.blocks || request.vary || request.access == Access::random || workload == Workload::moe,
-        {"--seed"}, "moe, --blocks, --vary and --access random");
-    options.allow_only(workload != Workload::read || request.alternate, {"--inline"},
-                       "write and send: a read carries no data out");
-    options.allow_only(!request.shared_qp, {"--completion"},
-                       "a queue pair for each thread; with --shared-qp, threads poll");
-    options.allow_only(request.command == Command::bench, {"--alternate"},
-                       "bench; diagnose write and read one at a time");
     if (request.transport) {
         const Transport& named = transport_of(*request.transport);
         check_transport_options(request, named, named.is_library ? transport_of(rdma_transport) : named);
@@ -218,15 +135,15 @@ void check_request(const Request& request, unsigned ranks) {
         throw UsageError(fmt::format(
             "--threads {} is more than --concurrency {}, which counts the operations of all threads",
             *request.threads, *request.concurrency));
-    if (workload == Workload::moe) return check_moe_options(request, options, ranks);
+    if (!pairs && !is_local(workload) && ranks == 1 && request.command == Command::diagnose)
+        throw UsageError("one rank has no path to diagnose; give 2 or more");
+    if (workload == Workload::moe) return check_moe_options(request, ranks);
     if (!is_local(workload)) pairs ? check_pairs(request, ranks) : check_collective(request, ranks);
 }
 
 void check_gpu_options(const Request& request) {
-    const Options options(request);
+    refuse_misplaced(request, Stage::placed);
     const bool has_gpus = !request.gpus.empty();
-    options.allow_only(has_gpus, {"--alloc", "--gpu-path"}, "GPU memory; give --memory cuda");
-    options.allow_only(!has_gpus, {"--inline"}, "host memory: the CPU cannot copy from a GPU into a request");
     if (!has_gpus && request.workload == Workload::copy)
         throw UsageError("copy needs a GPU; leave out --memory host");
     if (has_gpus && request.library && !library_of(request.library).runs_on_gpu_streams)
@@ -234,23 +151,12 @@ void check_gpu_options(const Request& request) {
 }
 
 void check_transport_options(const Request& request, const Transport& transport, const Transport& native) {
-    const Options options(request);
-    const auto only = [&](const char* valid) {
-        return fmt::format("{}, and the transport is {}", valid, transport.name);
-    };
-    options.allow_only(
-        transport.has_queue_pairs,
-        {"--mtu", "--register", "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-qp", "--rails"},
-        only("verbs"));
-    options.allow_only(native.has_queue_pairs, {"--gid-index", "--tclass", "--sl"},
-                       fmt::format("RDMA ports, and the path is {}", native.name));
+    refuse_misplaced(request, Stage::transport, transport.name, native.name);
     if (!transport.has_queue_pairs &&
         (request.gpu_path == GpuPath::dma_buf || request.gpu_path == GpuPath::peermem))
-        throw UsageError(
-            fmt::format("--gpu-path {} applies only to {}", name(*request.gpu_path), only("verbs")));
-    options.allow_only(transport.has_events, {"--completion"}, only("verbs and tcp"));
-    options.allow_only(transport.has_notifications, {"--notify"}, only("nixl"));
-    options.allow_only(!transport.is_library, {"--huge-pages"}, only("verbs, tcp and shm"));
+        throw UsageError(fmt::format(
+            "--gpu-path {} applies only to {}, and the transport is {}", name(*request.gpu_path),
+            transports_that([](const Transport& t) { return t.has_queue_pairs; }), transport.name));
 }
 
 void check_size(const Plan& plan) {

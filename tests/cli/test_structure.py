@@ -28,3 +28,16 @@ def test_only_the_back_ends_compare_their_names() -> None:
         for comparison in comparisons_in(path.read_text())
     ]
     assert not found, "ask for an ability instead; model/abilities.hpp has them"
+
+
+def test_the_parser_library_is_compiled_once() -> None:
+    users = [path.name for path in SOURCE.rglob("*.[ch]pp") if "#include <CLI/" in path.read_text()]
+    assert users == ["command_line.cpp"]
+
+
+def test_the_measuring_half_includes_only_earlier_folders() -> None:
+    order = "base model expect probe backend workload options plan readers job".split()
+    for place, folder in enumerate(order):
+        for path in (SOURCE / folder).rglob("*.[ch]pp"):
+            included = re.findall(r'#include "(\w+)/', path.read_text())
+            assert {name for name in included if (SOURCE / name).is_dir()} <= set(order[: place + 1]), path

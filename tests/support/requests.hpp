@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "options/options.hpp"
+#include "cli/parser/command_line.hpp"
 #include "plan/planner.hpp"
 
 namespace wiregap {

@@ -1,17 +1,19 @@
 #pragma once
 
+#include "job/control/launchers.hpp"
 #include "options/options.hpp"
 
 namespace wiregap {
 
-constexpr unsigned most_ranks = 16000;
-
-// What the command line says of a process's place in a job.
-struct Joining {
-    std::optional<unsigned> local_ranks, rank, world;
-    std::optional<std::pair<std::string, std::uint16_t>> rendezvous;
-    std::optional<int> listener;
-    bool own_mpirun = false;
+struct Job {
+    Request request;
+    unsigned ranks = 2;
+    std::optional<Membership> membership{};  // from the options
+    std::vector<Launch> launches;
+    bool follows_launcher = false;  // the innermost has placed this rank
+    bool launched = false;          // by wiregap, which is what this process does if it has no place in a job
+    Outputs outputs;
+    std::optional<Gate> gate;
 };
 
 // Works out the job's ranks, and whether this process starts them, follows a launcher or joins by hand.

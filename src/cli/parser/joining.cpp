@@ -1,4 +1,4 @@
-#include "options/joining.hpp"
+#include "cli/parser/joining.hpp"
 
 #include <fmt/core.h>
 

@@ -1,0 +1,246 @@
+// The only file that includes CLI11. It avoids CLI11's templates, which take minutes to compile.
+
+#include "cli/parser/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "options/table.hpp"
+#include "options/values.hpp"
+#include "plan/refusals.hpp"
+
+namespace wiregap {
+namespace {
+
+constexpr unsigned most_intervals = 10000;
+constexpr std::string_view command_names =
+    "diagnose, bench, scan, explain, compare, report, topo, rules or backends";
+
+// Hints for options that people know from other tools, or from `bench`.
+constexpr auto foreign_options = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"-g", "nccl-tests' -g is --ranks here: each rank is a process"},
+    {"-c", "leave out -c: the data is always checked, outside the timed part"},
+    {"-m", "perftest's -m is --mtu here"},
+    {"-i", "perftest's -i is part of the device here, as in -d mlx5_0:2"},
+    {"-F", "leave out -F: the CPU's frequency does not enter the timing"},
+    {"--report_gbits", "leave out --report_gbits: every rate is printed with its unit"},
+    {"-D", "only bench takes -D; --budget bounds this command"},
+    {"--duration", "only bench takes --duration; --budget bounds this command"},
+});
+
+bool is_job(std::string_view command) { return contains(all_names<Command>(), command); }
+
+void add_option(CLI::App& app, const Option& option, const std::string& group, Arguments& given) {
+    const auto store = [&option, &given](const CLI::results_t& words) {
+        try {
+            option.field.parse(given, words.at(0));
+        } catch (const UsageError& error) {
+            throw UsageError(fmt::format("{}: {}", option.name(), error.what()));
+        }
+        return true;
+    };
+    const std::string flags(option.flags);
+    std::string help(contains(option.help_in.commands, app.get_name()) ? option.help_in.help : option.help);
+    if (const std::size_t at = help.find("{}"); at != std::string::npos)
+        help.replace(at, 2, option.field.choices());
+    CLI::Option* added =
+        option.form.empty()
+            ? app.add_flag_callback(
+                  flags, [store] { store({""}); }, help)
+            : app.add_option(flags, CLI::callback_t(store), help)->type_name(std::string(option.form));
+    added->group(help.empty() ? "" : group);
+}
+
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      Arguments& given) {
+    CLI::App* command = app.add_subcommand(name, description)->allow_extras(is_job(name));
+    const Option* heading = nullptr;
+    for (const Option& option : option_table()) {
+        if (option.is_heading()) heading = &option;
+        const std::string_view takers = (option.in.commands.empty() ? heading : &option)->in.commands;
+        // The other commands have too few options to group them.
+        if (&option != heading && contains(takers, name))
+            add_option(*command, option, std::string(is_job(name) ? heading->help : "Options"), given);
+    }
+    return command;
+}
+
+void add_commands(CLI::App& app, Arguments& given) {
+    const auto add = [&](const char* name, const char* description) {
+        return add_command(app, name, description, given);
+    };
+    const auto positional = [&](CLI::App* command, const char* name, const std::string& help) {
+        const CLI::callback_t store = [&given](const CLI::results_t& words) {
+            given.words.insert(given.words.end(), words.begin(), words.end());
+            return true;
+        };
+        return command->add_option(name, store, help);
+    };
+    constexpr const char* workloads =
+        "write, read, send, pingpong; allreduce{}, allgather, reducescatter,\nalltoall, broadcast, reduce, "
+        "gather, scatter, sendrecv, barrier;\nmoe; copy, disk-read, disk-write{}";
+    positional(add("diagnose", "Run a workload, then the experiments that explain its rate"), "workload",
+               fmt::format(workloads, " (the default)", ""));
+    positional(add("bench", "Measure only, with the ceiling beside each figure"), "workload",
+               fmt::format(workloads, "", "; sum (a reduction's arithmetic alone)"));
+    add("scan", "Measure every pair in a cluster, and name the slow node, NIC or direction");
+    CLI::App* explain = add("explain", "Diagnose what other tools printed, or a saved record");
+    positional(explain, "file", "Text of up to 512 MiB in all; - is standard input")
+        ->expected(1, -1)
+        ->allow_extra_args();
+    explain->footer(
+        "It reads perftest, nccl-tests, NCCL's log and topology XML, all_reduce_bench.py, Gloo's benchmark, "
+        "DeepEP,\nnixlbench, ucx_perftest, OSU, iperf3, gdsio, nvbandwidth, p2pBandwidthLatencyTest, "
+        "Monarch's RDMA load test,\nnvidia-smi topo -m, ibv_devinfo, ibstat, ibstatus, ibdev2netdev, "
+        "show_gids, lspci -vvv and lstopo's XML,\nwith their command lines and variables, amid any other "
+        "text.");
+    add("topo", "Show this host's GPUs, NICs and PCIe paths, and what is wrong");
+    CLI::App* compare = add("compare", "Say whether two results differ by more than noise");
+    positional(compare, "old", "A record, or what another tool printed")->required();
+    positional(compare, "new", "The same, to hold against it")->required();
+    positional(add("report", "Draw saved records as one page"), "record",
+               "Saved with --json; - is standard input")
+        ->expected(1, -1)
+        ->allow_extra_args()
+        ->required();
+    positional(add("rules", "List the rules, or print one rule's page"), "id",
+               "A rule, as a finding names it");
+    add("backends", "Say which back ends work here, and why the others do not");
+}
+
+void refuse_unknown_options(const CLI::App& app) {
+    if (app.remaining().empty()) return;
+    const std::string word = app.remaining().front();
+    for (const auto& [foreign, hint] : foreign_options)
+        if (word == foreign) throw UsageError(std::string(hint));
+    std::vector<std::string> alike;
+    for (const CLI::Option* option : app.get_options())
+        if (!option->get_group().empty() && word.size() > 3 &&
+            option->get_name().starts_with(word.substr(0, 4)))
+            alike.push_back(option->get_name());
+    throw UsageError(fmt::format("{} does not take '{}'; {}--help lists what it takes", app.get_name(), word,
+                                 alike.empty() ? "" : fmt::format("try {}; ", fmt::join(alike, " or "))));
+}
+
+void read_workload(Arguments& given) {
+    std::string word = given.command == Command::scan ? "write" : given.words.empty() ? "" : given.words[0];
+    const bool is_named = !word.empty(), is_bench = given.command == Command::bench;
+    if (!is_named && is_bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
+    if (word == "sum" && !is_bench) throw UsageError("sum has no path to diagnose; give allreduce");
+    if (!word.starts_with("disk")) std::erase(word, '_');  // nccl-tests has all_reduce
+    if (is_named) given.workload = parse_name<Workload>(word);
+    if (given.memory.empty() &&
+        (library_of(given.library).runs_on_gpu_streams || given.workload == Workload::copy))
+        given.memory = {{.on_gpu = true}};
+    if (!given.short_d || (!is_point_to_point(given.workload) && !is_local(given.workload))) return;
+    if (!given.devices.empty()) throw UsageError("give -d or --device, not both");
+    given.devices = parse_list(*std::exchange(given.short_d, std::nullopt));
+}
+
+void read_type(Arguments& given) {
+    if (given.type && given.short_d) throw UsageError("give -d or --dtype, not both");
+    const bool is_moe = given.workload == Workload::moe;
+    const std::string valid = is_moe ? all_names<TokenType>() : all_names<Element>();
+    try {
+        if (const auto word = given.type ? given.type : given.short_d; word && is_moe) {
+            given.token_type = parse_name<TokenType>(word == "bfloat16" ? "bf16" : *word);
+        } else if (word) {
+            given.element = parse_name<Element>(*word);
+        }
+    } catch (const UsageError& error) {
+        throw UsageError(
+            given.type
+                ? std::string("--dtype: ") + error.what()
+                : fmt::format("-d: for a collective this is the type, one of {}; name a NIC with --device",
+                              valid));
+    }
+}
+
+void read_sizes(Arguments& given) {
+    if (given.chunks.size() == 1) given.chunk = std::exchange(given.chunks, {})[0];
+    const bool bounds = given.first_size || given.last_size;
+    if (int{!given.sizes.empty()} + int{given.all_sizes} + int{bounds} > 1)
+        throw UsageError("give only one of --size, -a, and -b with -e");
+    if (given.size_factor && !bounds) throw UsageError("-f needs -b and -e");
+    if (given.all_sizes)
+        given.sizes = sweep(is_disk(given.workload)             ? 4_KiB
+                            : is_point_to_point(given.workload) ? 2_B
+                                                                : 8_B,
+                            8_MiB, 2);
+    if (bounds)
+        given.sizes = sweep(given.first_size.value_or(given.last_size.value_or(Bytes{})),
+                            given.last_size.value_or(given.first_size.value_or(Bytes{})),
+                            given.size_factor.value_or(2));
+    if (given.command == Command::diagnose && given.sizes.size() > 1)
+        throw UsageError("diagnose takes one size; bench takes a sweep");
+}
+
+Job read_job(const CLI::App& command, Arguments& given, const Environment& environment) {
+    std::vector<Launch> launches = find_launches(environment);
+    refuse_unknown_options(command);
+    given.command = parse_name<Command>(command.get_name());
+    read_workload(given);
+    read_type(given);
+    read_sizes(given);
+    Job job{.request = given, .launches = std::move(launches), .outputs = given, .gate = given.gate};
+    place_in_job(job, given);
+    if (given.iters && given.duration) throw UsageError("give --iters or --duration, not both");
+    if (given.interval && given.duration && *given.duration / *given.interval > most_intervals)
+        throw UsageError(fmt::format("--interval: a run may have {} intervals; give {} or more",
+                                     most_intervals, text(*given.duration / most_intervals)));
+    if (given.timeout < Seconds{1}) throw UsageError("--timeout: give 1s or more");
+    const bool scans = given.command == Command::scan;
+    if (scans && job.ranks < 2) throw UsageError("a scan needs 2 ranks or more");
+    // A scan chooses its own pairs, so it may have an odd number of ranks.
+    check_request(job.request, scans ? job.ranks + job.ranks % 2 : job.ranks);
+    return job;
+}
+
+}  // namespace
+
+Invocation parse_options(std::span<const std::string> arguments, const Environment& environment) {
+    CLI::App app(
+        "Measures a path, sets the result beside what the hardware allows, and shows where the rest went.",
+        "wiregap");
+    app.set_version_flag("--version", "wiregap " WIREGAP_VERSION);
+    app.footer(
+        "Exit codes: 0 ran, 1 --fail-on or compare found what it looks for, 2 bad usage, 3 the run failed.");
+    app.get_formatter()->column_width(32);
+    app.require_subcommand(0, 1);
+    Arguments given;
+    add_commands(app, given);
+
+    if (arguments.size() < 2 ||
+        (!arguments[1].starts_with('-') &&
+         app.get_subcommands([&](const CLI::App* sub) { return sub->check_name(arguments[1]); }).empty()))
+        throw UsageError(fmt::format("give a command first: {}; wiregap --help says more", command_names));
+    try {
+        app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));
+    } catch (const CLI::CallForHelp&) {
+        return Message{app.help()};
+    } catch (const CLI::CallForVersion& version) {
+        return Message{version.what() + std::string("\n")};
+    } catch (const CLI::ParseError& error) {
+        const bool as_in_perftest = std::string_view(error.what()).starts_with("--minbytes");
+        throw UsageError(fmt::format(
+            "{}; {}", error.what(),
+            as_in_perftest ? "perftest's -b is --bidirectional here" : "--help lists what is valid"));
+    }
+    if (app.get_subcommands().empty()) throw UsageError(fmt::format("give a command: {}", command_names));
+    const CLI::App& command = *app.get_subcommands().front();
+    const std::string& name = command.get_name();
+    const Outputs& outputs = given;
+    if (is_job(name)) return read_job(command, given, environment);
+    if (name == "backends") return ListBackends{};
+    if (name == "compare") return Compare{given.words.at(0), given.words.at(1), given.tolerance, outputs};
+    if (name == "report") return Reporting{given.words, outputs};
+    if (name == "rules")
+        return given.words.empty() || given.words[0].empty() ? ShowRules{} : ShowRules{given.words[0]};
+    return Inspection{name == "topo",    given.words, given.link_rate, given.stated_nodes,
+                      given.stated_nics, outputs,     given.gate};
+}
+
+}  // namespace wiregap
