@@ -1,11 +1,10 @@
-#include "cli/backends.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "backend/libraries/libraries.hpp"
 #include "backend/transports.hpp"
+#include "cli/commands.hpp"
 #include "probe/probe.hpp"
 #include "workload/disk/engines.hpp"
 

@@ -1,9 +1,9 @@
-#include "cli/compare.hpp"
+#include "compare/compare.hpp"
 
+#include "cli/commands.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/privacy.hpp"
-#include "compare/compare.hpp"
 #include "render/comparison.hpp"
 
 namespace wiregap {

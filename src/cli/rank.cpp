@@ -1,5 +1,3 @@
-#include "cli/rank.hpp"
-
 #include <fmt/chrono.h>
 #include <sys/resource.h>
 
@@ -10,6 +8,7 @@
 #include "backend/libraries/libraries.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
+#include "cli/commands.hpp"
 #include "cli/gate.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
@@ -17,12 +16,12 @@
 #include "diagnosis/rules/rule.hpp"
 #include "expect/path.hpp"
 #include "experiment/bench.hpp"
-#include "job/control/crashes.hpp"
+#include "job/control/group.hpp"
 #include "job/placement.hpp"
 #include "job/worker.hpp"
 #include "options/table.hpp"
 #include "plan/planner.hpp"
-#include "scan/enrolment.hpp"
+#include "scan/ranks.hpp"
 #include "scan/scan.hpp"
 #include "workload/disk/test_file.hpp"
 

@@ -1,9 +1,8 @@
-#include "cli/report.hpp"
-
 #include <fmt/core.h>
 
 #include <filesystem>
 
+#include "cli/commands.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/privacy.hpp"

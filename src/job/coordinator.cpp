@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "job/nccl_route.hpp"
 #include "job/stalls.hpp"
-#include "job/times.hpp"
 #include "plan/pinning.hpp"
 #include "workload/session.hpp"
 

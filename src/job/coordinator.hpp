@@ -45,4 +45,11 @@ private:
     std::optional<Seconds> trial_patience_;
 };
 
+// A repeat's times, from what each rank answered to the order to run.
+Repeat combine_times(const Plan& plan, const Cluster& cluster, const std::vector<Answer>& answers);
+
+// Adds what the ranks' logs have said since the last repeat, and gives the repeat its route and its paths.
+void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Cluster& cluster, Log& log,
+                 Repeat& repeat);
+
 }  // namespace wiregap

@@ -1,9 +1,8 @@
-#include "job/files.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "job/placement.hpp"
 #include "plan/planner.hpp"
 
 namespace wiregap {

@@ -1,10 +1,9 @@
-#include "job/gpus.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "backend/transports.hpp"
+#include "job/placement.hpp"
 #include "model/collectives.hpp"
 #include "plan/planner.hpp"
 

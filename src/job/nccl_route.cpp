@@ -1,8 +1,8 @@
-#include "job/nccl_route.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "job/coordinator.hpp"
 
 namespace wiregap {
 namespace {

@@ -11,8 +11,6 @@
 #include "backend/transports.hpp"
 #include "base/environment.hpp"
 #include "job/devices.hpp"
-#include "job/files.hpp"
-#include "job/gpus.hpp"
 #include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "plan/refusals.hpp"

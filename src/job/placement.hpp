@@ -17,4 +17,14 @@ Cluster hosts_and_nodes(const std::string& transport, const std::vector<Answer>&
 Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes,
                     const Observer& observer = {});
 
+// Adds the GPUs that the ranks see to their hosts, and gives each rank the one that its --memory names.
+void assign_gpus(Cluster& cluster, const std::vector<Answer>& surveys);
+
+// Reads their links under load, and tries the direct ways to them. Where one fails, the cluster says why.
+void try_gpus(const Ask& ask, const Request& request, Cluster& cluster, std::vector<std::string>& notes);
+
+// Has each rank open its file, or make it, and finds the engines that work on it.
+void prepare_files(const Ask& ask, const Request& request, Cluster& cluster, std::vector<std::string>& notes,
+                   const Observer& observer);
+
 }  // namespace wiregap

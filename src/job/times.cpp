@@ -1,8 +1,7 @@
-#include "job/times.hpp"
-
 #include <algorithm>
 #include <map>
 
+#include "job/coordinator.hpp"
 #include "model/collectives.hpp"
 
 namespace wiregap {

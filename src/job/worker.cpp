@@ -11,9 +11,9 @@
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
 #include "readers/read.hpp"
-#include "workload/copy.hpp"
 #include "workload/disk/disk.hpp"
 #include "workload/disk/engines.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

@@ -14,7 +14,6 @@
 #include "model/fabric.hpp"
 #include "probe/files.hpp"
 #include "probe/pci.hpp"
-#include "probe/system.hpp"
 
 namespace wiregap {
 namespace {

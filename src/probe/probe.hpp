@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/cluster.hpp"
+#include "model/machine.hpp"
 #include "model/measurement.hpp"
 
 namespace wiregap {
@@ -52,5 +53,13 @@ Counters growth(const Counters& before, const Counters& after);
 double kernel_load(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after);
 // The most time that the hypervisor took from one core.
 Seconds stolen_time(const std::vector<Probe::CoreTicks>& before, const std::vector<Probe::CoreTicks>& after);
+
+System read_system(const std::filesystem::path& root);
+
+// Adds what lies under an open file: its file system, and its drive if that is a single one.
+void probe_storage(int file, Storage& storage);
+
+// The bytes that the kernel has fetched from storage for this process, if it counts them.
+std::optional<std::uint64_t> fetched_bytes();
 
 }  // namespace wiregap

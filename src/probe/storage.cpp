@@ -1,5 +1,3 @@
-#include "probe/storage.hpp"
-
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -8,6 +6,7 @@
 
 #include "probe/files.hpp"
 #include "probe/pci.hpp"
+#include "probe/probe.hpp"
 
 namespace wiregap {
 namespace {

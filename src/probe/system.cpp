@@ -1,5 +1,3 @@
-#include "probe/system.hpp"
-
 #include <cstring>
 
 #include "probe/files.hpp"

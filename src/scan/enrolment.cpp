@@ -1,5 +1,3 @@
-#include "scan/enrolment.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "job/placement.hpp"
 #include "plan/planner.hpp"
 #include "scan/ports.hpp"
+#include "scan/ranks.hpp"
 
 namespace wiregap {
 namespace {

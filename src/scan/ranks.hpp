@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "job/orders.hpp"
+#include "model/record.hpp"
 
 namespace wiregap {
 
@@ -20,5 +21,9 @@ struct ScanRanks {
     std::function<std::vector<Answer>(Orders)> ask;
     std::function<std::map<unsigned, std::string>()> losses;
 };
+
+// Fills in the record's cluster and its scan's ports. A rank or a port that cannot take part is noted, and
+// stops nobody else.
+void list_ports(const ScanRanks& job, const Request& request, Record& record);
 
 }  // namespace wiregap

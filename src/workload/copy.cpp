@@ -1,6 +1,5 @@
-#include "workload/copy.hpp"
-
 #include "workload/gpu_clock.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

@@ -2,15 +2,10 @@
 
 #include <algorithm>
 
-#include "workload/collective/collective.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/work.hpp"
-#include "workload/copy.hpp"
 #include "workload/moe/layout.hpp"
-#include "workload/moe/moe.hpp"
-#include "workload/p2p/load.hpp"
-#include "workload/p2p/pingpong.hpp"
-#include "workload/p2p/stream.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 

@@ -1,6 +1,5 @@
-#include "job/times.hpp"
-
 #include "diagnosis/rules/rule.hpp"
+#include "job/coordinator.hpp"
 #include "job/repeats.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"

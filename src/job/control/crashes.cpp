@@ -1,5 +1,3 @@
-#include "job/control/crashes.hpp"
-
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -7,6 +5,7 @@
 #include <exception>
 
 #include "base/error_text.hpp"
+#include "job/control/group.hpp"
 
 namespace wiregap {
 namespace {

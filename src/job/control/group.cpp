@@ -9,7 +9,6 @@
 
 #include "job/control/hello.hpp"
 #include "job/control/inbox.hpp"
-#include "job/control/mismatch.hpp"
 #include "job/control/rendezvous.hpp"
 
 namespace wiregap {

@@ -1,6 +1,6 @@
-#include "job/control/mismatch.hpp"
-
 #include <fmt/core.h>
+
+#include "job/control/rendezvous.hpp"
 
 namespace wiregap {
 namespace {

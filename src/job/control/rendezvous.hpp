@@ -54,4 +54,7 @@ private:
     asio::ip::address local_address_;
 };
 
+// What this rank says when the handshake on a link has failed: what differs, and what to do about it.
+std::string explain_mismatch(const Membership& self, const Link& link);
+
 }  // namespace wiregap

@@ -1,12 +1,10 @@
-#include "workload/collective/collective.hpp"
-
 #include "backend/loop.hpp"
-#include "workload/collective/native.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
 #include "workload/collective/test_data.hpp"
 #include "workload/gpu_clock.hpp"
 #include "workload/pattern.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

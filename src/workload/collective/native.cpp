@@ -1,5 +1,3 @@
-#include "workload/collective/native.hpp"
-
 #include <cstring>
 #include <map>
 
@@ -7,6 +5,7 @@
 #include "workload/collective/mesh.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

@@ -1,5 +1,3 @@
-#include "workload/disk/cufile_defaults.hpp"
-
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,6 +5,7 @@
 #include "base/environment.hpp"
 #include "base/errors.hpp"
 #include "probe/files.hpp"
+#include "workload/disk/engines.hpp"
 
 namespace wiregap {
 namespace {

@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "backend/gpu/gpu.hpp"
-#include "probe/storage.hpp"
+#include "probe/probe.hpp"
 #include "workload/disk/engines.hpp"
 
 namespace wiregap {

@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "backend/gpu/gpu.hpp"
-#include "workload/disk/cufile_defaults.hpp"
 
 namespace wiregap {
 namespace {

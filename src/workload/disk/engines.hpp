@@ -15,4 +15,7 @@ std::unique_ptr<DiskQueue> open_engine(const Backend& backend, const DiskSpec& s
 // Throws a RunError that says why there is none.
 void try_uring();
 
+// Before cuFile starts, under wiregap's own engines or NIXL's. What the user has set stands.
+void set_cufile_defaults();
+
 }  // namespace wiregap

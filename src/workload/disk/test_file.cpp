@@ -14,7 +14,7 @@
 #include <random>
 
 #include "backend/buffer.hpp"
-#include "probe/storage.hpp"
+#include "probe/probe.hpp"
 
 namespace wiregap {
 namespace {

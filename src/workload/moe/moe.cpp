@@ -1,12 +1,10 @@
-#include "workload/moe/moe.hpp"
-
 #include <fmt/core.h>
 
 #include <cstring>
 
-#include "workload/collective/collective.hpp"
 #include "workload/moe/exchange.hpp"
 #include "workload/moe/tokens.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

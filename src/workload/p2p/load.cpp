@@ -1,8 +1,7 @@
-#include "workload/p2p/load.hpp"
-
 #include "backend/gpu/paths.hpp"
 #include "workload/p2p/ledger.hpp"
 #include "workload/p2p/slots.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

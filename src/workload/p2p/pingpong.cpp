@@ -1,8 +1,7 @@
-#include "workload/p2p/pingpong.hpp"
-
 #include "backend/gpu/paths.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/p2p/slots.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {

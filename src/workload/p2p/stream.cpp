@@ -1,7 +1,6 @@
-#include "workload/p2p/stream.hpp"
-
 #include "backend/gpu/paths.hpp"
 #include "workload/p2p/slots.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {
