@@ -13,12 +13,12 @@
 namespace wiregap {
 namespace {
 
-constexpr std::uint64_t repeats = 10;
+constexpr std::uint64_t default_repeats = 10;
 // Long enough to swallow the start and a shaper's burst.
 constexpr Seconds shortest_repeat{0.05};
 
 // --iters are shared among as many repeats as can each keep the window full for most of their length.
-std::uint64_t repeats_for(std::uint64_t iters, const Plan& plan) {
+std::uint64_t repeats_for(std::uint64_t iters, std::uint64_t repeats, const Plan& plan) {
     const Settings& settings = plan.settings;
     if (plan.load) return 1;
     if (plan.disk) return std::clamp<std::uint64_t>(iters / (16 * window_of(plan)), 1, repeats);
@@ -43,6 +43,7 @@ Sample warm(Measurement& measurement, const Request& request, Seconds time, Runn
 void measure(Measurement& measurement, const Request& request, Seconds duration, Seconds trip, Runner& runner,
              const Observer& observer) {
     const Plan& plan = measurement.plan;
+    const std::uint64_t repeats = request.repeats.value_or(default_repeats);
     // A load is one run, whose window never drains.
     const Seconds each = request.interval.value_or(
         plan.load ? duration
@@ -64,7 +65,7 @@ void measure(Measurement& measurement, const Request& request, Seconds duration,
         return measurement.samples.back();
     };
     if (request.iters && !request.interval) {
-        const std::uint64_t count = repeats_for(*request.iters, plan);
+        const std::uint64_t count = repeats_for(*request.iters, repeats, plan);
         for (std::uint64_t i = 0; i < count; ++i) {
             show(fmt::format("repeat {} of {}", i + 1, count));
             run((*request.iters + i) / count);
@@ -135,12 +136,12 @@ void bench(const Request& given, Runner& runner, Record& record, const Observer&
     observer.update(record);
 
     const Seconds trip = is_stream(request.workload) ? round_trip(runner, plans.front()) : Seconds{};
-    const Seconds duration = request.duration.value_or(
-        std::max({Seconds{plans.size() == 1 || ((is_disk(request.workload) || plans[0].moe) &&
-                                                request.chunks.empty() && plans.size() == variants.size())
-                              ? 2
-                              : 0.5},
-                  6 * round_trips_in_a_repeat * trip, repeats * request.interval.value_or(Seconds{})}));
+    const Seconds duration = request.duration.value_or(std::max(
+        {Seconds{plans.size() == 1 || ((is_disk(request.workload) || plans[0].moe) &&
+                                       request.chunks.empty() && plans.size() == variants.size())
+                     ? 2
+                     : 0.5},
+         6 * round_trips_in_a_repeat * trip, default_repeats * request.interval.value_or(Seconds{})}));
     for (const Plan& plan : plans) {
         runner.close_all();
         Measurement measurement = begin_measurement(plan, record);

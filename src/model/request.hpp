@@ -44,7 +44,7 @@ struct Request {
     std::optional<double> vary;
     std::optional<std::uint64_t> seed;
     bool bidirectional = false, alternate = false, shared_qp = false, notify = false, in_place = false;
-    std::optional<std::uint64_t> iters, warmup;
+    std::optional<std::uint64_t> iters, warmup, repeats;
     std::optional<Seconds> duration, interval;
     Seconds budget{20};
     std::optional<BitRate> link_rate;

@@ -51,6 +51,7 @@ WHERE(random, "moe, --blocks, --vary and --access random",
       r.blocks || r.vary || r.access == Access::random || r.workload == W::moe);
 WHERE(data_out, "write and send: a read carries no data out", r.workload != W::read || r.alternate);
 WHERE(own_qps, "a queue pair for each thread; with --shared-qp, threads poll", !r.shared_qp);
+WHERE(without_interval, "a run without --interval, which sets the length of each repeat", !r.interval);
 WHERE(bench, "bench; diagnose write and read one at a time", r.command == Command::bench);
 #undef WHERE
 
@@ -300,6 +301,9 @@ constexpr std::array rows{
            "Timed seconds for each size (default 2s; in a sweep 0.5s)", In{"bench"}),
     Option("--interval", "TIME", field<&R::interval, parse_seconds>,
            "Print a rate this often, so that a dip shows", In{"bench"}),
+    Option("--repeats", "N", number<&R::repeats, 1, 10000>,
+           "Divide the run into N timed repeats, or fewer if they would be too short (default 10)",
+           In{"bench"}, only::not_load, only::without_interval),
     Option("-w,--warmup", "N", number<&R::warmup, 0, huge>,
            "Untimed operations first (default: about 0.1 s of them)", In{"bench"}),
     Option("--budget", "TIME", field<&R::budget, parse_seconds>,

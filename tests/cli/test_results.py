@@ -178,3 +178,10 @@ def test_memory_is_the_buffers_and_little_more(program: Program, line: str, buff
     )
     argv = [sys.executable, "-c", script, program.path, "bench", *line.split()]
     assert int(subprocess.check_output(argv, timeout=120)) * 1024 < buffers_mib * 2**20 + 50e6
+
+
+def test_a_run_is_divided_into_the_repeats_asked_for(program: Program) -> None:
+    line = "bench allreduce --transport shm --size 1K --iters 30 --repeats 3"
+    record = json.loads(program.run(f"{line} --json -")[0])
+    assert (record["request"]["--repeats"], len(record["measurements"][0]["samples"])) == ("3", 3)
+    assert "--repeats applies only to a run without" in program.run(f"{line} --interval 1s", 2)[1]
