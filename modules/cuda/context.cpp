@@ -17,7 +17,7 @@ Context::Context(unsigned number) : number_(number) {
     require(
         cuModuleLoadData(&module, wiregap_kernels),
         fmt::format("cuda:{} cannot run kernels that were built with CUDA {}", number, CUDA_VERSION / 1000));
-    // Asking for a kernel loads it. Left until its launch, that would wait behind a closed gate.
+    // Asking for a kernel loads it. Loading it at its first launch would block behind a held stream.
     for (const auto& [kernel, name] : {std::pair{&fill_, "wiregap_fill"},
                                        {&check_, "wiregap_check"},
                                        {&reduce_, "wiregap_reduce"},

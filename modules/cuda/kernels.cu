@@ -29,7 +29,7 @@ __device__ std::byte byte_of(std::uint64_t bits, std::size_t index) {
     return static_cast<std::byte>(bits >> 8 * index);
 }
 
-// Without `volatile`, nvcc merges the two ways into the slow one.
+// Without `volatile`, nvcc merges the aligned and unaligned paths into the slow one.
 template <class T>
 __device__ T load(const std::byte* place) {
     if (is_aligned<T>(place)) return *reinterpret_cast<const T*>(place);

@@ -28,7 +28,7 @@ public:
         stream_.reset(stream);
         start_ = make_event(CU_EVENT_DEFAULT);
         stop_ = make_event(CU_EVENT_DEFAULT);
-        // Now, since allocating may wait for the whole GPU, and so for another stream's gate.
+        // Allocate events now, since that may wait for the whole GPU, and so for another stream that is held.
         while (spare_.size() < 8) spare_.push_back(make_event(CU_EVENT_DISABLE_TIMING));
         void* word = nullptr;
         require(cuMemHostAlloc(&word, sizeof *released_, CU_MEMHOSTALLOC_DEVICEMAP), "cuMemHostAlloc");

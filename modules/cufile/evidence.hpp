@@ -6,7 +6,7 @@
 
 namespace wiregap::cufile {
 
-// The way that a request to GPU memory takes. cuFile falls back without a word, so this may make one.
+// The path that a request to GPU memory takes. cuFile falls back silently, so this may issue one to see.
 DataPath path_of(const std::function<void()>& request);
 
 }  // namespace wiregap::cufile

@@ -18,7 +18,7 @@ std::string log_path() { return from_environment("CUFILE_LOGFILE_PATH").value_or
 // Its start logs errors that mean nothing, so only what follows the latest registration is quoted.
 std::atomic<std::streamoff> log_start;
 
-// For good, since it takes about a second.
+// The driver is never closed, since opening it takes about a second.
 void open_driver() {
     static const CUfileError_t opened = cuFileDriverOpen();
     require(opened, "cuFileDriverOpen");
@@ -77,7 +77,7 @@ void require(CUfileError_t status, std::string_view call) {
         explain(status.err)));
 }
 
-// It takes each descriptor only once too, so this has one of its own.
+// cuFile also registers each descriptor only once, so this uses one of its own.
 Registered::Registered(const DiskSpec& spec)
     : file_(or_throw(fcntl(spec.file, F_DUPFD_CLOEXEC, 0), "cannot duplicate the file's descriptor")) {
     open_driver();

@@ -7,7 +7,8 @@
 namespace wiregap::mpi {
 namespace {
 
-// Returns the value that stands. A list of components to leave out gives way, unless it names ours.
+// Sets a variable unless the user has, and returns its value. An exclusion list is replaced, unless it names
+// our component.
 std::string offer(const std::string& variable, const std::string& value) {
     const std::optional<std::string> given = from_environment(variable);
     const std::string last = value.substr(value.rfind(',') + 1);

@@ -36,7 +36,7 @@ std::string with_subsystem(const std::string& list, const char* one) {
 }
 
 void select_subsystems(const std::string& list) {
-    // It came with NCCL 2.24, and may go again. Without it the algorithm is not known.
+    // This symbol came with NCCL 2.24, and may go again. Without it the algorithm is not known.
     const auto reread = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "ncclResetDebugInit"));
     if (reread == nullptr) return;
     set_environment("NCCL_DEBUG_SUBSYS", list);

@@ -134,7 +134,7 @@ std::optional<std::uint32_t> Agent::next_finished(std::size_t lane) {
         return std::nullopt;
     const Request request = requests.front();
     requests.pop_front();
-    // Sizes that vary would never end.
+    // Bound the cache of requests, which varying sizes would grow for ever.
     if (lanes_[lane].finished.size() < 4096) {
         lanes_[lane].finished.emplace(request.shape, request.handle);
     } else {

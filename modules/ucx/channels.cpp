@@ -19,7 +19,7 @@ public:
             rooms_.push_back(staging_.bytes.data() + spec.staging_of(lane, 1));
     }
 
-    // A message may have been asked for that was never sent.
+    // Cancels receives whose message was never sent.
     ~UcxChannels() override {
         for (const auto& request : in_)
             if (request && *request) worker().cancel(*request);

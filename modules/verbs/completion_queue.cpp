@@ -31,7 +31,7 @@ void CompletionQueue::sleep() {
 }
 
 void CompletionQueue::report_failure(std::span<const ibv_wc> completions) const {
-    // Flushes only follow the real failure.
+    // Report the real failure, not the flush errors that follow it.
     const ibv_wc& cause = *std::ranges::max_element(completions, {}, [](const ibv_wc& completion) {
         return completion.status == IBV_WC_SUCCESS ? 0 : completion.status == IBV_WC_WR_FLUSH_ERR ? 1 : 2;
     });

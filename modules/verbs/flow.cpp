@@ -183,7 +183,7 @@ public:
     void sleep() { completions_.sleep(); }
 
 private:
-    // Deeper than the window, so that the sender is not refused while this rank is off its core.
+    // Deeper than the window, so that the sender gets no RNR NAK while this rank is descheduled.
     std::size_t receive_depth() const {
         if (access_.opcode != IBV_WR_SEND) return 1;
         const ibv_device_attr& limits = device_.limits();

@@ -15,7 +15,7 @@ constexpr unsigned largest_inline = 220;      // above this the CPU's copy costs
 
 std::uint8_t eight_bits(int value) { return static_cast<std::uint8_t>(std::min(value, 255)); }
 
-// Numbers are reused, but rarely with the same start, so a stale packet is not taken for a new one.
+// QP numbers are reused, but rarely with the same first PSN, so a stale packet is not taken for a new one.
 std::uint32_t first_sequence_number(std::uint32_t pair_number) { return pair_number * 2654435761U >> 8U; }
 
 }  // namespace

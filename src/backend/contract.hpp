@@ -34,7 +34,7 @@ struct Endpoint {
     std::optional<unsigned> gid_index;
     std::vector<std::pair<std::string, Port>> more_rails{};
 
-    // Of a thread or a lane. They take the rails in turn.
+    // The endpoint of one thread or QP. They take the rails in turn.
     Endpoint for_index(std::size_t index) const {
         const std::size_t rail = index % (more_rails.size() + 1);
         if (rail == 0) return {rank, nic, port, gid_index};
@@ -42,7 +42,7 @@ struct Endpoint {
     }
 };
 
-// One queue pair, socket or ring. Its data goes one way.
+// One queue pair (QP), or what stands for it on another transport: a socket or a ring. Data goes one way.
 struct Lane {
     Edge edge;
     unsigned index = 0;
@@ -102,7 +102,7 @@ public:
     virtual FlowTimes run(const Patience& patience) = 0;
 };
 
-// A lane of ordered messages, under credits from the receiver. Both ends describe it alike.
+// A QP that carries ordered messages, under credits from the receiver. Both ends describe it alike.
 struct Channel : Lane {
     std::size_t largest = 0;  // message
     std::size_t staged = 0;   // the largest that has no landing place
@@ -115,8 +115,7 @@ struct ChannelSpec {
     std::vector<Channel> out{}, in{};
     Region memory{};  // holds all that is sent, and every landing place
 
-    // Where the room of this incoming lane begins, if each has so many slots. That of `in.size()` is the
-    // total.
+    // The offset of this incoming QP's staging slots, if each QP has `slots`. For `in.size()`, the total.
     std::size_t staging_of(std::size_t lane, std::size_t slots) const {
         std::size_t offset = 0;
         for (const Channel& earlier : std::span(in).first(lane)) offset += slots * earlier.stride();
@@ -210,7 +209,7 @@ struct DiskSpec {
     std::span<std::byte> slot(std::size_t index) const {
         return memory.bytes.subspan(index * plan.size.count, plan.size.count);
     }
-    // Of a call that returned a count of bytes, or minus an errno.
+    // Throws unless the whole request was moved. `result` is a count of bytes, or minus an errno.
     void expect_whole(std::int64_t result) const {
         if (std::cmp_equal(result, plan.size.count)) return;
         const std::string what = reads() ? "cannot read the file" : "cannot write the file";

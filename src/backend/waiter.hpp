@@ -12,7 +12,7 @@ namespace wiregap {
 // One thread's long waits.
 struct PauseTimes {
     std::vector<Seconds> lengths{};
-    // In the run queue during those in which it kept looking for work. That delayed nothing.
+    // Time in the run queue during waits in which the thread kept polling. That delayed nothing.
     Seconds harmless_queueing{};
 };
 
@@ -42,7 +42,7 @@ public:
         }
     }
 
-    // Where nothing could wake a sleeper.
+    // For loops that have no event to sleep on.
     void after_turn(bool progressed) {
         patience_.heartbeat->beat();
         if (progressed) {

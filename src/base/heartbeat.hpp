@@ -4,7 +4,7 @@
 
 namespace wiregap {
 
-// Working threads beat; the watchdog listens. A rank without a heartbeat is stuck in a call.
+// Worker threads set this flag and the watchdog clears it. If it stays clear, the rank is stuck in a call.
 class Heartbeat {
 public:
     // Reading first keeps the cache line shared among threads that beat often.

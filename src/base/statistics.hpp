@@ -18,8 +18,8 @@ double median(std::vector<double> values);
 // statistics and assumes no distribution. Fewer cannot give that, and get Student's interval of their
 // logarithms. One value gives none.
 std::optional<Interval> median_interval(std::vector<double> values);
-// The same, but a loss that spares some repeats cannot hide behind them: the low end is at least that of the
-// geometric mean, at 99%.
+// The same for loss factors. A stall slows only some repeats, which the median would miss. So we also take a
+// 99% interval for the geometric mean, and use the higher of the two lower bounds.
 std::optional<Interval> factor_interval(const std::vector<double>& factors);
 
 // The standard deviation of normal values that would have these quartiles.

@@ -35,7 +35,7 @@ std::optional<BitRate> port_data_rate(std::string_view sysfs_rate, bool infiniba
     double gigabits = 0;
     std::from_chars(sysfs_rate.data(), sysfs_rate.data() + sysfs_rate.size(), gigabits);
     if (gigabits <= 0) return std::nullopt;
-    // On Ethernet the speed's name is only a translation. Old kernels leave out the word SDR.
+    // The line coding follows from the speed's name only on InfiniBand. Old kernels leave out the word SDR.
     const auto named = [&](std::string_view end) { return infiniband && sysfs_rate.ends_with(end); };
     if (named("SDR)") || named("DDR)") || named("QDR)") || named("X)")) gigabits *= 8.0 / 10;
     if (named("FDR)")) gigabits *= 14.0625 / 14 * 64 / 66;
@@ -59,7 +59,7 @@ ByteRate pcie_data_rate(const PcieLink& link) {
 }
 
 ByteRate pcie_payload_rate(const PcieLink& link) {
-    // MaxPayload needs root to read, so take the kindest that NICs use: 512 bytes behind 20 of overhead.
+    // Only root can read MaxPayload, so assume the best that NICs use: 512 bytes with 20 of overhead.
     return pcie_data_rate(link) * (512.0 / 532);
 }
 

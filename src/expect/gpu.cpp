@@ -19,7 +19,7 @@ public:
         longest_ = std::max(longest_, times_[{host, part, direction}] += time);
     }
 
-    // Traffic that may turn in a switch is sure to cross only the device's own link.
+    // Peer-to-peer traffic may stay below a PCIe switch, so only the device's own link is certain.
     void add_pcie(unsigned host, const std::vector<PcieLink>& links, Direction direction, Bytes bytes,
                   bool to_host) {
         for (const PcieLink& link : links)
@@ -27,7 +27,7 @@ public:
                 add(host, card_of(link), direction, bytes / pcie_payload_rate(link));
     }
 
-    // A library may go round by other GPUs, and so use all of a GPU's NVLinks for one peer.
+    // A library may route through other GPUs, and so use all of a GPU's NVLinks for one peer.
     void add_peers(unsigned host, const Gpu& from, const Gpu& to, Bytes bytes, bool goes_round) {
         if (&from == &to) return;
         if (from.all_nvlinks == 0 || !from.nvlink_rate) {

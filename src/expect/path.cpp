@@ -147,7 +147,7 @@ std::optional<PcieLoad> busiest_pcie_link(const Cluster& cluster, const Plan& pl
 std::optional<ByteRate> ceiling_of(const Cluster& cluster, const Plan& plan,
                                    const std::vector<Transfer>& traffic) {
     if (cluster.library_strays && plan.transport == cluster.library) return std::nullopt;
-    // A GPU's link is far from the limit of a network that is only software.
+    // Over an unrated software network, a GPU's PCIe link would be a uselessly high ceiling.
     const auto is_unrated_software = [&](const Transfer& transfer) {
         const Path path = path_of(cluster, plan, transfer);
         return path.software && !path.rating;

@@ -85,7 +85,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
                             plan);
         repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
         repeat.paths.insert(checked[rank].paths.begin(), checked[rank].paths.end());
-        // Where routes differ, the worst speaks for all.
+        // If the ranks' routes differ, report the worst.
         if (const auto& route = checked[rank].route;
             route && (!repeat.route || route->emulated || route->strays))
             repeat.route = route;
@@ -139,9 +139,9 @@ void Coordinator::close_all() {
     open_.clear();
 }
 
-// Ranks hear an order at different times, which a short run would measure. So those that post are given one
-// time to start at, by when all should have heard. The last order's arrival relates each machine's clock to
-// this one.
+// An order reaches the ranks at different times, which would distort a short run. So the ranks that post get
+// a common start time, late enough for all to have the order. The arrival of the last order relates each
+// machine's clock to ours.
 std::vector<Seconds> Coordinator::start_times(const Plan& plan, Seconds told,
                                               const std::vector<Answer>& answers) const {
     std::map<std::string, Seconds> first_heard;

@@ -22,7 +22,7 @@ public:
     Trial try_out(const Plan& plan, Seconds patience) override;
     void close_all() override;
     Log log() const override { return log_; }
-    // The last order.
+    // Must be the job's last order.
     void leave() { tell({.verb = OrderKind::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 

@@ -10,7 +10,7 @@
 namespace wiregap {
 namespace {
 
-// sysfs has given the name, the distances and the NIC.
+// Adds what the driver knows. The name, the distances and the NIC have come from sysfs.
 Gpu& learn_of(Host& host, const Gpu& seen) {
     auto gpu = std::ranges::find(host.gpus, seen.address, &Gpu::address);
     if (gpu == host.gpus.end())
@@ -55,7 +55,7 @@ void refuse_shared_gpus(const Cluster& cluster, const Library& library) {
 
 // The pairs that would share memory.
 std::vector<Edge> edges_in_nodes(const Request& request, const Cluster& cluster) {
-    // A diagnosis holds a library to wiregap's own transport.
+    // A diagnosis compares a library with wiregap's own transport, so it needs that path too.
     const bool is_all =
         transport_of(cluster).shares_memory && (!cluster.library || request.command == Command::diagnose);
     if (is_point_to_point(request.workload)) return is_all ? edges_of(request, cluster) : std::vector<Edge>();
@@ -71,7 +71,7 @@ void assign_gpus(Cluster& cluster, const std::vector<Answer>& surveys) {
         Rank& own = cluster.ranks[rank];
         for (const Gpu& seen : surveys[rank].gpus) {
             own.gpus.push_back(seen.address);
-            // It may be idle, and a ceiling must not be too low.
+            // An idle GPU slows its link, and a ceiling must not be too low.
             for (PcieLink& link : learn_of(cluster.hosts[own.host], seen).pcie)
                 link.gigatransfers = link.max_gigatransfers;
         }

@@ -68,7 +68,7 @@ void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Clu
         all.gdr == true ? DataPath::gpudirect : DataPath::staged);
     if (route.lanes.empty() && plan.ranks() > 1) repeat.paths.insert(DataPath::unseen);
     if (!route.lanes.empty()) route.summary += fmt::format(" via {}", fmt::join(route.lanes, " and "));
-    // A switch that sums moves fewer bytes than any ceiling here allows for.
+    // A reduction in the switch moves fewer bytes than our ceilings assume.
     const bool sums_in_a_switch = std::ranges::any_of(algorithms, [](const std::string& name) {
         return name.starts_with("nvls") || name.starts_with("collnet");
     });

@@ -37,7 +37,7 @@ constexpr auto names_of(OrderKind /*tag*/) {
 struct Order {
     OrderKind verb = OrderKind::survey;
     bool tentative = false;             // answer with an error instead of ending the job
-    std::optional<Seconds> patience{};  // if less than the timeout
+    std::optional<Seconds> patience{};  // if shorter than --timeout
     std::optional<unsigned> seat{};     // the rank's number in the plan, if that is for a part of the job
     std::string transport{};            // survey
     std::size_t session = 0;            // open to check

@@ -36,7 +36,7 @@ std::vector<Answer> survey(const Ask& ask, const std::string& transport) {
     return ask({.verb = OrderKind::survey, .tentative = true, .transport = transport});
 }
 
-// Returns its version.
+// Loads a library on every rank, and returns its version.
 std::string load_everywhere(const Ask& ask, const std::string& library) {
     const std::vector<Answer> loaded = survey(ask, library);
     for (std::size_t rank = 0; rank < loaded.size(); ++rank)
@@ -75,7 +75,7 @@ bool follows(const Route& route, const Cluster& cluster) {
     });
 }
 
-// The native rungs must travel in the library's queue, which on RoCE v2 is by default that of DSCP 26.
+// Our own traffic must use the same traffic class as UCX, whose default on RoCE v2 is DSCP 26.
 unsigned traffic_class_of_ucx(const Cluster& cluster) {
     const Framing framing = cluster.port(0, cluster.ranks[0].device).port->framing;
     if (framing != Framing::roce_v2_ipv4 && framing != Framing::roce_v2_ipv6) return 0;
@@ -85,7 +85,7 @@ unsigned traffic_class_of_ucx(const Cluster& cluster) {
     return traffic_class;
 }
 
-// Its log names one lane of several rails, so a choice of devices is a doubt in itself.
+// UCX logs only one of several rails, so with a choice of devices we cannot tell which it used.
 bool ucx_has_a_choice(const std::vector<Answer>& answers) {
     return std::ranges::any_of(answers, [](const Answer& answer) {
         const std::string devices = value_in(answer.variables, "UCX_NET_DEVICES");

@@ -23,7 +23,7 @@ bool leaves_ports_idle(Workload workload, const Cluster& cluster) {
     });
 }
 
-// As DeepEP's figures are, these are of the mean rank.
+// These are averages over the ranks, as DeepEP's figures are.
 void count_tokens(Measurement& measurement, const std::vector<Transfer>& traffic) {
     const Plan& plan = measurement.plan;
     Bytes sent;
@@ -42,7 +42,7 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
                             .command = bench_command(plan, record),
                             .cpus = cpus_for(plan, record.cluster),
                             .ceiling = ceiling_of(record.cluster, plan, traffic)};
-    // Which ports a library's bytes take is its own affair.
+    // We cannot tell which ports a library uses.
     if (!plan.library && !record.cluster.library_strays && !is_in_times(plan.workload))
         measurement.ports = port_uses(record.cluster, plan, traffic);
     if (is_local(plan.workload)) measurement.wire_factor.reset();
@@ -87,7 +87,7 @@ Seconds round_trip(Runner& runner, const Plan& pairs) {
                                   .service_level = pairs.settings.service_level},
                      .pairs = pairs.pairs};
     runner.repeat(small, 1);
-    // The least delayed of each pair's five; a stall or a lost packet says nothing of the distance.
+    // Take each pair's fastest of five, since a stall or a lost packet says nothing of the distance.
     return std::ranges::max(runner.repeat(small, 5).ranks, {}, &Repeat::Part::fastest).fastest;
 }
 

@@ -34,7 +34,7 @@ inline std::uint64_t window_of(const Plan& plan) {
                        : 1;
 }
 
-// So many or a few more: enough for a window, and for a stream as many on each rail.
+// Rounds the count up to fill a window and, for a stream, to be equal on each rail.
 inline std::uint64_t fitted_count(const Plan& plan, std::uint64_t operations) {
     const std::uint64_t unit = is_stream(plan.workload) && plan.rails() > 1
                                    ? std::uint64_t{plan.settings.threads} * plan.settings.qps

@@ -81,7 +81,7 @@ RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext*
     return times;
 }
 
-// A peer that uses a NIC shows no progress here, so the deadline is the peer's to keep.
+// A peer's transfers through a NIC show no progress here, so only the peer can time out.
 void RankThreads::serve(Connection& connection, Patience patience) const {
     Heartbeat unheard;
     Waiter waiter({Seconds::max(), patience.crowded, &unheard}, Completion::poll);

@@ -7,8 +7,8 @@
 namespace wiregap {
 namespace {
 
-// Ranks of one machine have one clock. Machines are aligned by the barrier that started the run, which they
-// may have left as far apart as it was long. A rank of another machine is late only by what exceeds that.
+// Ranks of one machine share a clock. Machines are aligned by the barrier that started the run, with an error
+// of up to its duration. So a rank on another machine counts as late only beyond that error.
 std::vector<RankTime> rank_times_of(const Cluster& cluster, const std::vector<Answer>& answers) {
     std::map<std::string, Seconds> zeros;
     for (unsigned rank = 0; rank < answers.size(); ++rank) {

@@ -117,7 +117,7 @@ Answer RankWorker::survey(const std::string& transport) {
         return {.version = backend.describe()};
     }
     host_ = probe_.host(backend.survey(setup_.hints));
-    // A job needs only what follows from the tree, and thousands of ranks may answer.
+    // Only rank 0 sends the whole PCIe tree, since thousands of ranks may answer.
     if (setup_.rank != 0) host_.pci.clear();
     Answer answer{.host = host_,
                   .devices = setup_.request.devices,
@@ -206,7 +206,7 @@ void RankWorker::move_to(const std::string& cpus) {
     if (cpus != cpus_) cpus::bind_to(cpus_ = cpus);
 }
 
-// The rungs of a diagnosis are open together, and use one buffer in turn.
+// A diagnosis keeps several plans open but runs one at a time, so they can share a buffer.
 Region RankWorker::memory_for(const Part& part, const Backend& backend) const {
     const std::size_t size = memory_needed(part.plan, part.endpoint.rank).count;
     const auto on_gpu = [&] { return part.gpu->allocate(size, part.plan.gpu->allocation); };

@@ -28,7 +28,7 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
     std::vector<PortRef> ports = ports_of(cluster.host_of(rank));
     std::erase_if(ports, [](PortRef ref) { return !ref.port->active; });
     if (!is_rdma(ports.at(0).port->framing)) {
-        // Whatever address led a rank to rank 0, a job of one host keeps to loopback, and any other cannot.
+        // A job of one host uses loopback and any other job must not, whichever address reached rank 0.
         const auto fitting = std::ranges::find_if(
             ports, [&](PortRef ref) { return (ref.nic->name == "lo") == (cluster.known_hosts() <= 1); });
         return device_name(fitting != ports.end() ? *fitting : ports[0]);
@@ -37,7 +37,7 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
         if (const auto& nearest = cluster.gpu(rank, *number).nic) return *nearest;
     ports = cluster.share_of(fabric_ports(cluster.host_of(rank)), rank);
     const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].node, &Rank::node);
-    // Ports that no rank needs are taken from the cards with the most in use.
+    // With more ports than ranks, drop ports from the cards that have the most.
     const auto card = [](PortRef ref) {
         return ref.nic->pcie.empty() ? ref.nic->name : card_of(ref.nic->pcie.back());
     };

@@ -123,13 +123,13 @@ struct Cluster {
     std::optional<BitRate> link_rate{};    // as the user stated it
     std::optional<std::string> library{};  // under test, on that transport's devices
     unsigned traffic_class = 0;            // that the library takes unless it is told another
-    bool library_strays = false;           // it takes another path than theirs
+    bool library_strays = false;           // the library does not keep to the ranks' devices
     bool steers_library = false;           // the user named the transport or the devices
 
     std::map<std::string, std::string> versions{};  // of the libraries in use
-    // That a pasted run had, and on each of them, by the user's word.
+    // The nodes of a pasted run and the NICs on each, as the user stated them.
     std::optional<unsigned> stated_nodes{}, stated_nics{};
-    // What stopped a trial of the direct way, through the NICs or between the GPUs of a node.
+    // Why the direct path to GPU memory failed, through the NICs or between the GPUs of a node.
     std::optional<std::string> why_staged{}, why_staged_in_node{};
     std::vector<Engine> engines{};  // that were tried on the file, and work
 
@@ -142,7 +142,7 @@ struct Cluster {
     unsigned local_rank(unsigned rank) const;
     // Of each rank. Empty if there is only one.
     std::vector<unsigned> nodes() const;
-    // A rank that never joined a scan stands on a host of which nothing is known.
+    // Leaves out the placeholder hosts of ranks that never joined a scan.
     std::size_t known_hosts() const;
     bool has_pretend_nodes() const { return ranks.back().node >= hosts.size(); }
     // The part of some of its host's ports that belongs to the rank's node.
@@ -162,8 +162,7 @@ std::string port_name(PortRef ref);
 std::vector<PortRef> ports_of(const Host& host);
 
 // The device of a rank that was given none. For RDMA, local ranks take the host's fabric ports in turn, on as
-// many cards as they can. For tcp it is the interface that
-// reaches rank 0.
+// many cards as they can. For tcp it is the interface that reaches rank 0.
 std::string default_device(const Cluster& cluster, unsigned rank);
 
 }  // namespace wiregap

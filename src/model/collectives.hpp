@@ -16,7 +16,7 @@ constexpr bool reduces(Workload w) {
            w == Workload::sum;
 }
 constexpr bool has_root(Workload w) { return w >= Workload::broadcast && w <= Workload::scatter; }
-// One rank gives, or gets, a single block of the buffer.
+// Each rank contributes, or receives, only one block of the buffer.
 constexpr bool gives_a_block(Workload w) { return w == Workload::allgather || w == Workload::gather; }
 constexpr bool gets_a_block(Workload w) { return w == Workload::reducescatter || w == Workload::scatter; }
 constexpr bool has_blocks(Workload w) {
@@ -65,13 +65,13 @@ std::vector<Edge> rings_in_nodes(const std::vector<unsigned>& nodes, unsigned ra
 // Throws a UsageError unless its shape can run on its ranks and nodes.
 void check_moe(const Plan& plan);
 
-// An edge's messages go round its lanes. Edges start on different ones, or short ones would all take the
+// A pair's messages take its QPs in turn. Pairs start on different QPs, or all short transfers would use the
 // first.
 constexpr std::size_t lane_of(Edge edge, std::size_t message, std::size_t lanes) {
     return (message + edge.from + edge.to) % lanes;
 }
 
-// The ranks that every node has: the first of each, the second of each, and so on.
+// A rail is the i-th rank of every node, so the smallest node sets their number.
 std::size_t rails_of(const std::vector<std::vector<unsigned>>& by_node);
 
 }  // namespace wiregap

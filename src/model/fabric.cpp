@@ -28,7 +28,7 @@ std::vector<PortRef> best_of(std::vector<PortRef> ports) {
 
 using Way = std::vector<const PciDevice*>;
 
-// Takes what the two ways share off both, and says whether there was any.
+// Removes the bridges that the two paths share, and says whether there were any.
 bool drop_common(Way& a, Way& b) {
     const std::size_t before = a.size();
     while (a.size() > 1 && b.size() > 1 && a.back() == b.back()) {
@@ -56,7 +56,7 @@ void assign_nics(Host& host) {
     for (const Distance reach : {Distance::one_switch, Distance::switches, Distance::host_bridge,
                                  Distance::numa_node, Distance::system}) {
         for (Gpu& gpu : host.gpus) {
-            // One switch is as good as several, and one host bridge as its neighbour, so the load decides.
+            // The number of switches or host bridges crossed hardly matters, so the load decides.
             const auto cost = [&](PortRef ref) {
                 const Distance far = distance(gpu, ref);
                 return std::tuple(!avoids_cpu(far), far == Distance::system, users[ref.port], far);

@@ -22,7 +22,7 @@ struct PcieLink {
     bool is_downgraded() const { return gigatransfers < max_gigatransfers || width < max_width; }
 };
 
-// Virtual functions and emulated devices report no width, one that cannot be, or the least that there is.
+// Virtual functions and emulated devices report a width that is missing, impossible or the minimum.
 inline std::optional<PcieLink> if_believable(const PcieLink& link) {
     const bool is_least = link.max_gigatransfers == 2.5 && link.max_width == 1;
     const bool can_be = link.gigatransfers >= 2.5 && link.gigatransfers <= 256 && link.width - 1 < 32;

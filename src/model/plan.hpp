@@ -47,10 +47,10 @@ constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w < W
 constexpr bool is_disk(Workload w) { return w >= Workload::disk_read; }
 // Each rank works alone, with no transport.
 constexpr bool is_local(Workload w) { return w >= Workload::copy; }
-// Its figure is a time, and no link has a rating for that.
+// Its result is a latency, which no link rating bounds.
 constexpr bool is_in_times(Workload w) { return w == Workload::pingpong || w == Workload::barrier; }
 
-// In a plan, `automatic` is a library's own choice, of which nothing is known.
+// In a plan, `automatic` means that a library chooses, and we do not know what.
 enum class Algorithm {
     automatic,
     ring,
@@ -66,7 +66,7 @@ constexpr auto names_of(Algorithm /*tag*/) {
                       "tree", "pairwise", "two-level"};
 }
 
-// The names of both are nccl-tests'.
+// Both enums use the names that nccl-tests uses.
 enum class Element { f32, f64, f16, bf16, i32, i64, u8 };
 constexpr auto names_of(Element /*tag*/) {
     return std::array{"float", "double", "half", "bfloat16", "int32", "int64", "uint8"};
@@ -80,8 +80,7 @@ constexpr auto names_of(Completion /*tag*/) { return std::array{"poll", "event"}
 enum class Registration { once, each };
 constexpr auto names_of(Registration /*tag*/) { return std::array{"once", "each"}; }
 
-// Where the blocks of one operation lie: side by side, in every second place, or shuffled over twice their
-// room.
+// Where an operation's blocks lie: side by side, with a gap after each, or shuffled over twice their size.
 enum class Scatter { contiguous, strided, random };
 constexpr auto names_of(Scatter /*tag*/) { return std::array{"contiguous", "strided", "random"}; }
 
@@ -113,7 +112,7 @@ struct Settings {
     bool relaxed_ordering = true;
     unsigned traffic_class = 0;
     unsigned service_level = 0;
-    // 1.07 s a try. The usual 14 (67 ms) fires without any loss when a queue is long or a link slow.
+    // A retry takes 1.07 s. The usual 14 (67 ms) fires without any loss when a queue is long or a link slow.
     unsigned qp_timeout = 18;
     bool notify = false;  // each transfer is followed by a notification to its target
     HugePages huge_pages = HugePages::automatic;
@@ -195,7 +194,7 @@ Bytes logical_bytes(const Plan& plan, std::uint64_t operations);
 Bytes size_of_operation(const Plan& plan, std::uint64_t id);
 Bytes largest_size(const Plan& plan);
 
-// Well mixed, and the same on every machine.
+// A seeded pseudo-random number, the same on every machine.
 constexpr std::uint64_t draw(std::uint64_t seed, std::uint64_t index) {
     std::uint64_t bits = seed * 0xd1342543de82ef95 + (index + 1) * 0x9e3779b97f4a7c15;
     bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9;

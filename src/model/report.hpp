@@ -45,7 +45,7 @@ struct Report {
     std::optional<double> number(const std::string& key) const;
 };
 
-// Messages that mean something wherever they stand.
+// Log messages that are evidence wherever they appear.
 enum class Sign {
     no_verbs_library,
     no_rdma_device,
@@ -105,7 +105,7 @@ struct NcclHost {
 
 struct NcclLog {
     std::optional<std::string> net{};  // IB, Socket, OFI, or a plugin's own name
-    std::optional<bool> gdr{};         // by the channels, which alone tell
+    std::optional<bool> gdr{};         // from the channel lines, the only reliable sign
     std::optional<unsigned> ranks{}, nodes{}, local_ranks{};
     unsigned via_net = 0, via_p2p = 0, via_shm = 0;  // lines that connect a channel
     bool connected = false;                          // the log reaches the end of that

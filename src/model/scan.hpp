@@ -31,7 +31,7 @@ struct Latency {
 
 // One direction of one pair, measured once.
 struct PairTest {
-    Edge ports;  // into the scan's
+    Edge ports;  // indices into Scan::ports
     Purpose purpose = Purpose::survey;
     unsigned round = 0;
     unsigned step = 0;            // tests of one step ran at the same time

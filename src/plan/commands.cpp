@@ -26,7 +26,8 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
             is_default && own[0] == default_device(cluster, rank) && (rails.empty() || own == rails[rank]);
         if (cluster.ranks[rank].host == 0) local.insert(local.end(), own.begin(), own.end());
     }
-    // With no --device, the user's variables would choose. NCCL that was left to itself must stay so.
+    // Without --device, the user's variables would choose. But if the library chose freely, it must do so
+    // again.
     if (has_device_variable(users_network_variables()))
         is_default = library_of(plan.library).chooses_its_path && !plan.steers;
     // A library that is given no device takes shared memory, and does not open tcp.

@@ -12,7 +12,7 @@ std::vector<std::string> cpus_for(const Plan& plan, const Cluster& cluster);
 // Ranks that a launcher has bound far from their default NICs swap them with others of their node.
 void swap_for_nearer_nics(Cluster& cluster);
 
-// The ranks that have more busy threads about them than cores.
+// The ranks whose CPUs have more busy threads than cores.
 std::vector<unsigned> crowded_ranks(const Plan& plan, const Cluster& cluster);
 
 // How the CPUs that a launcher bound the ranks to are worse than those that the job may have.

@@ -44,7 +44,7 @@ void size_requests(Plan& plan, const Request& request, const Transport& transpor
         std::max(within(tuning.in_flight.count / size, 4, deepest), 2 * request.batch.value_or(1)));
 }
 
-// One message is in flight. The depth only makes the credits for it rare.
+// Only one message is in flight. A greater depth just lets credits be returned less often.
 void size_pingpong(Plan& plan, const Request& request) {
     plan.pairs = edges_of(request, plan.ranks());
     plan.chunk = plan.size;

@@ -22,7 +22,7 @@ Plan plan_for(const Request& request, const Cluster& cluster, const std::vector<
 // With the GPUs and the engines that the job turned out to have.
 Request as_placed(Request request, const Cluster& cluster);
 
-// Plain writes on these edges, with only what chooses the request's path: its memory, its queue and its lane.
+// Plain writes between these pairs, keeping only what selects the path: memory, traffic class and SL.
 Request request_on_the_path_of(const Request& request, std::vector<Edge> edges);
 
 // With the settings that its library imposes, if it names one.

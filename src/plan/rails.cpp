@@ -18,7 +18,7 @@ std::vector<std::vector<std::string>> default_rails(const Cluster& cluster, unsi
     }
     for (unsigned rank = 0; rank < lists.size(); ++rank) {
         std::vector<PortRef> ports = cluster.share_of(fabric_ports(cluster.host_of(rank)), rank);
-        // From its own onwards, which leaves the last ranks a choice.
+        // Search from the rank's own port onwards, so that the last ranks still have a choice.
         std::rotate(ports.begin(), std::ranges::find(ports, lists[rank][0], device_name), ports.end());
         std::erase_if(ports, [&](PortRef ref) { return device_name(ref) == lists[rank][0]; });
         const auto distance = [&](PortRef ref) {
@@ -27,7 +27,7 @@ std::vector<std::vector<std::string>> default_rails(const Cluster& cluster, unsi
                        : Distance::system;
         };
         for (unsigned rail = 1; rail < rails && !ports.empty(); ++rail) {
-            // Two ranks with one port on the same rail would talk inside it.
+            // If two ranks had the same port on one rail, their traffic would never leave it.
             const auto best = std::ranges::min_element(ports, {}, [&](PortRef ref) {
                 return std::tuple(distance(ref), on_rail[{rail, ref.port}], users[ref.port]);
             });

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t most_chunks = 1U << 17U;  // a schedule holds an entry for each
 
-// Steps that follow one another, and the buffers that pass a rank meanwhile.
+// An algorithm's sequential steps, and how many times the buffer passes through a rank.
 struct Cost {
     double steps, buffers;
 };
@@ -39,7 +39,7 @@ std::optional<Cost> cost_of(const Plan& plan, Algorithm algorithm) {
     }
 }
 
-// A slow link carries little in the time that a message costs, even if software makes that long.
+// These sizes stand for a fixed time, which software may make long. A slow link carries fewer bytes in it.
 Bytes scaled_to_link(Bytes bytes, const Cluster& cluster) {
     if (!cluster.link_rate) return bytes;
     return std::min(bytes, Bytes{std::bit_floor((in_bytes(*cluster.link_rate) * Seconds{200e-6}).count)});
@@ -62,7 +62,8 @@ Algorithm choose_algorithm(const Plan& plan, const Cluster& cluster) {
     });
 }
 
-// They share what is in flight, or credits would wait long behind data, and staging would grow with the job.
+// These peers share one window. Otherwise credits would queue behind data, and staging would grow with the
+// job.
 unsigned peers_at_once(const Plan& plan) {
     return plan.algorithm == Algorithm::pairwise && !has_root(plan.workload) ? std::max(plan.ranks() - 1, 1U)
                                                                              : 1;

@@ -109,7 +109,7 @@ void Probe::complete(Nic& nic) const {
         // In a container, the name of the host's interface may be that of a veth.
         const fs::path link = interface(port.interface);
         if (is_infiniband(port.framing) || (!nic.software && !stands_on_hardware(link))) continue;
-        // For RoCE the interface's speed is the original, and for a bond it is the members' sum.
+        // A RoCE port's rate is derived from its interface's speed, which for a bond is the members' sum.
         const double megabits = leading_number<double>(link / "speed").value_or(0);
         if (megabits > 0) port.rate = BitRate{megabits * 1e6};
         if (!first_line(link / "bonding/mode").starts_with("active-backup"))

@@ -31,7 +31,7 @@ Seconds FreezeWatch::frozen() const {
     return frozen_ + overdue();
 }
 
-// A little lateness is the scheduler's usual.
+// The scheduler always wakes a thread a little late, which is no freeze.
 Seconds FreezeWatch::overdue() const {
     const Seconds late = Clock::now() - due_;
     return late > watch_step ? late : Seconds{};

@@ -13,7 +13,7 @@
 namespace wiregap {
 namespace {
 
-// As if these ranks were the whole job.
+// Gives orders to these ranks as if they were the whole job.
 Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
     return [&job, ranks = std::move(ranks)](Order order) {
         Orders orders;
@@ -43,8 +43,7 @@ Cluster try_library(const ScanRanks& job, const Request& request, std::vector<st
         }
 }
 
-// A rank whose variables select no active port is lost to the scan, unless that is so on all: then they are
-// wrong.
+// A rank whose variables select no active port is left out. If that is so on all ranks, it is a usage error.
 SelectedPorts selected_ports(Record& record, const std::vector<Answer>& surveys, const Request& request) {
     std::vector<LostRank>& lost = record.scan.value().lost;
     SelectedPorts selected;
@@ -70,7 +69,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     const auto survey = [&](const std::string& transport) {
         return among(job, all)({.verb = OrderKind::survey, .transport = transport});
     };
-    // This one cannot fail, so it names the hosts on which the next does.
+    // A survey of shared memory cannot fail, so it names the hosts on which the real one does.
     const std::vector<Answer> present = survey(memory_transport);
     Cluster tried{.transport = request.transport.value_or(rdma_transport), .hosts = {}, .ranks = {}};
     if (transport_of(tried.transport).is_library) tried = try_library(job, request, record.notes);

@@ -88,7 +88,7 @@ std::vector<std::string> cabled_ports(const Cluster& cluster, const Host& host,
     return names;
 }
 
-// In even shares, and to ranks that are bound near them: a far one would make a sound port look slow.
+// Deals the ports evenly to ranks that are bound near them, since a far rank would make a port look slow.
 std::vector<ScanPort> share_out(const Cluster& cluster, const std::vector<unsigned>& ranks,
                                 const std::vector<std::string>& names) {
     std::vector<ScanPort> ports;
@@ -124,7 +124,7 @@ std::vector<ScanPort> wanted_ports(const Cluster& cluster, const std::vector<uns
     return wanted;
 }
 
-// Where a NIC is missing, its host's later ones must still meet their own rails.
+// If a host lacks a NIC, its later NICs must still be paired on their own rails.
 void align_rails(std::vector<ScanPort>& ports, const std::set<std::string>& usual) {
     const bool all_usual =
         std::ranges::all_of(ports, [&](const ScanPort& port) { return usual.contains(port.device); });

@@ -13,7 +13,7 @@ namespace wiregap {
 
 using Orders = std::vector<std::pair<unsigned, Order>>;
 
-// Rank 0's reach in a job that may lose ranks. Each order holds only what its own rank needs, so no other
+// How rank 0 talks to a job that may lose ranks. Each order holds only what its own rank needs, so no other
 // rank's memory grows with the job.
 struct ScanRanks {
     unsigned world = 0;

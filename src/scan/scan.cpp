@@ -10,8 +10,8 @@ namespace wiregap {
 namespace {
 
 constexpr Seconds shortest_slice{0.02}, longest_slice{0.25};
-// Of the budget: what the survey's samples are sized for, where they are shortened, and what suspects may
-// claim.
+// Shares of the budget: the survey's target, the limit at which its samples are shortened, and the most that
+// is reserved for retests.
 constexpr double survey_share = 0.5, longest_survey = 0.65, retest_share = 0.3;
 constexpr double slices_a_test = samples_of_a_test + 0.5;
 // Keeps a record within what can be opened again.
@@ -32,7 +32,7 @@ public:
         const Seconds fitting =
             left() * survey_share /
             (real(std::max(schedule_.rounds(), 1U) * schedule_.turns()) * 2 * slices_a_test);
-        // Two or three ports meet so few times that their samples must be longer.
+        // Two or three ports have so few tests that each sample must be longer.
         const Seconds enough =
             least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_test);
         slice_ = std::clamp(fitting, shortest_slice, std::max(longest_slice, enough));
@@ -111,8 +111,8 @@ private:
         return step_ != before;
     }
 
-    // Pairs that fill the cores of one machine measure those and not their links. If the last did, it is
-    // forgotten, and fewer run at once from now on.
+    // Pairs that saturate one machine's cores measure the CPU and not their links. If the last tests did,
+    // they are discarded, and fewer pairs run at once from now on.
     bool narrow(std::size_t added) {
         const auto last = std::span(scan_.tests).last(added);
         const auto is_on_one_machine = [&](const PairTest& test) {
@@ -140,7 +140,7 @@ private:
         if (!reach_.to_try.empty()) wanted.insert(wanted.begin(), {Purpose::reach, reach_.to_try});
         const unsigned before = step_;
         for (const auto& [purpose, pairs] : wanted) {
-            // One failure proves nothing, so the first second try is worth going over the budget.
+            // One failure proves nothing, so the first retry is worth going over the budget.
             if (left() < retest_time() && (purpose != Purpose::reach || scan_.retest_rounds != 0)) break;
             observer_.progress("Measuring suspects again");
             meet(pairs, purpose);
@@ -188,7 +188,7 @@ private:
     std::uint64_t planned_ = 0;  // pairs, with those of ports that were out
     unsigned step_ = 0;
 
-    // Their pointers hold only until the next meeting.
+    // These point into the scan's tests, so they are valid only until the next measurement.
     Reach reach_;
     Speeds speeds_;
 };

@@ -14,8 +14,9 @@ unsigned rounds_among(std::size_t count) {
     return count < 2 ? 0 : static_cast<unsigned>(count - 1 + count % 2);
 }
 
-// The circle method: in round r, a meets b where a + b is 2r, and r itself meets the last or rests. Rounds
-// are taken in long strides, so that the first few already join each to near and far partners.
+// The circle method of a round robin: in round r, a is paired with b where a + b is 2r, and r itself with the
+// last, or rests. Rounds are taken in long strides, so that the first few already give each port near and far
+// partners.
 std::vector<Edge> circle(std::size_t count, unsigned index) {
     const unsigned rounds = rounds_among(count);
     auto stride = static_cast<unsigned>(rounds * 0.382) + 1;
@@ -110,8 +111,7 @@ std::vector<Turn> SurveySchedule::round(unsigned index) const {
         for (std::size_t turn = 0; turn < more.size(); ++turn) {
             const auto same = std::ranges::find(fewer, rail_of(more[turn]), rail_of);
             const unsigned other = same != fewer.end() ? *same : fewer[turn % fewer.size()];
-            // The lower sends first, so that the two halves of a cluster load their uplinks one way at a
-            // time.
+            // The lower port sends first, so that the cluster's halves load their uplinks one way at a time.
             turns[turn].push_back({std::min(more[turn], other), std::max(more[turn], other)});
         }
     }

@@ -10,12 +10,12 @@ namespace wiregap {
 // Pairs of ports that run at the same time. No rank is in two.
 using Turn = std::vector<Edge>;
 
-// Who meets whom in a survey. Ranks pair off, and two ranks take a turn for each of their ports.
+// Which ports are tested together in a survey. Ranks pair off, and each pair tests its ports one at a time.
 class SurveySchedule {
 public:
     SurveySchedule(const Cluster& cluster, const Scan& scan);
 
-    // In which every pair meets once.
+    // The rounds that it takes to test every pair once.
     unsigned rounds() const;
     std::uint64_t pairs() const;
     std::size_t turns() const { return turns_; }
@@ -34,7 +34,7 @@ private:
 
     const Scan& scan_;
     std::vector<Player> players_;
-    std::vector<std::vector<unsigned>> hosts_;  // their players
+    std::vector<std::vector<unsigned>> hosts_;  // the indices of their ranks
     std::size_t turns_ = 1;
     bool meets_inside_host_;
     std::vector<std::pair<unsigned, unsigned>> sampled_;  // a round of the hosts, and the shift between rails

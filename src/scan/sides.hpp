@@ -21,7 +21,7 @@ struct Side {
 
 inline std::array<Side, 2> sides_of(Edge edge) { return {{{edge.from, true}, {edge.to, false}}}; }
 
-// Chooses whom a side meets when it is measured again.
+// Chooses a partner for a side that is measured again.
 class Partners {
 public:
     Partners(const Cluster& cluster, const Scan& scan)

@@ -21,7 +21,7 @@ constexpr unsigned reach_qp_timeout = 16;
 constexpr ByteRate slowest_link{100e3};
 constexpr double busy_core = 0.75;
 
-// One pair's part in a meeting. Its plan has two ranks, which sit in seats 0 and 1.
+// One pair while it is measured. Its plan numbers the two ranks 0 and 1.
 struct ActivePair {
     Cluster cluster;
     std::array<unsigned, 2> ranks;
@@ -37,7 +37,7 @@ struct ActivePair {
     bool is_active() const { return !test.failure && operations != 0; }
 };
 
-// That of the last sample, unless it stalled: a stall must not shorten the samples after it.
+// The pace of the last sample, unless it stalled: a stall must not shorten the samples after it.
 Sample pace_of(const ActivePair& active) {
     const std::size_t count = active.samples.size();
     if (count < 2 || stalls_in(active.sample, active.samples[count - 2], active.plan, {}).empty())
@@ -48,7 +48,7 @@ Sample pace_of(const ActivePair& active) {
     return slowed;
 }
 
-// Its ranks are seats, and the record's are the job's.
+// Translates the plan's ranks 0 and 1 into the job's.
 void add_stalls(ActivePair& active, std::vector<Stall> stalls) {
     for (Stall& stall : stalls) {
         stall.ranks.assign(active.ranks.begin(), active.ranks.end());
@@ -71,7 +71,7 @@ void take_samples(ActivePair& active, std::size_t timed, Seconds round_trip) {
     }
 }
 
-// A transport knows only the seats.
+// A transport's messages name only ranks 0 and 1.
 std::string with_real_ranks(std::string words, const ActivePair& active) {
     for (const unsigned seat : {0U, 1U})
         RE2::GlobalReplace(&words, fmt::format(R"(rank {}\b)", seat),
@@ -267,7 +267,7 @@ private:
         add_stalls(active, {{waited, {}, is_the_hosts ? std::optional(seat) : std::nullopt}});
     }
 
-    // A sample holds at least one message, however long that takes. Small ones show how long it would.
+    // A sample holds at least one message, however long that takes. So estimate it from a smaller one first.
     void refuse_too_large_a_size() {
         constexpr Bytes trial_size = 4_MiB;
         if (scan_.size <= trial_size * 4) return;
@@ -294,7 +294,7 @@ private:
             if (active.is_active()) act(active);
     }
 
-    // Returns the median pair's least.
+    // Returns the median, over the pairs, of each pair's fastest round trip.
     Seconds time_round_trips(Seconds slice) {
         Request request = request_on_the_path_of(request_, {{0, 1}});
         request.workload = Workload::pingpong;

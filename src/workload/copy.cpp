@@ -38,8 +38,8 @@ public:
     }
 
     RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        // A copy that the driver stages does not return until it has run, so it would stand at the gate. And
-        // the first of any kind may load code, which waits for the whole GPU.
+        // A copy that the driver stages blocks until it has run, so it cannot be queued on a held stream. Nor
+        // can the first copy, which may load code and so wait for the whole GPU.
         const bool is_gated = std::exchange(has_run_, true) && copy_.host == HostMemory::pinned &&
                               !paths_.contains(DataPath::staged_in_node);
         QueuedWork work{{}, size_, is_gated, [&] {

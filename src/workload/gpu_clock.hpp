@@ -16,8 +16,8 @@ struct QueuedWork {
     std::function<void()> watch = [] {};
 };
 
-// By the GPU's own clock, on the slowest stream. A clock between them would slow them, so the one operation's
-// time that it gives is the mean.
+// Times the slowest stream by the GPU's clock. Events between operations would slow them, so only their mean
+// time is known.
 RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patience& patience);
 
 }  // namespace wiregap

@@ -70,8 +70,8 @@ std::vector<Transfer> traffic_of(const Plan& plan) {
     std::vector<Transfer> traffic;
     const unsigned rails = plan.rails();
     for (const auto& [edge, bytes, message, unused] : unstriped_traffic(plan)) {
-        // A stream's operations take the rails in turn, and a collective's whole messages. moe's first is its
-        // count.
+        // The rails take turns: by operation in a stream, by message in a collective. In moe the first
+        // message is only a count.
         const Bytes unit = is_stream(plan.workload) ? Bytes{divide_up(bytes.count, rails)} : message;
         const std::uint64_t units = bytes.count / std::max(unit, 1_B).count;
         for (unsigned turn = 0; turn < rails; ++turn) {

@@ -65,12 +65,12 @@ bool takes_part(const Plan& plan, unsigned rank);
 bool leads(const Plan& plan, unsigned rank);
 // What crosses the ranks' devices in one operation, on each rail.
 std::vector<Transfer> traffic_of(const Plan& plan);
-// A run that feeds on its own results cannot be checked. As in nccl-tests, one more operation then is.
+// An in-place run overwrites its input, so as in nccl-tests one extra operation is run to check the data.
 inline bool needs_own_check(const Plan& plan, std::uint64_t operations) {
     return operations > 1 && overwrites_input(plan);
 }
 
-// The lanes of `edge`, one for each queue pair.
+// The queue pairs of `edge`.
 std::vector<Lane> lanes_of(Edge edge, const Settings& settings);
 
 }  // namespace wiregap

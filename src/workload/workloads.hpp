@@ -27,22 +27,21 @@ RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_
 // wiregap's own or a library's, on the same buffers and under the same clock.
 std::unique_ptr<Session> open_collective(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
                                          const Region& memory);
-// A reduction's sums on the same memory, with chunks that are always waiting in as much room as a transport
-// has for them.
+// Only the arithmetic of a reduction: the chunks are always ready, in a buffer as large as a transport's.
 std::unique_ptr<Session> open_sums(const Plan& plan, const Region& memory);
 
 // Runs the plan's schedule over the back end's channels, and inside a node over shared memory.
 std::unique_ptr<Collective> open_native(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
                                         const Region& memory);
 
-// One phase, on test tokens. Combine's input is what experts that change nothing make of dispatch's output.
+// One phase of moe, on test tokens. Combine's input is dispatch's output, as if the experts changed nothing.
 std::unique_ptr<Session> open_moe(const Backend& backend, const Endpoint& endpoint, const Plan& plan,
                                   const Region& memory);
 
 // `memory` is on the rank's GPU. The other end of the copies is allocated here.
 std::unique_ptr<Session> open_copy(const Backend& cuda, const Plan& plan, const Region& memory);
 
-// On the rank's GPU, and as much again at the other end.
+// The memory on the rank's GPU. The other end needs as much again.
 inline Bytes copy_memory(const Plan& plan) {
     return Bytes{divide_up(plan.size.count, 4096) * 4096} * (plan.copy->kind == CopyKind::both ? 2 : 1);
 }

@@ -14,8 +14,8 @@ std::string shared(const Region& region) {
     return region.bytes.empty() ? "" : region.on_gpu->share(region.bytes);
 }
 
-// A message is copied to its landing place or the receiver's next slot. The news follows through a ring with
-// as many slots.
+// A message is copied to its landing place or the receiver's next slot. A notification follows through a ring
+// with as many slots.
 class IpcChannels final : public shm::OverRings<Channels> {
 public:
     IpcChannels(const Endpoint& endpoint, const ChannelSpec& spec)

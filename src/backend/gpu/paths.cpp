@@ -19,7 +19,7 @@ std::unique_ptr<Interface> open_by_path(const Backend& backend, const Endpoint& 
     return is_shm(backend) && memory.on_gpu != nullptr ? open_ipc(endpoint, spec) : own(endpoint, spec);
 }
 
-// A GPU's copy costs so much that a virtual call for each request does not show. A send is a write here.
+// A GPU copy is slow enough to hide a virtual call for each request. A send is a write here.
 class FlowOfTransfers final : public Flow {
 public:
     FlowOfTransfers(const Backend& backend, const Endpoint& endpoint, const FlowSpec& spec) : spec_(spec) {

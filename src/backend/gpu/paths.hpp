@@ -4,7 +4,7 @@
 
 namespace wiregap {
 
-// The back end's own connection, or for GPU memory that it is not to touch, one that goes round it.
+// Opens the back end's own connection or, if it must not touch this GPU memory, a staged or IPC one.
 std::unique_ptr<Flow> connect_flow(const Backend& backend, const Endpoint& endpoint, const FlowSpec& spec);
 std::unique_ptr<Channels> connect_channels(const Backend& backend, const Endpoint& endpoint,
                                            const ChannelSpec& spec);

@@ -154,7 +154,7 @@ bool Relay::progress() {
     return moved;
 }
 
-// The end of a copy wakes nobody.
+// A GPU copy raises no event when it ends, so we cannot sleep on one.
 void Relay::sleep() {
     const auto is_idle = [](const End& end) { return end.copying.empty(); };
     if (std::ranges::all_of(out_, is_idle) && std::ranges::all_of(in_, is_idle)) inner_->sleep();

@@ -138,7 +138,7 @@ std::optional<std::string> reason_to_use_tcp(const NetworkVariables& variables, 
     if (library == "gloo" && variables.contains("GLOO_SOCKET_IFNAME")) return "GLOO_SOCKET_IFNAME is set";
     if (library == "mpi" && !ucx_tls::allows_rdma(value_in(variables, "UCX_TLS")))
         return "UCX_TLS names no RDMA transport";
-    // NCCL's own run is still held against the RDMA ports, which shows what these two settings cost.
+    // A run of NCCL itself is still compared with the RDMA ports, to show what these two settings cost.
     if (library.empty() && value_in(variables, "NCCL_IB_DISABLE") == "1") return "NCCL_IB_DISABLE is 1";
     if (library.empty() && lower_case(value_in(variables, "NCCL_NET")) == "socket")
         return "NCCL_NET is Socket";

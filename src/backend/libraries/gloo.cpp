@@ -77,13 +77,13 @@ Request as_gloo(Request request, const Cluster& cluster, Bytes size) {
     if (is_stream(request.workload)) request.depth = request.depth.value_or(gloo_queue);
     request.mtu = 1024;
     request.qp_timeout = 14;
-    // These two are left alone where they change nothing, which spares a diagnosis two rungs.
+    // Set these two only where they matter, which saves a diagnosis two experiments.
     if (request.chunk.value_or(size) <= 256_B) request.inline_bytes = 0;
     if (!cluster.port(0, cluster.ranks[0].device).nic->software) request.relaxed_ordering = false;
     return request;
 }
 
-// It counts bytes in an int, and never splits a message.
+// Gloo counts bytes in an int, and never splits a message.
 Bytes largest_in_gloo(const Plan& plan) {
     const Bytes message = is_stream(plan.workload) ? plan.size : plan.chunk;
     const Bytes by_port{static_cast<std::uint64_t>(plan.size / message *

@@ -1,6 +1,6 @@
 // A small message goes through the ring. A large one is copied once, by the kernel, between the two ranks'
-// own buffers: the sender writes it to its landing place, or lends it for the receiver to read. The ring then
-// carries only the news. Where the kernel forbids that, all go through the ring.
+// own buffers: the sender writes it to its landing place, or lets the receiver read it. The ring then carries
+// only a notification. Where the kernel forbids that, all messages go through the ring.
 
 #include <sys/prctl.h>
 #include <sys/uio.h>

@@ -11,8 +11,8 @@
 
 namespace wiregap::shm {
 
-// One end of a queue of messages between two processes. It is small enough to stay in the shared cache.
-// A slot starts with its message's number, so a small message and the news of it travel in one cache line.
+// One end of a queue of messages between two processes. It is small enough to stay in the shared cache. A
+// slot starts with its message's number, so a small message and its notification share one cache line.
 class Ring {
 public:
     struct Shape {

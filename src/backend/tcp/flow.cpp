@@ -25,7 +25,7 @@ struct Stream {
     Count count{};
 };
 
-// Rare enough to cost nothing, and always before the window has no room for another list.
+// Acknowledges rarely enough to cost nothing, but always before the sender's window is full.
 unsigned report_interval(const Settings& settings) {
     return std::clamp(settings.depth / 4, 1U, settings.depth - settings.batch + 1);
 }

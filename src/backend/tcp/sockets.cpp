@@ -80,7 +80,7 @@ void Sockets::connect(std::span<const std::string> addresses_by_rank, const Pati
 }
 
 bool Sockets::is_connected(std::size_t socket) {
-    // An empty send reports the fate of the connection attempt.
+    // An empty send reports whether the connection attempt succeeded.
     const ssize_t result = ::send(ends_[socket].socket.get(), nullptr, 0, MSG_NOSIGNAL);
     moved(socket, result, POLLOUT);
     return result == 0;
@@ -92,7 +92,7 @@ bool Sockets::try_accept(std::size_t socket, const sockaddr_storage& expected) {
     Descriptor accepted(
         accept4(ends_[socket].socket.get(), generic(name), &length, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!accepted || std::memcmp(&name, &expected, length) != 0) {
-        // A stray is as good as nobody, and the peer may be next in line.
+        // Ignore a connection that is not the peer's, which may be next in the backlog.
         if (accepted) errno = EAGAIN;
         moved(socket, -1, POLLIN);
         return false;

@@ -10,7 +10,7 @@
 namespace wiregap {
 namespace {
 
-// Without a GPU, the ranks say why.
+// If there is no GPU, keep the default: the ranks will report why.
 unsigned one_for_each_gpu(const Job& job) try {
     return static_cast<unsigned>(job.request.memory.size() > 1 ? job.request.memory.size()
                                                                : load_cuda().list_gpus().size());

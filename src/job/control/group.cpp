@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A silent rank is named before those that wait for its data run out of patience and blame the link.
+// Name a silent rank before its peers time out waiting for its data and blame the link.
 constexpr double silence_share = 0.7;
 // One rank's death makes its peers fail too. Rank 0 waits this long to hear of the death itself.
 constexpr auto cause_delay = 100ms;
@@ -186,7 +186,7 @@ private:
         if (warnings_.size() < most_warnings && warnings_.insert(why).second) on_warning_(why);
     }
 
-    // If it can still hear, it is told to end.
+    // Drops a rank from the job, and tells it to end in case it is still connected.
     void lose(unsigned rank, const std::string& why) {
         if (const auto link = std::exchange(links_[rank], nullptr))
             link->send(Frame::end, encode(Failure{ExitCode::run_failed, why}));
@@ -207,7 +207,7 @@ private:
             if (link && link->is_open()) link->send(frame, payload);
     }
 
-    // Time is counted in ticks, so that a job which was suspended as a whole accuses nobody.
+    // Time is counted in ticks, so that suspending the whole job does not look like a timeout.
     void tick() {
         const bool working = heartbeat_.take();
         const bool job_works = std::exchange(others_work_, false) || working;
@@ -230,7 +230,7 @@ private:
     std::optional<std::string> overdue(std::optional<unsigned> awaited) {
         if (const int signal = heartbeat_.fatal_signal())
             return fmt::format("rank {} was ended by SIG{} in {}", self_.rank, sigabbrev_np(signal), call());
-        // A job that goes on has a budget to keep.
+        // A job that survives lost ranks must still keep to its budget, so it gives up on one sooner.
         const Seconds silence =
             survives_ ? std::max(timeout_ / 6, Seconds{silence_share}) : timeout_ * silence_share;
         for (unsigned rank = 0; rank < self_.world; ++rank) {
@@ -253,12 +253,12 @@ private:
                                text(timeout_), rendezvous_.dial_error());
         if (!awaited)
             return fmt::format("rank {} has been stuck in {} for {}", self_.rank, call(), text(timeout_));
-        // Whoever is at fault has had time to say so.
+        // Wait twice as long, so that the rank at fault can report first.
         if (still_ < 2 * timeout_) return std::nullopt;
         return fmt::format("rank {} gave up waiting for rank {}", self_.rank, *awaited);
     }
 
-    // The first ending stands. One with no message is a normal end.
+    // Only the first call counts. An empty message means a normal end.
     void end_after(std::chrono::milliseconds delay, const Failure& ending) {
         if (ending_) return;
         ending_ = ending;

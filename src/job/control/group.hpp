@@ -29,12 +29,11 @@ struct Failure {
     ExitCode code = ExitCode::run_failed;
     std::string message;
     bool from_rank_0 = false;     // which has then reported it too
-    bool is_turned_away = false;  // this rank is no part of the job, so no other speaks for it
+    bool is_turned_away = false;  // this rank was not admitted, so it must report for itself
 };
 
-// The ranks of a job, in a star around rank 0. A thread of its own exchanges heartbeats and watches this
-// rank's heartbeat, so a rank that dies, stops or hangs is named within the timeout whatever the others are
-// doing.
+// The control connections of a job, in a star around rank 0. A thread of its own exchanges heartbeats and
+// watches this rank's worker threads, so a rank that dies, stops or hangs is named within the timeout.
 class Group {
 public:
     // Runs on the group's thread, and must end the process: the main thread may be stuck in a vendor's call.

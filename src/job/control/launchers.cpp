@@ -17,7 +17,7 @@ namespace {
 struct Family {
     const char *launcher, *rank, *world, *on_this_host, *hosts;
     std::array<const char*, 2> job;
-    const char* sign;                  // without which the others are somebody else's
+    const char* sign;                  // if it is unset, another launcher set the rest
     const char* passing_command = "";  // none if the launcher is started on each host
 };
 
@@ -154,7 +154,7 @@ Meeting find_rank_0(const Launch& launch, Seconds timeout) {
     if (!is_local && !launch.first_host)
         throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
                                      launch.launcher, why));
-    // The ranks of one host have one parent, if they have nothing else in common.
+    // Without a job id, the ranks of one host still share their parent process.
     const std::string job = launch.job.value_or(is_local ? std::to_string(getppid()) : "");
     return {{.rank = launch.rank,
              .world = launch.world,

@@ -50,7 +50,7 @@ public:
         on_close_(*this);
     }
 
-    // A stranger may send only as much as a hello takes.
+    // Until it is admitted, the other end may send only frames as large as a hello.
     void admit(unsigned rank) {
         rank_ = rank;
         largest_ = 1U << 28U;

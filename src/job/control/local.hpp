@@ -18,9 +18,9 @@ struct LocalEnding {
     int interrupt = 0;      // the signal that stopped the launcher, if one did
 };
 
-// Starts this program once for each rank, with `arguments` and that rank's place in the job, and waits.
-// The ranks meet on loopback. None outlives the launcher. If the job `survives` the loss of a rank, only rank
-// 0's end counts.
+// Starts this program once for each rank, with `arguments` and that rank's place in the job, and waits. The
+// ranks connect over loopback. None outlives the launcher. If the job `survives` the loss of a rank, only
+// rank 0's exit counts.
 LocalEnding run_local_ranks(unsigned ranks, std::span<const std::string> arguments, bool survives);
 // The same through mpirun, without which MPI's ranks cannot find each other.
 LocalEnding run_under_mpirun(unsigned ranks, std::span<const std::string> arguments);

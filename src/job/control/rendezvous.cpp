@@ -8,7 +8,7 @@
 
 namespace wiregap {
 
-// Beyond those of the ranks. So many connections may wait without having joined, and then the oldest goes.
+// How many connections, beyond one for each rank, may wait to be admitted before the oldest is closed.
 constexpr std::size_t most_strangers = 64;
 
 std::string Rendezvous::address() const {

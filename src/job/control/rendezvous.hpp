@@ -8,8 +8,8 @@
 
 namespace wiregap {
 
-// Makes a rank's control connections: rank 0 takes calls, and the others dial until they are answered. Use it
-// on one thread only.
+// Makes a rank's control connections: rank 0 accepts, and the others retry until they connect. Use it on one
+// thread only.
 class Rendezvous {
 public:
     struct Owner {
@@ -24,7 +24,7 @@ public:
     void open() { self_.rank == 0 ? listen() : dial(); }
     void dial_again();
     void admit(Link& link, unsigned rank);
-    // Takes no more calls, and ends those that were not admitted.
+    // Stops listening, and closes the connections that were not admitted.
     void close();
 
     std::string address() const;

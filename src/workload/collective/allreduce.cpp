@@ -1,4 +1,4 @@
-// Partial sums are kept in the output. A result may land on one, since it follows from it.
+// Partial sums are kept in the output. A final result may overwrite one, since it was computed from it.
 
 #include <bit>
 
@@ -21,7 +21,7 @@ public:
     }
 
     // The ranks of a node reduce-scatter, so that each holds a share. Each then all-reduces its share with
-    // its like on the other nodes, through its own port.
+    // the same local rank of the other nodes, through its own port.
     void two_level() {
         const Plan& plan = writer_.plan();
         const auto nodes = ranks_by_node(plan.nodes, plan.ranks());
@@ -95,7 +95,7 @@ private:
     using Share = std::function<Range(Range slice)>;
     static Range whole(Range slice) { return slice; }
 
-    // A rank that stands aside keeps count of the phases, so that its time is that of the others.
+    // A rank that sits a phase out still counts it, to stay in step with the others.
     void add(std::size_t steps, std::function<void(std::size_t, Writer::Slice)> write) {
         phases_.push_back({stands_aside_ ? 0 : steps, std::move(write)});
     }

@@ -131,7 +131,7 @@ private:
 RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_t iterations,
                           const Patience& patience) {
     Waiter waiter(patience, plan.settings.completion);
-    // Tighter than the control connections can start the ranks. The second shows how tight.
+    // A barrier aligns the ranks better than the control connections can. A second one measures how well.
     collective.line_up(waiter, *patience.heartbeat);
     const Clock::time_point gathered = Clock::now();
     collective.line_up(waiter, *patience.heartbeat);

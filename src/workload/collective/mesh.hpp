@@ -48,7 +48,7 @@ protected:
         for (Channels* part : used_) moved = part->progress() || moved;
         return moved;
     }
-    // Shared memory would wake nobody, nor would another rail or a kernel.
+    // Sleeps only if all traffic is on one rail: shared memory, other rails and kernels raise no event here.
     void sleep(bool awaits_kernel);
 
 private:

@@ -71,7 +71,7 @@ private:
     bool try_receive(const Receive& receive, const Way* way, std::size_t freed) {
         // The result's place can take the message, if nothing else needs it.
         const bool is_free = receive.result && receive.result != receive.addend && receive.after_sends == 0;
-        // Asked for first, since a peer's send may complete only once it is.
+        // Post the receive first, since the peer's send may not complete until then.
         const std::byte* data =
             way != nullptr ? way->channels->try_receive(way->lane, receive.size, receive.landing,
                                                         is_free ? memory_ + *receive.result : nullptr)

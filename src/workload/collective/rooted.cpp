@@ -19,7 +19,7 @@ struct Family {
     std::vector<Branch> children{};  // the largest first
 };
 
-// Whoever heads some ranks hands half of them to another head, until it is alone.
+// The root of a subtree hands half of its ranks to a new child, until it is alone.
 Family binomial_tree(unsigned rank, Branch branch) {
     Family family{branch};
     while (!branch.is_leaf()) {

@@ -19,7 +19,7 @@ struct Range {
     }
 };
 
-// Some ranks in a circle, seen from one of them.
+// Some ranks in a ring, seen from one of them.
 struct Circle {
     std::vector<unsigned> members;
     std::size_t place = 0;
@@ -30,7 +30,7 @@ struct Circle {
     unsigned after(std::size_t steps = 1) const { return members[(place + steps) % size()]; }
 };
 
-// The chunks that one peer may have in flight, twice over.
+// Twice the chunks that one peer may have in flight.
 inline std::size_t scratch_slots(const Plan& plan) {
     return 2 *
            std::min(std::size_t{plan.settings.depth} * plan.settings.qps,

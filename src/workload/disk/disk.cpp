@@ -160,7 +160,7 @@ private:
 
 }  // namespace
 
-// Each step can be undone among the numbers of so many bits, and those that are too large are passed through.
+// Each step is a bijection on numbers of this many bits. A result that is too large is shuffled again.
 std::uint64_t shuffled(std::uint64_t index, std::uint64_t count, std::uint64_t seed) {
     const std::uint64_t mask = std::bit_ceil(count) - 1;
     const auto shift = static_cast<unsigned>(std::bit_width(mask)) / 2 + 1;

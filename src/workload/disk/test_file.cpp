@@ -1,5 +1,5 @@
-// Test data tells its own seed, and wiregap writes nothing else. So a file is known for wiregap's by its
-// contents, wherever it was copied or moved to.
+// Test data contains its own seed, and wiregap writes nothing else. So wiregap recognises its files by their
+// contents, wherever they were copied or moved to.
 
 #include "workload/disk/test_file.hpp"
 
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t file_seed = 0x7769726567617021;
 
 std::uint64_t made_seed(std::uint64_t offset) { return file_seed + offset / sizeof(std::uint64_t) * golden; }
-// Where a file is made, on a file system that has no nameless ones.
+// The temporary name of a new file, on a file system without O_TMPFILE.
 std::string draft_of(const std::string& path) { return path + ".wiregap-draft"; }
 
 constexpr std::string_view temporary_suffix = ".wiregap-temporary";
@@ -166,7 +166,7 @@ double TestFile::make_more(Heartbeat& heartbeat) {
     if (path_ && draft_.empty())
         or_throw(linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, path_->c_str(), AT_SYMLINK_FOLLOW),
                  "cannot make " + *path_);
-    // A link, unlike a new name, never replaces a file.
+    // Unlike rename, link never replaces a file.
     if (path_ && !draft_.empty()) or_throw(link(draft_.c_str(), path_->c_str()), "cannot make " + *path_);
     if (path_) {
         file_ = Descriptor(or_throw(open(path_->c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + *path_));
@@ -222,7 +222,7 @@ void TestFile::refuse_to_write() const {
 }
 
 void TestFile::start_using() {
-    // By the descriptor, so that it is the file that was looked at.
+    // Reopen it through its descriptor, so that it is the same file that was checked.
     const int flags = (writes_ ? O_RDWR : O_RDONLY) | O_CLOEXEC | (fcntl(file_.get(), F_GETFL) & O_NOATIME);
     direct_ = Descriptor(open(link_to(file_).c_str(), flags | O_DIRECT));
     Descriptor buffered(open(link_to(file_).c_str(), flags));

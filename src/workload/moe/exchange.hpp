@@ -6,8 +6,9 @@
 
 namespace wiregap {
 
-// A dispatch or a combine. Every message has a landing place of its own, so nothing waits for room. Nothing
-// guards those places from the next iteration, which writes the same bytes: in a model, the other phase does.
+// A dispatch or a combine. Every message has a landing place of its own, so nothing waits for room. The next
+// iteration may overwrite those places early, with the same bytes. In a real model the other phase runs in
+// between, and prevents that.
 class Exchange final : public Mesh {
 public:
     Exchange(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Routes& routes,

@@ -112,7 +112,7 @@ public:
     std::vector<Connection*> connections() const override { return {exchange_.get()}; }
 
 private:
-    // Of a row. The weight is that of its values in combine.
+    // The token that a row should hold, with the weight of its values in combine.
     struct Tenant {
         unsigned source;
         Passenger passenger;

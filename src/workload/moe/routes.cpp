@@ -11,7 +11,7 @@ namespace wiregap {
 namespace {
 
 // DeepEP scores the experts at random, keeps the nodes with the best scores, and takes the top of those. That
-// is the same as drawing experts one by one, and passing over those of a node too many.
+// is the same as drawing experts one by one, and skipping any that would add one node too many.
 class Router {
 public:
     explicit Router(const Plan& plan) : plan_(plan), moe_(plan.moe.value()) {

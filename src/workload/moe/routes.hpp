@@ -25,7 +25,7 @@ struct Leg {
     std::size_t rows;
 };
 
-// One row of a leg. In normal mode a token goes once for all its experts there, and has their weight.
+// One row of a leg. In normal mode a token is sent once for all its experts there, with their total weight.
 struct Passenger {
     unsigned token;
     float weight;

@@ -94,7 +94,7 @@ void Ledger::deliver(std::uint32_t tag, Clock::time_point now) {
 
 void Ledger::retire(const Seat& seat, RankTimes& times) {
     const auto note = [](Distribution& seconds, Distribution& rates, Bytes bytes, Span span) {
-        // A clock's tick must not pass for an infinite rate.
+        // A time below the clock's resolution must not give an infinite rate.
         const Seconds time = std::max(span.completed - span.posted, Clock::duration{1});
         seconds.add(time.count());
         rates.add((bytes / time).bytes_per_s);
@@ -104,7 +104,7 @@ void Ledger::retire(const Seat& seat, RankTimes& times) {
     times.start = std::min(times.start, span.posted);
     times.end = std::max(times.end, span.completed);
 
-    // Whoever retires a batch's last operation closes its books.
+    // The thread that retires a batch's last operation records the batch's time.
     const std::uint64_t number = seat.id / seats_.size();
     Batch& batch = batches_[number % batches_.size()];
     spans_[seat.id % spans_.size()] = span;

@@ -7,15 +7,15 @@
 
 namespace wiregap {
 
-// Where operations lie. With an even number of slots, those that alternate never meet in one.
+// Where operations lie. The number of slots is even, so alternating writes and reads never share one.
 Places places_of_a_load(const Plan& plan);
 Operation operation_of(const Plan& plan, const Places& places, std::uint64_t id);
 
-// The books of one run of a load, which its threads keep without a lock and in bounded memory.
+// Tracks the operations of one load test, without a lock and in bounded memory.
 //
-// Each operation in flight has a seat, and each seat one thread as its owner. Whichever thread polls a
-// completion puts the seat in its owner's mailbox. An operation's time starts before its post and ends after
-// its poll, and a batch's covers all its operations, so no rate can exceed what really moved.
+// Each operation in flight has an entry, which one thread owns. Whichever thread polls a completion puts the
+// entry in its owner's mailbox. An operation's time starts before its post and ends after its poll, and a
+// batch's covers all its operations, so no rate can exceed what really moved.
 class Ledger {
 public:
     using Now = Clock::time_point (*)();
@@ -37,7 +37,7 @@ private:
     struct alignas(64) Mailbox {
         std::atomic<Seat*> first{nullptr};
     };
-    // The books of batches are reused in turn. An operation waits until those of its batch are free.
+    // These are reused in turn. An operation waits until the one for its batch is free.
     struct Batch {
         std::atomic<std::uint64_t> number;
         std::atomic<unsigned> finished;
