@@ -10,12 +10,12 @@ namespace {
 // Volatile, so that the compiler must make every turn of the loop, as it must with a real queue.
 class NullQueue {
 public:
-    void post(std::size_t /*lane*/, unsigned requests) { posted_ = posted_ + requests; }
+    void post(std::size_t /*qp*/, unsigned requests) { posted_ = posted_ + requests; }
     bool progress() {
         completed_ = posted_;
         return true;
     }
-    std::uint64_t completed(std::size_t /*lane*/) const { return completed_; }
+    std::uint64_t completed(std::size_t /*qp*/) const { return completed_; }
     static bool served() { return true; }
     static void sleep() {}
 

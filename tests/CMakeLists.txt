@@ -28,9 +28,9 @@ target_compile_definitions(unit_tests PRIVATE "WIREGAP_LIBRARY_MODULES=${modules
   WIREGAP_FAKE_CUDA="${CMAKE_BINARY_DIR}/fakes/libcuda.so.1" WIREGAP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/readers/samples")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
-# ThreadSanitizer cannot share a program with the other sanitizers, and the ledger needs little else.
+# ThreadSanitizer cannot share a program with the other sanitizers, and the load test's tracker needs little else.
 set(core ${PROJECT_SOURCE_DIR}/src)
-add_executable(thread_tests workload/ledger_test.cpp ${core}/workload/p2p/ledger.cpp ${core}/backend/places.cpp
+add_executable(thread_tests workload/tracker_test.cpp ${core}/workload/p2p/tracker.cpp ${core}/backend/places.cpp
   ${core}/backend/waiter.cpp ${core}/probe/scheduling.cpp
   ${core}/model/plan.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

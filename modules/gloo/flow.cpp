@@ -9,8 +9,8 @@ namespace {
 
 std::set<unsigned> partners_in(const FlowSpec& spec, unsigned rank) {
     std::set<unsigned> peers;
-    for (const auto* lanes : {&spec.out, &spec.in})
-        for (const Lane lane : *lanes) peers.insert(peer_of(lane, rank));
+    for (const auto* qps : {&spec.out, &spec.in})
+        for (const Qp qp : *qps) peers.insert(peer_of(qp, rank));
     return peers;
 }
 
@@ -30,12 +30,12 @@ public:
         mesh()->flush();
     }
 
-    FlowTimes run(const Patience& patience) override {
-        patience.heartbeat->enter("Gloo's waitSend or waitRecv");
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        policy.heartbeat->enter("Gloo's waitSend or waitRecv");
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t /*lane*/, unsigned /*requests*/) {
+    void post(std::size_t /*qp*/, unsigned /*requests*/) {
         const std::size_t offset = walk_.next();
         data_out_->send(offset, spec_.plan.size.count, offset);
         ++posted_;
@@ -56,7 +56,7 @@ public:
         return true;
     }
 
-    std::uint64_t completed(std::size_t /*lane*/) const { return completed_; }
+    std::uint64_t completed(std::size_t /*qp*/) const { return completed_; }
     bool served() const { return due_ == 0; }
     static void sleep() {}
 
@@ -64,13 +64,13 @@ private:
     void make_buffers() {
         const int data = mesh()->nextSlot();
         const int receipt = mesh()->nextSlot();
-        for (const Lane lane : spec_.out) {
-            const auto& pair = mesh()->getPair(static_cast<int>(lane.edge.to));
+        for (const Qp qp : spec_.out) {
+            const auto& pair = mesh()->getPair(static_cast<int>(qp.edge.to));
             data_out_ = pair->createSendBuffer(data, spec_.source.bytes.data(), spec_.source.bytes.size());
             receipt_in_ = pair->createRecvBuffer(receipt, &word_in_, sizeof word_in_);
         }
-        for (const Lane lane : spec_.in) {
-            const auto& pair = mesh()->getPair(static_cast<int>(lane.edge.from));
+        for (const Qp qp : spec_.in) {
+            const auto& pair = mesh()->getPair(static_cast<int>(qp.edge.from));
             data_in_ =
                 pair->createRecvBuffer(data, spec_.destination.bytes.data(), spec_.destination.bytes.size());
             receipt_out_ = pair->createSendBuffer(receipt, &word_out_, sizeof word_out_);

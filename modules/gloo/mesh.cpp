@@ -41,14 +41,14 @@ std::string Mesh::address() {
     return address;
 }
 
-void Mesh::connect(std::span<const std::string> addresses_by_rank, const Patience& patience) {
-    patience.heartbeat->enter("Gloo's connecting");
+void Mesh::connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) {
+    policy.heartbeat->enter("Gloo's connecting");
     for (const unsigned peer : peers_) {
         const std::string bytes = part_of(addresses_by_rank[peer], static_cast<std::size_t>(rank));
         const auto& pair = getPair(static_cast<int>(peer));
         pair->connect({bytes.begin(), bytes.end()});
         if (polls_) pair->setSync(true, true);
-        patience.heartbeat->beat();
+        policy.heartbeat->beat();
     }
 }
 

@@ -15,7 +15,7 @@ public:
     Mesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers);
 
     std::string address();
-    void connect(std::span<const std::string> addresses_by_rank, const Patience& patience);
+    void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy);
     // A barrier with the peers, after which none of this rank's sends is pending. Gloo aborts if a buffer
     // with one is destroyed, and its algorithms leave some.
     void flush();
@@ -40,11 +40,11 @@ public:
         : mesh_(std::make_shared<Mesh>(endpoint, plan, std::move(peers))) {}
 
     std::string address() const override { return mesh_->address(); }
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        mesh_->connect(addresses, patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        mesh_->connect(addresses, policy);
     }
-    void settle(const Patience& patience) override {
-        patience.heartbeat->enter("Gloo's last sends");
+    void settle(const WaitPolicy& policy) override {
+        policy.heartbeat->enter("Gloo's last sends");
         mesh_->flush();
     }
 

@@ -79,8 +79,8 @@ public:
     }
 
     std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const Patience& patience) override {
-        route_ = start(endpoint_, plan_, *patience.heartbeat);
+    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& policy) override {
+        route_ = start(endpoint_, plan_, *policy.heartbeat);
     }
     std::optional<Route> route() const override { return route_; }
 

@@ -38,8 +38,8 @@ public:
     // After a failure, kernels may be waiting for a peer, and freeing their memory would wait for them.
     ~NcclCollective() override {
         try {
-            Heartbeat unheard;
-            Waiter waiter({Seconds{2}, false, &unheard}, Completion::poll);
+            Heartbeat unused;
+            Waiter waiter({Seconds{2}, false, &unused}, Completion::poll);
             stream_->drain(waiter);
         } catch (const std::exception&) {
             all_.abort();
@@ -49,11 +49,11 @@ public:
     std::string address() const override { return all_.address(); }
 
     // One call that is not timed makes the connections, and shows the algorithm.
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        all_.join(addresses.front(), *patience.heartbeat);
-        patience.heartbeat->beat();
-        patience.heartbeat->enter(call_);
-        Waiter waiter(patience, Completion::poll);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        all_.join(addresses.front(), *policy.heartbeat);
+        policy.heartbeat->beat();
+        policy.heartbeat->enter(call_);
+        Waiter waiter(policy, Completion::poll);
         algorithm_ = Log::of_process().algorithm_of([&] { run(waiter); });
         drain(waiter);
     }

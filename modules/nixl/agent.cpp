@@ -49,13 +49,13 @@ std::string describe() {
 }
 
 Agent::Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
-             const std::vector<Lane>& lanes)
+             const std::vector<Qp>& qps)
     : rank_(endpoint.rank),
       regions_(std::move(regions)),
       agent_(fmt::format("wiregap-{}", rank_), {}),
       gpus_(plan.gpu ? plan.gpu->numbers : GpuNumbers(plan.ranks())),
       registered_(segment_of(gpus_[rank_])) {
-    for (const Lane lane : lanes) lanes_.push_back({lane});
+    for (const Qp qp : qps) qps_.push_back({qp});
     ucx::listen_to_log();
     put_in_environment(ucx::steer(endpoint, plan));
     // NIXL asks UCX to detect a peer's failure, which its shared-memory transports by default cannot.
@@ -70,7 +70,7 @@ Agent::Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<s
 }
 
 Agent::~Agent() {
-    for (const Way& way : lanes_) {
+    for (const Way& way : qps_) {
         for (const Request& request : way.requests) agent_.releaseXferReq(request.handle);
         for (const auto& [shape, handle] : way.finished) agent_.releaseXferReq(handle);
     }
@@ -88,8 +88,8 @@ std::string Agent::address() const {
 
 void Agent::connect(std::span<const std::string> addresses_by_rank) {
     route_ = ucx::route_of([&] {
-        for (Way& way : lanes_) {
-            const unsigned rank = peer_of(way.lane, rank_);
+        for (Way& way : qps_) {
+            const unsigned rank = peer_of(way.qp, rank_);
             const auto [entry, is_new] = peers_.try_emplace(rank);
             Peer& peer = entry->second;
             way.peer = &peer;
@@ -104,7 +104,7 @@ void Agent::connect(std::span<const std::string> addresses_by_rank) {
 nixlXferReqH* Agent::make_request(const Way& way, nixl_xfer_op_t verb, std::size_t region,
                                   std::span<const Piece> pieces) const {
     const std::optional<unsigned> own = gpus_[rank_];
-    const std::optional<unsigned> other = gpus_[peer_of(way.lane, rank_)];
+    const std::optional<unsigned> other = gpus_[peer_of(way.qp, rank_)];
     nixl_xfer_dlist_t local(segment_of(own));
     nixl_xfer_dlist_t remote(segment_of(other));
     for (const Piece& piece : pieces) {
@@ -116,9 +116,9 @@ nixlXferReqH* Agent::make_request(const Way& way, nixl_xfer_op_t verb, std::size
     return handle;
 }
 
-void Agent::start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
+void Agent::start(std::size_t qp, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
                   std::uint32_t label, std::optional<Notice> notice) {
-    Way& way = lanes_[lane];
+    Way& way = qps_[qp];
     const Shape shape{verb, region, pieces.size(), pieces[0].local, pieces[0].remote_offset, pieces[0].size};
     const auto used = way.finished.extract(shape);
     way.requests.push_back({used ? used.mapped() : make_request(way, verb, region, pieces), shape, label});
@@ -127,24 +127,24 @@ void Agent::start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std
     check(agent_.postXferReq(way.requests.back().handle, &options), "postXferReq");
 }
 
-std::optional<std::uint32_t> Agent::next_finished(std::size_t lane) {
-    std::deque<Request>& requests = lanes_[lane].requests;
+std::optional<std::uint32_t> Agent::next_finished(std::size_t qp) {
+    std::deque<Request>& requests = qps_[qp].requests;
     if (requests.empty() ||
         check(agent_.getXferStatus(requests.front().handle), "a transfer") == NIXL_IN_PROG)
         return std::nullopt;
     const Request request = requests.front();
     requests.pop_front();
     // Bound the cache of requests, which varying sizes would grow for ever.
-    if (lanes_[lane].finished.size() < 4096) {
-        lanes_[lane].finished.emplace(request.shape, request.handle);
+    if (qps_[qp].finished.size() < 4096) {
+        qps_[qp].finished.emplace(request.shape, request.handle);
     } else {
         check(agent_.releaseXferReq(request.handle), "releaseXferReq");
     }
     return request.label;
 }
 
-void Agent::notify(std::size_t lane, Notice notice) {
-    check(agent_.genNotif(lanes_[lane].peer->name, blob_of(notice)), "genNotif");
+void Agent::notify(std::size_t qp, Notice notice) {
+    check(agent_.genNotif(qps_[qp].peer->name, blob_of(notice)), "genNotif");
 }
 
 bool Agent::listen() {

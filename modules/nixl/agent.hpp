@@ -36,7 +36,7 @@ class Agent {
 public:
     // Peers name the regions by their place in this list.
     Agent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
-          const std::vector<Lane>& lanes);
+          const std::vector<Qp>& qps);
     Agent(const Agent&) = delete;
     Agent& operator=(const Agent&) = delete;
     ~Agent();
@@ -46,13 +46,13 @@ public:
     const std::optional<Route>& route() const { return route_; }
     bool is_on_gpu() const { return gpus_[rank_].has_value(); }
 
-    // Starts one request of all the pieces. A lane's requests are reported in order, each by its label.
-    void start(std::size_t lane, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
+    // Starts one request of all the pieces. A QP's requests are reported in order, each by its label.
+    void start(std::size_t qp, nixl_xfer_op_t verb, std::size_t region, std::span<const Piece> pieces,
                std::uint32_t label, std::optional<Notice> notice);
-    std::optional<std::uint32_t> next_finished(std::size_t lane);
-    std::size_t unfinished(std::size_t lane) const { return lanes_[lane].requests.size(); }
+    std::optional<std::uint32_t> next_finished(std::size_t qp);
+    std::size_t unfinished(std::size_t qp) const { return qps_[qp].requests.size(); }
 
-    void notify(std::size_t lane, Notice notice);
+    void notify(std::size_t qp, Notice notice);
     // Also does the work that peers need of this rank. Says whether a notification came.
     bool listen();
     std::uint64_t heard(std::uint32_t count) const { return counts_.contains(count) ? counts_.at(count) : 0; }
@@ -71,7 +71,7 @@ private:
         std::uint32_t label;
     };
     struct Way {
-        Lane lane;
+        Qp qp;
         const Peer* peer = nullptr;
         std::deque<Request> requests{};
         std::multimap<Shape, nixlXferReqH*> finished{};  // posted again, as NIXL's own benchmark does
@@ -86,7 +86,7 @@ private:
     GpuNumbers gpus_;
     nixl_reg_dlist_t registered_;
     std::map<unsigned, Peer> peers_;
-    std::vector<Way> lanes_;
+    std::vector<Way> qps_;
     std::map<std::uint32_t, std::uint64_t> counts_;
     std::optional<Route> route_;
 };
@@ -96,11 +96,11 @@ template <class Interface>
 class OverAgent : public Interface {
 public:
     OverAgent(const Endpoint& endpoint, const Plan& plan, std::vector<std::span<std::byte>> regions,
-              const std::vector<Lane>& lanes)
-        : agent_(endpoint, plan, std::move(regions), lanes) {}
+              const std::vector<Qp>& qps)
+        : agent_(endpoint, plan, std::move(regions), qps) {}
 
     std::string address() const override { return agent_.address(); }
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
         agent_.connect(addresses);
     }
     std::optional<Route> route() const override { return agent_.route(); }

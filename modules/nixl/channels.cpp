@@ -14,10 +14,10 @@ struct Staging {
     Region staging;
 };
 
-std::vector<Lane> both(const ChannelSpec& spec) {
-    std::vector<Lane> lanes = lanes_in(spec.out);
-    lanes.insert(lanes.end(), spec.in.begin(), spec.in.end());
-    return lanes;
+std::vector<Qp> both(const ChannelSpec& spec) {
+    std::vector<Qp> qps = qps_in(spec.out);
+    qps.insert(qps.end(), spec.in.begin(), spec.in.end());
+    return qps;
 }
 
 class NixlChannels final : Staging, public OverAgent<Channels> {
@@ -30,62 +30,58 @@ public:
           slots_(2UL * spec.plan.settings.depth),
           sent_(spec.out.size()),
           released_(spec.in.size()) {
-        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
-            rooms_.push_back(spec.staging_of(lane, slots_));
+        for (std::size_t qp = 0; qp < spec.in.size(); ++qp) rooms_.push_back(spec.staging_of(qp, slots_));
     }
 
     std::string address() const override {
         std::string rooms;
-        for (std::size_t lane = 0; lane < rooms_.size(); ++lane)
-            append_address(rooms, spec_.in[lane], rooms_[lane]);
+        for (std::size_t qp = 0; qp < rooms_.size(); ++qp) append_address(rooms, spec_.in[qp], rooms_[qp]);
         return join_parts({OverAgent::address(), rooms});
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        OverAgent::connect(parts_of(addresses, 0), patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        OverAgent::connect(parts_of(addresses, 0), policy);
         const std::vector<std::string> rooms = parts_of(addresses, 1);
         for (const Channel& way : spec_.out)
             peer_rooms_.push_back(peer_address<std::size_t>(rooms, way, way.edge.from));
     }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
-        const Channel& way = spec_.out[lane];
-        if (sent_[lane] - agent().heard(credits(way)) == slots_) return false;
-        const Piece piece{data.data(), landing.value_or(peer_rooms_[lane] + slot(way, sent_[lane])),
-                          data.size()};
-        agent().start(lane, NIXL_WRITE, landing ? 0 : 1, {&piece, 1}, 0, Notice{arrivals(way), 1});
-        ++sent_[lane];
+        const Channel& way = spec_.out[qp];
+        if (sent_[qp] - agent().heard(credits(way)) == slots_) return false;
+        const Piece piece{data.data(), landing.value_or(peer_rooms_[qp] + slot(way, sent_[qp])), data.size()};
+        agent().start(qp, NIXL_WRITE, landing ? 0 : 1, {&piece, 1}, 0, Notice{arrivals(way), 1});
+        ++sent_[qp];
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t /*size*/, std::optional<std::size_t> landing,
                                  std::byte* /*room*/) override {
-        if (agent().heard(arrivals(spec_.in[lane])) == released_[lane]) return nullptr;
+        if (agent().heard(arrivals(spec_.in[qp])) == released_[qp]) return nullptr;
         return landing ? &spec_.memory.bytes[*landing]
-                       : staging.bytes.data() + rooms_[lane] + slot(spec_.in[lane], released_[lane]);
+                       : staging.bytes.data() + rooms_[qp] + slot(spec_.in[qp], released_[qp]);
     }
 
-    void release(std::size_t lane) override {
+    void release(std::size_t qp) override {
         const unsigned depth = spec_.plan.settings.depth;
-        if (++released_[lane] % depth == 0)
-            agent().notify(sent_.size() + lane, {credits(spec_.in[lane]), depth});
+        if (++released_[qp] % depth == 0) agent().notify(sent_.size() + qp, {credits(spec_.in[qp]), depth});
     }
 
     bool progress() override {
         bool moved = agent().listen();
-        for (std::size_t lane = 0; lane < sent_.size(); ++lane)
-            while (agent().next_finished(lane)) moved = true;
+        for (std::size_t qp = 0; qp < sent_.size(); ++qp)
+            while (agent().next_finished(qp)) moved = true;
         return moved;
     }
 
-    std::size_t unfinished(std::size_t lane) override { return agent().unfinished(lane); }
+    std::size_t unfinished(std::size_t qp) override { return agent().unfinished(qp); }
     void sleep() override {}
 
 private:
     // Each is counted under the rank that sends the notification.
-    static std::uint32_t arrivals(Lane lane) { return lane.edge.from << 16U | 2 * lane.index; }
-    static std::uint32_t credits(Lane lane) { return lane.edge.to << 16U | (2 * lane.index + 1); }
+    static std::uint32_t arrivals(Qp qp) { return qp.edge.from << 16U | 2 * qp.index; }
+    static std::uint32_t credits(Qp qp) { return qp.edge.to << 16U | (2 * qp.index + 1); }
     std::size_t slot(const Channel& way, std::uint64_t message) const {
         return message % slots_ * way.stride();
     }

@@ -20,29 +20,29 @@ public:
         for (std::size_t i = 0; notifies_ && i < spec_.serving().size(); ++i) expected_ += counts[i];
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) {
+    void post(std::size_t qp, unsigned requests) {
         pieces_.clear();
         while (pieces_.size() < requests) {
-            const std::size_t at = lane * spec_.lane_bytes() + posters_[lane].walk.next();
+            const std::size_t at = qp * spec_.qp_bytes() + posters_[qp].walk.next();
             pieces_.push_back({&spec_.posted().bytes[at], at, spec_.plan.size.count});
         }
-        agent().start(lane, spec_.reads() ? NIXL_READ : NIXL_WRITE, 0, pieces_, requests,
+        agent().start(qp, spec_.reads() ? NIXL_READ : NIXL_WRITE, 0, pieces_, requests,
                       notifies_ ? std::optional(Notice{0, requests}) : std::nullopt);
     }
 
     bool progress() {
         bool moved = !served() && agent().listen();
-        for (std::size_t lane = 0; lane < posters_.size(); ++lane)
-            for (; const auto requests = agent().next_finished(lane); moved = true)
-                posters_[lane].completed += *requests;
+        for (std::size_t qp = 0; qp < posters_.size(); ++qp)
+            for (; const auto requests = agent().next_finished(qp); moved = true)
+                posters_[qp].completed += *requests;
         return moved;
     }
 
-    std::uint64_t completed(std::size_t lane) const { return posters_[lane].completed; }
+    std::uint64_t completed(std::size_t qp) const { return posters_[qp].completed; }
     bool served() const { return agent().heard(0) == expected_; }
     static void sleep() {}
 

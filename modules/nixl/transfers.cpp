@@ -8,7 +8,7 @@ class NixlTransfers final : public OverAgent<Transfers> {
 public:
     NixlTransfers(const Endpoint& endpoint, const TransferSpec& spec)
         : OverAgent(endpoint, spec.plan, {spec.exposed.bytes, spec.local.bytes},
-                    spec.posting ? std::vector{*spec.posting} : std::vector<Lane>()),
+                    spec.posting ? std::vector{*spec.posting} : std::vector<Qp>()),
           spec_(spec) {}
 
     void post(unsigned /*caller*/, const Operation& operation) override {
@@ -27,14 +27,14 @@ public:
     }
 
     // The poster says how many notifications it sent, so that the target can wait for them all.
-    void settle(const Patience& patience) override {
+    void settle(const WaitPolicy& policy) override {
         if (!spec_.plan.settings.notify) return;
         if (spec_.posting) {
             agent().notify(0, {claimed, std::exchange(posted_, 0)});
             agent().notify(0, {ended, 1});
         }
         ++runs_;
-        Waiter waiter(patience, Completion::poll);
+        Waiter waiter(policy, Completion::poll);
         while (spec_.serving &&
                (agent().heard(ended) != runs_ || agent().heard(arrived) != agent().heard(claimed)))
             waiter.after_turn(agent().listen(), *this);

@@ -10,13 +10,13 @@ namespace {
 class UcxChannels final : public OverWorker<Channels> {
 public:
     UcxChannels(const Endpoint& endpoint, const ChannelSpec& spec)
-        : OverWorker(endpoint, spec.memory, {}, lanes_in(spec.out)),
+        : OverWorker(endpoint, spec.memory, {}, qps_in(spec.out)),
           spec_(spec),
           staging_(memory_beside(spec.memory, spec.staging_of(spec.in.size(), 1))),
           out_(spec.out.size()),
           in_(spec.in.size()) {
-        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
-            rooms_.push_back(staging_.bytes.data() + spec.staging_of(lane, 1));
+        for (std::size_t qp = 0; qp < spec.in.size(); ++qp)
+            rooms_.push_back(staging_.bytes.data() + spec.staging_of(qp, 1));
     }
 
     // Cancels receives whose message was never sent.
@@ -25,27 +25,27 @@ public:
             if (request && *request) worker().cancel(*request);
     }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> /*landing*/) override {
-        End& end = out_[lane];
-        if (unfinished(lane) == spec_.plan.settings.depth) return false;
-        end.calls.add(worker().send(lane, data.data(), data.size()));
+        End& end = out_[qp];
+        if (unfinished(qp) == spec_.plan.settings.depth) return false;
+        end.calls.add(worker().send(qp, data.data(), data.size()));
         ++end.made;
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t size, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t size, std::optional<std::size_t> landing,
                                  std::byte* spare) override {
-        std::byte* room = landing ? &spec_.memory.bytes[*landing] : spare != nullptr ? spare : rooms_[lane];
-        std::optional<Owned<void>>& request = in_[lane];
-        if (!request) request = worker().receive(spec_.in[lane], room, size);
+        std::byte* room = landing ? &spec_.memory.bytes[*landing] : spare != nullptr ? spare : rooms_[qp];
+        std::optional<Owned<void>>& request = in_[qp];
+        if (!request) request = worker().receive(spec_.in[qp], room, size);
         // A short spin here sees a message sooner than the caller's longer loop would.
         for (int spins = 0; !is_complete(*request); worker().progress())
             if (++spins == 8) return nullptr;
         return room;
     }
 
-    void release(std::size_t lane) override { in_[lane].reset(); }
+    void release(std::size_t qp) override { in_[qp].reset(); }
 
     bool progress() override {
         bool moved = worker().progress();
@@ -53,9 +53,7 @@ public:
         return moved;
     }
 
-    std::size_t unfinished(std::size_t lane) override {
-        return out_[lane].made - out_[lane].calls.completed();
-    }
+    std::size_t unfinished(std::size_t qp) override { return out_[qp].made - out_[qp].calls.completed(); }
     void sleep() override {}
 
 private:
@@ -68,7 +66,7 @@ private:
     Region staging_;
     std::vector<std::byte*> rooms_;
     std::vector<End> out_;
-    std::vector<std::optional<Owned<void>>> in_;  // the receive of each lane's next message
+    std::vector<std::optional<Owned<void>>> in_;  // the receive of each QP's next message
 };
 
 }  // namespace

@@ -21,27 +21,26 @@ public:
         posters_.clear();
         receivers_.clear();
         for (std::size_t i = 0; i < spec_.posting().size(); ++i)
-            posters_.push_back({i * spec_.lane_bytes(), Walk(spec_.places), counts[i]});
+            posters_.push_back({i * spec_.qp_bytes(), Walk(spec_.places), counts[i]});
         for (std::size_t i = 0; workload == Workload::send && i < spec_.in.size(); ++i)
-            receivers_.push_back({i * spec_.lane_bytes(), Walk(spec_.places), counts[i]});
+            receivers_.push_back({i * spec_.qp_bytes(), Walk(spec_.places), counts[i]});
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) {
-        End& end = posters_[lane];
+    void post(std::size_t qp, unsigned requests) {
+        End& end = posters_[qp];
         std::byte* memory = spec_.posted().bytes.data();
         for (unsigned left = requests; left != 0; --left) {
             const std::size_t at = end.start + end.walk.next();
-            if constexpr (workload == Workload::write) worker().put(lane, memory + at, size_, at);
-            if constexpr (workload == Workload::read)
-                end.calls.add(worker().get(lane, memory + at, size_, at));
+            if constexpr (workload == Workload::write) worker().put(qp, memory + at, size_, at);
+            if constexpr (workload == Workload::read) end.calls.add(worker().get(qp, memory + at, size_, at));
             if constexpr (workload == Workload::send)
-                end.calls.add(worker().send(lane, memory + at, size_, left == 1));
+                end.calls.add(worker().send(qp, memory + at, size_, left == 1));
         }
-        if constexpr (workload == Workload::write) end.calls.add(worker().flush(lane), requests);
+        if constexpr (workload == Workload::write) end.calls.add(worker().flush(qp), requests);
     }
 
     bool progress() {
@@ -59,7 +58,7 @@ public:
         return moved;
     }
 
-    std::uint64_t completed(std::size_t lane) const { return posters_[lane].calls.completed(); }
+    std::uint64_t completed(std::size_t qp) const { return posters_[qp].calls.completed(); }
     bool served() const {
         return std::ranges::all_of(receivers_,
                                    [](const End& end) { return end.calls.completed() == end.total; });

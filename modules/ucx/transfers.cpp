@@ -8,7 +8,7 @@ class UcxTransfers final : public OverWorker<Transfers> {
 public:
     UcxTransfers(const Endpoint& endpoint, const TransferSpec& spec)
         : OverWorker(endpoint, spec.posting ? spec.local : spec.exposed, spec.exposed.bytes,
-                     spec.posting ? std::vector{*spec.posting} : std::vector<Lane>()),
+                     spec.posting ? std::vector{*spec.posting} : std::vector<Qp>()),
           spec_(spec) {}
 
     void post(unsigned /*caller*/, const Operation& operation) override {

@@ -101,9 +101,8 @@ Region adopt(const Endpoint& endpoint, const Plan& plan, const Region& on_gpu) {
     return {on_gpu.bytes, {}, memory, on_gpu.on_gpu};
 }
 
-Worker::Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed,
-               std::vector<Lane> lanes)
-    : rank_(rank), memory_(memory.owner), exposed_(address_of(exposed.data())), lanes_(std::move(lanes)) {
+Worker::Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed, std::vector<Qp> qps)
+    : rank_(rank), memory_(memory.owner), exposed_(address_of(exposed.data())), qps_(std::move(qps)) {
     ucp_worker_params_t wanted{};
     wanted.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
     wanted.thread_mode = UCS_THREAD_MODE_SERIALIZED;  // made on one thread and used on another, with no lock
@@ -129,8 +128,8 @@ std::string Worker::address() const {
 
 void Worker::connect(std::span<const std::string> addresses_by_rank) {
     route_ = route_of([&] {
-        for (const Lane lane : lanes_) {
-            const std::string& address = addresses_by_rank[peer_of(lane, rank_)];
+        for (const Qp qp : qps_) {
+            const std::string& address = addresses_by_rank[peer_of(qp, rank_)];
             const std::string worker = part_of(address, 0);
             ucp_ep_params_t wanted{};
             wanted.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;

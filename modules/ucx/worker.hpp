@@ -74,11 +74,11 @@ struct Peer {
     std::uint64_t memory = 0;
 };
 
-// One thread's worker, with an endpoint for each lane on which it starts transfers.
+// One thread's worker, with an endpoint for each QP on which it starts transfers.
 class Worker {
 public:
     // `memory` comes from `allocate`. Peers may read and write `exposed`, a part of it.
-    Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed, std::vector<Lane> lanes);
+    Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed, std::vector<Qp> qps);
 
     std::string address() const;
     void connect(std::span<const std::string> addresses_by_rank);
@@ -86,40 +86,40 @@ public:
     bool progress() const { return ucp_worker_progress(worker_.get()) != 0; }
 
     // A put is complete at its target only after a flush.
-    void put(std::size_t lane, const std::byte* data, std::size_t size, std::size_t offset) const {
-        const Peer& peer = peers_[lane];
+    void put(std::size_t qp, const std::byte* data, std::size_t size, std::size_t offset) const {
+        const Peer& peer = peers_[qp];
         request_of(ucp_put_nbx(peer.endpoint, data, size, peer.memory + offset, peer.key.get(), &in_memory_),
                    "ucp_put_nbx");
     }
-    Owned<void> flush(std::size_t lane) const {
-        return request_of(ucp_ep_flush_nbx(peers_[lane].endpoint, &plain), "ucp_ep_flush_nbx");
+    Owned<void> flush(std::size_t qp) const {
+        return request_of(ucp_ep_flush_nbx(peers_[qp].endpoint, &plain), "ucp_ep_flush_nbx");
     }
-    Owned<void> get(std::size_t lane, std::byte* room, std::size_t size, std::size_t offset) const {
-        const Peer& peer = peers_[lane];
+    Owned<void> get(std::size_t qp, std::byte* room, std::size_t size, std::size_t offset) const {
+        const Peer& peer = peers_[qp];
         return request_of(
             ucp_get_nbx(peer.endpoint, room, size, peer.memory + offset, peer.key.get(), &in_memory_),
             "ucp_get_nbx");
     }
     // If `matched`, it completes only once the receiver has taken it.
-    Owned<void> send(std::size_t lane, const std::byte* data, std::size_t size, bool matched = false) const {
+    Owned<void> send(std::size_t qp, const std::byte* data, std::size_t size, bool matched = false) const {
         return request_of((matched ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
-                              peers_[lane].endpoint, data, size, tag_of(lanes_[lane]), &in_memory_),
+                              peers_[qp].endpoint, data, size, tag_of(qps_[qp]), &in_memory_),
                           "ucp_tag_send_nbx");
     }
-    Owned<void> receive(Lane lane, std::byte* room, std::size_t size) const {
-        return request_of(ucp_tag_recv_nbx(worker_.get(), room, size, tag_of(lane), ~ucp_tag_t{0}, &plain),
+    Owned<void> receive(Qp qp, std::byte* room, std::size_t size) const {
+        return request_of(ucp_tag_recv_nbx(worker_.get(), room, size, tag_of(qp), ~ucp_tag_t{0}, &plain),
                           "ucp_tag_recv_nbx");
     }
     void cancel(const Owned<void>& request) const { ucp_request_cancel(worker_.get(), request.get()); }
 
 private:
     static constexpr ucp_request_param_t plain{};
-    static ucp_tag_t tag_of(Lane lane) { return ucp_tag_t{lane.edge.from} << 32U | lane.index; }
+    static ucp_tag_t tag_of(Qp qp) { return ucp_tag_t{qp.edge.from} << 32U | qp.index; }
 
     unsigned rank_;
     std::shared_ptr<void> memory_;
     std::uint64_t exposed_;
-    std::vector<Lane> lanes_;
+    std::vector<Qp> qps_;
     Owned<ucp_worker> worker_;
     ucp_request_param_t in_memory_{};
     std::vector<Peer> peers_;
@@ -131,11 +131,11 @@ template <class Interface>
 class OverWorker : public Interface {
 public:
     OverWorker(const Endpoint& endpoint, const Region& memory, std::span<const std::byte> exposed,
-               std::vector<Lane> lanes)
-        : worker_(endpoint.rank, memory, exposed, std::move(lanes)), is_on_gpu_(memory.on_gpu != nullptr) {}
+               std::vector<Qp> qps)
+        : worker_(endpoint.rank, memory, exposed, std::move(qps)), is_on_gpu_(memory.on_gpu != nullptr) {}
 
     std::string address() const override { return worker_.address(); }
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
         worker_.connect(addresses);
     }
     std::optional<Route> route() const override { return worker_.route(); }

@@ -16,12 +16,12 @@ namespace {
 
 constexpr unsigned writable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 
-// One end of a lane. The sender's requests are messages and its notifications credits; the receiver's the
+// One end of a QP. The sender's requests are messages and its notifications credits; the receiver's the
 // reverse.
 struct End {
     RequestRegistrations registrations;
     QueuePair pair;
-    Channel lane;
+    Channel qp;
     std::size_t room;  // receiver only: its offset in the staging memory
     QueuePairAddress peer{};
     std::size_t in_flight = 0;
@@ -48,14 +48,14 @@ public:
           entries_(requests_.size()),
           completions_(device_, std::max(senders_ + spec.in.size(), 1UL) * (send_depth() + slots_),
                        settings_.completion) {
-        const auto add = [&](const Channel& lane, std::size_t room) {
+        const auto add = [&](const Channel& qp, std::size_t room) {
             const QueuePair::Shape shape{.sends = send_depth(),
                                          .receives = slots_,
-                                         .message = lane.largest,
+                                         .message = qp.largest,
                                          .remote_access = IBV_ACCESS_REMOTE_WRITE};
-            ends_.push_back({{}, {device_, completions_, shape}, lane, room});
+            ends_.push_back({{}, {device_, completions_, shape}, qp, room});
         };
-        for (const Channel& lane : spec.out) add(lane, 0);
+        for (const Channel& qp : spec.out) add(qp, 0);
         for (std::size_t i = 0; i < spec.in.size(); ++i) add(spec.in[i], spec.staging_of(i, slots_));
         for (std::size_t i = 0; i < ends_.size(); ++i)
             for (std::size_t slot = 0; slot < slots_; ++slot) ends_[i].pair.expect_notification(i);
@@ -67,29 +67,29 @@ public:
             QueuePairAddress end = ends_[i].pair.address();
             end.memory = expose(memory_region_, memory_);
             if (i >= senders_) end.staging = expose(staging_region_, staging_, ends_[i].room);
-            append_address(address, ends_[i].lane, end);
+            append_address(address, ends_[i].qp, end);
         }
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
         for (End& end : ends_) {
-            end.peer = peer_address<QueuePairAddress>(addresses, end.lane, device_.endpoint().rank);
+            end.peer = peer_address<QueuePairAddress>(addresses, end.qp, device_.endpoint().rank);
             end.pair.connect(end.peer);
-            patience.heartbeat->beat();
+            policy.heartbeat->beat();
         }
     }
 
     std::set<DataPath> paths() const override { return device_.paths(); }
 
-    void settle(const Patience& patience) override {
-        Waiter waiter(patience, settings_.completion);
+    void settle(const WaitPolicy& policy) override {
+        Waiter waiter(policy, settings_.completion);
         while (!is_quiet()) waiter.after_turn(progress(), *this);
     }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
-        End& end = ends_[lane];
+        End& end = ends_[qp];
         if (end.in_flight == settings_.depth || end.messages - end.notified == slots_) return false;
         const RemoteMemory remote = landing ? end.peer.memory : end.peer.staging;
         const std::uint64_t target = remote.address + landing.value_or(next_slot(end));
@@ -109,28 +109,28 @@ public:
             request.send_flags = part.size() <= end.pair.max_inline() ? unsigned{IBV_SEND_INLINE} : 0U;
             request.wr.rdma = {target + i * piece_, remote.key};
         }
-        post_with_notification(lane, requests_.data(), requests_[pieces - 1], 1);
+        post_with_notification(qp, requests_.data(), requests_[pieces - 1], 1);
         ++end.messages;
         if (data.size() > end.pair.max_inline()) end.last_lent = end.messages;
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t /*size*/, std::optional<std::size_t> landing,
                                  std::byte* /*room*/) override {
-        const End& end = ends_[senders_ + lane];
+        const End& end = ends_[senders_ + qp];
         if (end.notified == end.messages) return nullptr;
         return landing ? &memory_.bytes[*landing] : staging_.bytes.data() + end.room + next_slot(end);
     }
 
-    void release(std::size_t lane) override {
-        ++ends_[senders_ + lane].messages;
-        return_credits(senders_ + lane);
+    void release(std::size_t qp) override {
+        ++ends_[senders_ + qp].messages;
+        return_credits(senders_ + qp);
     }
 
     bool progress() override {
         const auto completions = completions_.poll();
         for (const ibv_wc& completion : completions) {
-            const std::size_t index = RequestId::lane(completion);
+            const std::size_t index = RequestId::qp(completion);
             End& end = ends_[index];
             if (is_receive(completion)) {
                 end.notified += ntohl(completion.imm_data);
@@ -148,8 +148,8 @@ public:
     }
 
     // The NIC has copied an inline message when the post returns.
-    std::size_t unfinished(std::size_t lane) override {
-        const End& end = ends_[lane];
+    std::size_t unfinished(std::size_t qp) override {
+        const End& end = ends_[qp];
         return end.messages - end.in_flight >= end.last_lent ? 0 : end.in_flight;
     }
     void sleep() override { completions_.sleep(); }
@@ -157,13 +157,13 @@ public:
 private:
     static Bytes largest_of(const ChannelSpec& spec) {
         std::size_t largest = 1;
-        for (const Channel& lane : spec.out) largest = std::max(largest, lane.largest);
+        for (const Channel& qp : spec.out) largest = std::max(largest, qp.largest);
         return {largest};
     }
     bool is_quiet() const {
         return std::ranges::all_of(ends_, [](const End& end) { return end.in_flight == 0; });
     }
-    std::size_t next_slot(const End& end) const { return end.messages % slots_ * end.lane.stride(); }
+    std::size_t next_slot(const End& end) const { return end.messages % slots_ * end.qp.stride(); }
     bool registrations() const { return settings_.registration == Registration::each; }
     // At least a few, so that a credit never waits for the acknowledgement of the last, which queues behind
     // data.

@@ -7,16 +7,14 @@
 
 namespace wiregap::verbs {
 
-// A request's id holds its lane and, for a send, the number of requests that its completion accounts for.
+// A request's id holds its QP and, for a send, the number of requests that its completion accounts for.
 struct RequestId {
-    static constexpr unsigned lane_bits = 20;
+    static constexpr unsigned qp_bits = 20;
 
-    static std::uint64_t of(std::size_t lane, std::uint64_t requests = 0) {
-        return requests << lane_bits | lane;
-    }
-    static std::size_t lane(const ibv_wc& completion) { return completion.wr_id & ((1U << lane_bits) - 1); }
+    static std::uint64_t of(std::size_t qp, std::uint64_t requests = 0) { return requests << qp_bits | qp; }
+    static std::size_t qp(const ibv_wc& completion) { return completion.wr_id & ((1U << qp_bits) - 1); }
     static unsigned requests(const ibv_wc& completion) {
-        return static_cast<unsigned>(completion.wr_id >> lane_bits);
+        return static_cast<unsigned>(completion.wr_id >> qp_bits);
     }
 };
 

@@ -53,7 +53,7 @@ public:
           size_(spec.plan.size.count),
           piece_(std::min(size_, spec.plan.max_message.value_or(spec.plan.size).count)),
           pieces_(divide_up(size_, piece_)),
-          lane_bytes_(spec.lane_bytes()),
+          qp_bytes_(spec.qp_bytes()),
           device_(endpoint, spec.plan),
           send_depth_(spec.plan.settings.depth * pieces_),
           receive_depth_(receive_depth()),
@@ -65,12 +65,12 @@ public:
             posters_.push_back(
                 {{},
                  {device_, completions_, {.sends = send_depth_, .message = spec.reads() ? 0 : size_}},
-                 &spec.posted().bytes[i * lane_bytes_],
+                 &spec.posted().bytes[i * qp_bytes_],
                  Walk(spec_.places)});
         for (std::size_t i = 0; i < spec.serving().size(); ++i)
             servers_.push_back(
                 {{device_, completions_, {.receives = receive_depth_, .remote_access = access_.remote}},
-                 &spec.served().bytes[i * lane_bytes_],
+                 &spec.served().bytes[i * qp_bytes_],
                  Walk(spec_.places)});
         if (!posters_.empty()) link_requests();
         link_receives();
@@ -83,17 +83,17 @@ public:
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             QueuePairAddress end = servers_[i].pair.address();
             if (access_.remote != 0)
-                end.memory = expose(spec_.reads() ? source_ : destination_, spec_.served(), i * lane_bytes_);
+                end.memory = expose(spec_.reads() ? source_ : destination_, spec_.served(), i * qp_bytes_);
             append_address(address, spec_.serving()[i], end);
         }
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        const auto join = [&](QueuePair& pair, Lane lane) {
-            const auto peer = peer_address<QueuePairAddress>(addresses, lane, device_.endpoint().rank);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        const auto join = [&](QueuePair& pair, Qp qp) {
+            const auto peer = peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
             pair.connect(peer);
-            patience.heartbeat->beat();
+            policy.heartbeat->beat();
             return peer.memory;
         };
         for (std::size_t i = 0; i < posters_.size(); ++i)
@@ -123,19 +123,19 @@ public:
         }
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
     // A writer's completion does not prove that this CPU sees the data. The notification on its last write
     // does.
-    void settle(const Patience& patience) override {
-        Waiter waiter(patience, spec_.plan.settings.completion);
+    void settle(const WaitPolicy& policy) override {
+        Waiter waiter(policy, spec_.plan.settings.completion);
         while (!all_received()) waiter.after_turn(progress(), *this);
     }
 
-    void post(std::size_t lane, unsigned count) {
-        Poster& poster = posters_[lane];
+    void post(std::size_t qp, unsigned count) {
+        Poster& poster = posters_[qp];
         std::size_t next = 0;
         for (unsigned i = 0; i < count; ++i) {
             const std::size_t offset = poster.walk.next();
@@ -151,7 +151,7 @@ public:
         }
         ibv_send_wr& last = requests_[next - 1];
         ibv_send_wr* const rest = std::exchange(last.next, nullptr);
-        last.wr_id = RequestId::of(lane, count);
+        last.wr_id = RequestId::of(qp, count);
         last.send_flags = flags_ | IBV_SEND_SIGNALED;
         poster.unposted -= count;
         if (poster.unposted == 0 && access_.opcode == IBV_WR_RDMA_WRITE)
@@ -165,20 +165,20 @@ public:
     bool progress() {
         const auto completions = completions_.poll();
         for (const ibv_wc& completion : completions) {
-            const std::size_t lane = RequestId::lane(completion);
+            const std::size_t qp = RequestId::qp(completion);
             if (is_receive(completion)) {
-                --servers_[lane].unfinished;
-                refill(lane, refill_batch_);
+                --servers_[qp].unfinished;
+                refill(qp, refill_batch_);
             } else {
-                posters_[lane].completed += RequestId::requests(completion);
+                posters_[qp].completed += RequestId::requests(completion);
                 if constexpr (registration == Registration::each)
-                    posters_[lane].registrations.give_back(RequestId::requests(completion));
+                    posters_[qp].registrations.give_back(RequestId::requests(completion));
             }
         }
         return !completions.empty();
     }
 
-    std::uint64_t completed(std::size_t lane) const { return posters_[lane].completed; }
+    std::uint64_t completed(std::size_t qp) const { return posters_[qp].completed; }
     bool served() const { return access_.opcode != IBV_WR_SEND || all_received(); }
     void sleep() { completions_.sleep(); }
 
@@ -217,8 +217,8 @@ private:
     }
 
     // Posts receives for the run's next messages, if there is room for at least `fewest`.
-    void refill(std::size_t lane, std::size_t fewest) {
-        Server& server = servers_[lane];
+    void refill(std::size_t qp, std::size_t fewest) {
+        Server& server = servers_[qp];
         while (server.unposted != 0) {
             const std::uint64_t room = receive_depth_ - (server.unfinished - server.unposted);
             if (room < fewest) return;
@@ -228,7 +228,7 @@ private:
                 const std::size_t length = std::min(piece_, size_ - server.within);
                 receive_entries_[i] = {address_of(server.memory + server.place + server.within),
                                        static_cast<std::uint32_t>(length), destination_->lkey};
-                receives_[i].wr_id = RequestId::of(lane);
+                receives_[i].wr_id = RequestId::of(qp);
                 receives_[i].next = i + 1 < count ? &receives_[i + 1] : nullptr;
                 server.within += length;
                 if (server.within == size_) server.within = 0;
@@ -244,7 +244,7 @@ private:
 
     FlowSpec spec_;
     Access access_;
-    std::size_t size_, piece_, pieces_, lane_bytes_;
+    std::size_t size_, piece_, pieces_, qp_bytes_;
     Device device_;
     std::size_t send_depth_, receive_depth_;
     Owned<ibv_mr> source_, destination_;

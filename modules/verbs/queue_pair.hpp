@@ -56,9 +56,9 @@ public:
         check(ibv_post_recv(pair_.get(), list, &refused), "ibv_post_recv", pair_->context);
     }
     // A receive with no buffer, which a write with immediate data uses up.
-    void expect_notification(std::size_t lane) {
+    void expect_notification(std::size_t qp) {
         ibv_recv_wr request{};
-        request.wr_id = RequestId::of(lane);
+        request.wr_id = RequestId::of(qp);
         post(&request);
     }
 

@@ -43,9 +43,9 @@ public:
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
-        const auto peer = [&](Lane lane) {
-            return peer_address<QueuePairAddress>(addresses, lane, device_.endpoint().rank);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+        const auto peer = [&](Qp qp) {
+            return peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
         };
         if (server_) server_->connect(peer(*spec_.serving));
         if (!poster_) return;
@@ -93,7 +93,7 @@ public:
     void sleep() override { completions_.sleep(); }
 
     // A writer's completion does not prove that the target's CPU sees the data. A notification after it does.
-    void settle(const Patience& patience) override {
+    void settle(const WaitPolicy& policy) override {
         if (!spec_.writes()) return;
         if (poster_) {
             ibv_send_wr request{};
@@ -102,7 +102,7 @@ public:
             request.wr.rdma = {remote_.address, remote_.key};
             poster_->post(&request);
         }
-        Waiter waiter(patience, spec_.plan.settings.completion);
+        Waiter waiter(policy, spec_.plan.settings.completion);
         for (std::size_t due = (poster_ ? 1U : 0U) + (server_ ? 1U : 0U); due != 0;) {
             const std::size_t arrived = completions_.poll().size();
             due -= arrived;

@@ -9,18 +9,18 @@
 
 namespace wiregap {
 
-// A connection's address is a list of plain structs, one for each of its lanes. Ranks run one version on
+// A connection's address is a list of plain structs, one for each of its QPs. Ranks run one version on
 // little-endian machines, so the bytes need no translation.
 template <class T>
 requires std::is_trivially_copyable_v<T>
-struct LaneAddress {
-    Lane lane;
+struct QpAddress {
+    Qp qp;
     T end;
 };
 
 template <class T>
-void append_address(std::string& address, Lane lane, const T& end) {
-    const LaneAddress<T> entry{lane, end};
+void append_address(std::string& address, Qp qp, const T& end) {
+    const QpAddress<T> entry{qp, end};
     address.append(reinterpret_cast<const char*>(&entry), sizeof entry);
 }
 
@@ -52,19 +52,17 @@ inline std::vector<std::string> parts_of(std::span<const std::string> addresses,
 
 inline std::uint64_t address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
-inline unsigned peer_of(Lane lane, unsigned rank) {
-    return lane.edge.from == rank ? lane.edge.to : lane.edge.from;
-}
+inline unsigned peer_of(Qp qp, unsigned rank) { return qp.edge.from == rank ? qp.edge.to : qp.edge.from; }
 
 template <class T>
-T peer_address(std::span<const std::string> addresses_by_rank, Lane lane, unsigned rank) {
-    const std::string& address = addresses_by_rank[peer_of(lane, rank)];
-    LaneAddress<T> entry{};
+T peer_address(std::span<const std::string> addresses_by_rank, Qp qp, unsigned rank) {
+    const std::string& address = addresses_by_rank[peer_of(qp, rank)];
+    QpAddress<T> entry{};
     for (std::size_t at = 0; at + sizeof entry <= address.size(); at += sizeof entry) {
         std::memcpy(&entry, &address[at], sizeof entry);
-        if (entry.lane == lane) return entry.end;
+        if (entry.qp == qp) return entry.end;
     }
-    throw RunError("rank " + std::to_string(peer_of(lane, rank)) + " sent no address for its connection");
+    throw RunError("rank " + std::to_string(peer_of(qp, rank)) + " sent no address for its connection");
 }
 
 }  // namespace wiregap

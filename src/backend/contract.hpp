@@ -43,10 +43,10 @@ struct Endpoint {
 };
 
 // One queue pair (QP), or what stands for it on another transport: a socket or a ring. Data goes one way.
-struct Lane {
+struct Qp {
     Edge edge;
     unsigned index = 0;
-    bool operator==(const Lane&) const = default;
+    bool operator==(const Qp&) const = default;
 };
 
 // Opened in two phases, so that a back end never talks to another rank itself.
@@ -56,9 +56,9 @@ public:
 
     // Opaque, and handed to every rank.
     virtual std::string address() const = 0;
-    virtual void connect(std::span<const std::string> addresses_by_rank, const Patience& patience) = 0;
+    virtual void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) = 0;
     // Called once every rank has ended its run. Afterwards the CPU sees all data and nothing is in flight.
-    virtual void settle(const Patience& /*patience*/) {}
+    virtual void settle(const WaitPolicy& /*policy*/) {}
     // Running totals that only the back end can see.
     virtual Counters counters() const { return {}; }
     virtual std::optional<Route> route() const { return std::nullopt; }
@@ -73,20 +73,20 @@ public:
     virtual bool attend() { return false; }
 };
 
-// A stream of equal requests out of this rank, into it, or both. Each moves from its place in the lane's part
+// A stream of equal requests out of this rank, into it, or both. Each moves from its place in the QP's part
 // of the source to the same place in the peer's destination.
 struct FlowSpec {
     Plan plan;
     Places places;
-    std::vector<Lane> out{}, in{};  // none, or one for each queue pair
+    std::vector<Qp> out{}, in{};  // none, or one for each queue pair
     Region source{}, destination{};
 
     bool reads() const { return plan.workload == Workload::read; }
-    const std::vector<Lane>& posting() const { return reads() ? in : out; }
-    const std::vector<Lane>& serving() const { return reads() ? out : in; }
+    const std::vector<Qp>& posting() const { return reads() ? in : out; }
+    const std::vector<Qp>& serving() const { return reads() ? out : in; }
     const Region& posted() const { return reads() ? destination : source; }
     const Region& served() const { return reads() ? source : destination; }
-    std::size_t lane_bytes() const { return places.bytes(); }
+    std::size_t qp_bytes() const { return places.bytes(); }
 };
 
 struct FlowTimes {
@@ -96,14 +96,14 @@ struct FlowTimes {
 
 class Flow : public Connection {
 public:
-    // Gets ready for this many requests on each lane. Every rank is armed before any runs.
+    // Gets ready for this many requests on each QP. Every rank is armed before any runs.
     virtual void arm(std::span<const std::uint64_t> counts) = 0;
     // Returns when the receiver has all that this rank posted, and this rank has served its peer.
-    virtual FlowTimes run(const Patience& patience) = 0;
+    virtual FlowTimes run(const WaitPolicy& policy) = 0;
 };
 
 // A QP that carries ordered messages, under credits from the receiver. Both ends describe it alike.
-struct Channel : Lane {
+struct Channel : Qp {
     std::size_t largest = 0;  // message
     std::size_t staged = 0;   // the largest that has no landing place
 
@@ -116,14 +116,14 @@ struct ChannelSpec {
     Region memory{};  // holds all that is sent, and every landing place
 
     // The offset of this incoming QP's staging slots, if each QP has `slots`. For `in.size()`, the total.
-    std::size_t staging_of(std::size_t lane, std::size_t slots) const {
+    std::size_t staging_of(std::size_t qp, std::size_t slots) const {
         std::size_t offset = 0;
-        for (const Channel& earlier : std::span(in).first(lane)) offset += slots * earlier.stride();
+        for (const Channel& earlier : std::span(in).first(qp)) offset += slots * earlier.stride();
         return offset;
     }
 };
 
-inline std::vector<Lane> lanes_in(const std::vector<Channel>& channels) {
+inline std::vector<Qp> qps_in(const std::vector<Channel>& channels) {
     return {channels.begin(), channels.end()};
 }
 
@@ -131,17 +131,17 @@ class Channels : public Connection {
 public:
     // False: call again with the same arguments. With `landing`, an offset into the receiver's memory, the
     // data may be put there at any time from now on.
-    virtual bool try_send(std::size_t lane, std::span<const std::byte> data,
+    virtual bool try_send(std::size_t qp, std::span<const std::byte> data,
                           std::optional<std::size_t> landing) = 0;
     // The next message, or null. `landing` is the sender's. Without one, the message may be put in `room`, if
-    // that is not null. It must be released before another lane is asked.
-    virtual const std::byte* try_receive(std::size_t lane, std::size_t size,
-                                         std::optional<std::size_t> landing, std::byte* room) = 0;
-    virtual void release(std::size_t lane) = 0;
+    // that is not null. It must be released before another QP is asked.
+    virtual const std::byte* try_receive(std::size_t qp, std::size_t size, std::optional<std::size_t> landing,
+                                         std::byte* room) = 0;
+    virtual void release(std::size_t qp) = 0;
     // Whether anything moved that the calls above have not reported.
     virtual bool progress() = 0;
-    // How many of the lane's latest sends may still need their memory.
-    virtual std::size_t unfinished(std::size_t lane) = 0;
+    // How many of the QP's latest sends may still need their memory.
+    virtual std::size_t unfinished(std::size_t qp) = 0;
     // Blocks briefly, or until there may be progress.
     virtual void sleep() = 0;
 };
@@ -151,7 +151,7 @@ public:
 struct TransferSpec {
     Plan plan;
     std::vector<std::size_t> blocks;  // offsets in an operation
-    std::optional<Lane> posting{}, serving{};
+    std::optional<Qp> posting{}, serving{};
     Region local{}, exposed{};
     unsigned callers = 1;  // threads that post and poll at once, which only queue pairs allow
 

@@ -12,11 +12,11 @@
 namespace wiregap {
 
 template <class Q>
-concept Queue = requires(Q queue, std::size_t lane, unsigned requests) {
-    queue.post(lane, requests);                  // always accepted within the depth
-    { queue.progress() } -> std::same_as<bool>;  // reaps, serves the peer; true if anything moved
-    { queue.completed(lane) } -> std::same_as<std::uint64_t>;  // since the run began
-    { queue.served() } -> std::same_as<bool>;                  // the peer needs nothing more from this rank
+concept Queue = requires(Q queue, std::size_t qp, unsigned requests) {
+    queue.post(qp, requests);                                // always accepted within the depth
+    { queue.progress() } -> std::same_as<bool>;              // reaps, serves the peer; true if anything moved
+    { queue.completed(qp) } -> std::same_as<std::uint64_t>;  // since the run began
+    { queue.served() } -> std::same_as<bool>;                // the peer needs nothing more from this rank
     queue.sleep();
 };
 
@@ -65,32 +65,32 @@ private:
     std::vector<Seconds> times_;
 };
 
-// The measuring loop. Posts `counts[lane]` requests on each lane in lists of `batch`, never more than `depth`
+// The measuring loop. Posts `counts[qp]` requests on each QP in lists of `batch`, never more than `depth`
 // at once, and times the first post to the last completion.
 template <Queue Q>
 FlowTimes keep_window_full(Q& queue, std::span<const std::uint64_t> counts, const Plan& plan,
-                           const Patience& patience) {
+                           const WaitPolicy& policy) {
     const Settings& settings = plan.settings;
     const std::uint64_t depth = settings.depth;
     const std::uint64_t batch = settings.batch;
     std::vector<std::uint64_t> posted(counts.size());
     OperationTimer timer(counts.empty() ? 0 : counts[0], plan.blocks);
-    Waiter waiter(patience, settings.completion);
+    Waiter waiter(policy, settings.completion);
 
     const Clock::time_point start = Clock::now();
     for (;;) {
         bool finished = true;
         bool progressed = false;
-        for (std::size_t lane = 0; lane < counts.size(); ++lane) {
-            const std::uint64_t completed = queue.completed(lane);
-            if (lane == 0) timer.after_reap(completed);
-            finished = finished && completed == counts[lane];
-            // One list a turn: lanes take turns, and completions are seen when they happen.
-            const std::uint64_t requests = std::min(batch, counts[lane] - posted[lane]);
-            if (requests == 0 || posted[lane] + requests - completed > depth) continue;
-            posted[lane] += requests;
-            if (lane == 0) timer.before_post(posted[lane]);
-            queue.post(lane, static_cast<unsigned>(requests));
+        for (std::size_t qp = 0; qp < counts.size(); ++qp) {
+            const std::uint64_t completed = queue.completed(qp);
+            if (qp == 0) timer.after_reap(completed);
+            finished = finished && completed == counts[qp];
+            // One list a turn: QPs take turns, and completions are seen when they happen.
+            const std::uint64_t requests = std::min(batch, counts[qp] - posted[qp]);
+            if (requests == 0 || posted[qp] + requests - completed > depth) continue;
+            posted[qp] += requests;
+            if (qp == 0) timer.before_post(posted[qp]);
+            queue.post(qp, static_cast<unsigned>(requests));
             progressed = true;
         }
         if (finished) break;

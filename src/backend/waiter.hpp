@@ -16,7 +16,7 @@ struct PauseTimes {
     Seconds harmless_queueing{};
 };
 
-struct Patience {
+struct WaitPolicy {
     Seconds timeout;
     bool crowded = false;  // more busy threads than cores
     Heartbeat* heartbeat = nullptr;
@@ -29,12 +29,12 @@ constexpr int sleep_milliseconds = 50;
 // What a loop does between turns: spin, yield or sleep, and give up after the timeout without progress.
 class Waiter {
 public:
-    Waiter(const Patience& patience, Completion completion)
-        : patience_(patience), sleeps_(completion == Completion::event) {}
+    Waiter(const WaitPolicy& policy, Completion completion)
+        : policy_(policy), sleeps_(completion == Completion::event) {}
 
     template <class Sleeper>
     void after_turn(bool progressed, Sleeper& sleeper) {
-        patience_.heartbeat->beat();
+        policy_.heartbeat->beat();
         if (progressed) {
             resume();
         } else if (idle()) {
@@ -44,7 +44,7 @@ public:
 
     // For loops that have no event to sleep on.
     void after_turn(bool progressed) {
-        patience_.heartbeat->beat();
+        policy_.heartbeat->beat();
         if (progressed) {
             resume();
         } else {
@@ -62,7 +62,7 @@ private:
     // True if the caller should now sleep.
     bool idle();
 
-    Patience patience_;
+    WaitPolicy policy_;
     bool sleeps_;
     bool has_started_ = false;  // a wait for the peer to begin is no pause
     std::uint64_t idle_turns_ = 0;

@@ -33,7 +33,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
-    if (Heartbeat unheard; is_disk(job.request.workload)) remove_abandoned(job.request.file, unheard);
+    if (Heartbeat unused; is_disk(job.request.workload)) remove_abandoned(job.request.file, unused);
     if (ending.interrupt != 0) {
         failure.save(interrupted);
         die_by(ending.interrupt);

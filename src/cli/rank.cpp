@@ -97,7 +97,7 @@ ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
         group.scatter(std::move(messages));
         std::vector<Answer> answers(orders.size());
         for (std::size_t i = 0; i < orders.size(); ++i)
-            if (orders[i].first == 0) answers[i] = own.obey(orders[i].second);
+            if (orders[i].first == 0) answers[i] = own.execute(orders[i].second);
         for (std::size_t i = 0; i < orders.size(); ++i) {
             if (orders[i].first == 0) continue;
             const auto reply = group.reply_of(orders[i].first);
@@ -108,13 +108,13 @@ ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
     return {world, ask, [&] { return group.losses(); }};
 }
 
-void conduct_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
+void coordinate_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
     const Clock::time_point began = Clock::now();
     list_ports(job, request, record);
     run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
 }
 
-void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
+void coordinate(const Job& job, const Ask& ask, Record& record, Output& output) {
     const Observer observer = observer_of(output);
     Clock::time_point began = Clock::now();
     record.cluster = place_ranks(ask, job.request, record.notes, observer);
@@ -173,25 +173,25 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     allow_all_descriptors();
     Heartbeat heartbeat;
     Group group(membership, terms_of(request), request.timeout, heartbeat, on_failure, complain, scans);
-    const CrashNet net(membership.rank, group, heartbeat);
+    const CrashHandler crash_handler(membership.rank, group, heartbeat);
     RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                       heartbeat);
     const auto ask = [&](const Order& order) {
         group.broadcast(encode(order));
         std::vector<Answer> answers;
-        for (const std::string& message : group.gather(encode(worker.obey(order))))
+        for (const std::string& message : group.gather(encode(worker.execute(order))))
             answers.push_back(decode_answer(message));
         return answers;
     };
 
     try {
         if (is_root && scans) {
-            conduct_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
+            coordinate_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
         } else if (is_root) {
-            conduct(job, ask, record, output);
+            coordinate(job, ask, record, output);
         } else {
             while (const auto order = group.broadcast())
-                group.gather(encode(worker.obey(decode_order(*order))));
+                group.gather(encode(worker.execute(decode_order(*order))));
         }
     } catch (const UsageError& error) {
         group.fail(ExitCode::bad_usage, error.what());

@@ -26,8 +26,8 @@ Seconds longest_work(const std::vector<Answer>& answers) {
 }  // namespace
 
 std::vector<Answer> Coordinator::tell(Order order) {
-    order.tentative = trial_patience_.has_value();
-    order.patience = trial_patience_;
+    order.may_fail = trial_timeout_.has_value();
+    order.timeout = trial_timeout_;
     std::vector<Answer> answers = ask_(order);
     for (const Answer& answer : answers)
         if (answer.error) throw Refused(*answer.error);
@@ -39,12 +39,12 @@ std::size_t Coordinator::session_for(const Plan& plan) {
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
-    const std::vector<Answer> opened = tell({.verb = OrderKind::open,
+    const std::vector<Answer> opened = tell({.kind = OrderKind::open,
                                              .session = session,
                                              .plan = plan,
                                              .cpus = cpus_for(plan, cluster_),
                                              .on_one_host = cluster_.hosts.size() == 1});
-    Order connect{.verb = OrderKind::connect, .session = session};
+    Order connect{.kind = OrderKind::connect, .session = session};
     connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
     for (std::size_t rank = 0; rank < opened.size(); ++rank)
         for (std::size_t thread = 0; thread < opened[rank].addresses.size(); ++thread)
@@ -65,8 +65,8 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     const Bytes bytes = logical_bytes(plan, operations);
     const Seconds told = Clock::now().time_since_epoch();
     const std::vector<Answer> prepared =
-        tell({.verb = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    const std::vector<Answer> ran = tell({.verb = OrderKind::run,
+        tell({.kind = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
+    const std::vector<Answer> ran = tell({.kind = OrderKind::run,
                                           .session = session,
                                           .crowded = crowded_ranks(plan, cluster_),
                                           .starts = start_times(plan, told, prepared)});
@@ -74,7 +74,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
-    const std::vector<Answer> checked = tell({.verb = OrderKind::check, .session = session});
+    const std::vector<Answer> checked = tell({.kind = OrderKind::check, .session = session});
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
             throw WrongData(fmt::format("rank {} has wrong data after {} over {}: {}", rank, describe(plan),
@@ -119,23 +119,23 @@ bool Coordinator::orders_take_the_path_of(const Plan& plan) const {
     return transport_of(plan).uses_sockets && cluster_.hosts.size() > 1;
 }
 
-Trial Coordinator::try_out(const Plan& plan, Seconds patience) {
-    trial_patience_ = patience;
+Trial Coordinator::try_out(const Plan& plan, Seconds timeout) {
+    trial_timeout_ = timeout;
     Trial trial;
     try {
         trial.route = repeat(plan, 1).route;
     } catch (const Refused& refusal) {
         trial.failure = refusal.what();
     }
-    trial_patience_.reset();
+    trial_timeout_.reset();
     if (trial.failure) close_all();
     return trial;
 }
 
 void Coordinator::close_all() {
     if (std::ranges::any_of(open_, [](const Plan& plan) { return plan.gpu.has_value(); }))
-        tell({.verb = OrderKind::disconnect});
-    tell({.verb = OrderKind::close});
+        tell({.kind = OrderKind::disconnect});
+    tell({.kind = OrderKind::close});
     open_.clear();
 }
 

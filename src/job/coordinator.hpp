@@ -19,11 +19,11 @@ public:
         : ask_(std::move(ask)), cluster_(cluster), began_(began), is_strict_(is_strict) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
-    Trial try_out(const Plan& plan, Seconds patience) override;
+    Trial try_out(const Plan& plan, Seconds timeout) override;
     void close_all() override;
     Log log() const override { return log_; }
     // Must be the job's last order.
-    void leave() { tell({.verb = OrderKind::leave}); }
+    void leave() { tell({.kind = OrderKind::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 
 private:
@@ -42,7 +42,7 @@ private:
     Log log_;
     std::vector<Plan> open_;  // by session
     std::uint64_t epoch_ = 0;
-    std::optional<Seconds> trial_patience_;
+    std::optional<Seconds> trial_timeout_;
 };
 
 // A repeat's times, from what each rank answered to the order to run.

@@ -11,7 +11,7 @@ namespace {
 // Ranks may name one file, on one host or on all. So rank 0 goes first, then one rank of each host.
 void make_files(const Ask& ask, const Request& request, Cluster& cluster, const Observer& observer) {
     const Bytes largest = request.sizes.empty() ? default_size(request.workload) : request.sizes.back();
-    Order order{.verb = OrderKind::make_file,
+    Order order{.kind = OrderKind::make_file,
                 .file_size = request.file_size.value_or(
                     std::max(1024_MiB, largest * request.threads.value_or(1) * cluster.ranks.size()))};
     for (int turn = 0; turn < 3; ++turn) {

@@ -5,8 +5,8 @@
 namespace wiregap {
 
 WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
-WIREGAP_JSON(Order, verb, tentative, patience, seat, transport, session, plan, addresses, operations, epoch,
-             crowded, starts, cpus, on_one_host, gpus, makers, file_size)
+WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, addresses, operations,
+             epoch, crowded, starts, cpus, on_one_host, gpus, makers, file_size)
 WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
 WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,

@@ -35,13 +35,13 @@ constexpr auto names_of(OrderKind /*tag*/) {
 }
 
 struct Order {
-    OrderKind verb = OrderKind::survey;
-    bool tentative = false;             // answer with an error instead of ending the job
-    std::optional<Seconds> patience{};  // if shorter than --timeout
-    std::optional<unsigned> seat{};     // the rank's number in the plan, if that is for a part of the job
-    std::string transport{};            // survey
-    std::size_t session = 0;            // open to check
-    std::optional<Plan> plan{};         // open
+    OrderKind kind = OrderKind::survey;
+    bool may_fail = false;                // answer with an error instead of ending the job
+    std::optional<Seconds> timeout{};     // if shorter than --timeout
+    std::optional<unsigned> plan_rank{};  // the rank's number in the plan, if that is for a part of the job
+    std::string transport{};              // survey
+    std::size_t session = 0;              // open to check
+    std::optional<Plan> plan{};           // open
     std::vector<std::vector<std::string>> addresses{};  // connect: by thread, then by rank
     std::uint64_t operations = 0;                       // prepare
     std::uint64_t epoch = 0;                            // prepare

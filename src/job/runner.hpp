@@ -27,7 +27,7 @@ public:
     // Throws WrongData if any rank received something else than was sent.
     virtual Repeat repeat(const Plan& plan, std::uint64_t operations) = 0;
     // One operation. Unlike in a repeat, a failure here does not end the job.
-    virtual Trial try_out(const Plan& plan, Seconds patience) = 0;
+    virtual Trial try_out(const Plan& plan, Seconds timeout) = 0;
     virtual void close_all() = 0;
     // What a library under test has logged so far.
     virtual Log log() const { return {}; }

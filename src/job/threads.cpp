@@ -16,16 +16,16 @@ Seconds thread_time() {
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
-RankTimes work(Session& session, unsigned thread, Patience patience, Clock::time_point start) {
+RankTimes work(Session& session, unsigned thread, WaitPolicy policy, Clock::time_point start) {
     PauseTimes paused;
-    patience.pauses = &paused;
+    policy.pauses = &paused;
     const Seconds queued = run_queue_wait();
     // A sleep may overrun, so the last of the wait is spent awake.
     std::this_thread::sleep_until(start - std::chrono::microseconds(300));
     while (Clock::now() < start) std::this_thread::yield();
     const Seconds before = thread_time();
     const Clock::time_point began = Clock::now();
-    RankTimes times = session.run(thread, patience);
+    RankTimes times = session.run(thread, policy);
     times.thread_load =
         (thread_time() - before) / std::max<Seconds>(Clock::now() - began, std::chrono::milliseconds(1));
     times.run_queue_wait = run_queue_wait() - queued - paused.harmless_queueing;
@@ -52,7 +52,7 @@ void add_thread(RankTimes& rank, const RankTimes& thread) {
 
 }  // namespace
 
-RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext* gpu, Patience patience,
+RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext* gpu, WaitPolicy policy,
                            Clock::time_point start) {
     const std::vector<Connection*> connections = session.connections();
     std::vector<std::future<RankTimes>> results;
@@ -60,7 +60,7 @@ RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext*
     for (unsigned thread = 0; thread < threads; ++thread) {
         std::packaged_task<RankTimes()> task([=, &session] {
             if (gpu != nullptr) gpu->enter();
-            return work(session, thread, patience, start);
+            return work(session, thread, policy, start);
         });
         results.push_back(task.get_future());
         Connection* served = thread < connections.size() && connections[thread]->needs_attention()
@@ -71,9 +71,9 @@ RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext*
             break;
         }
         threads_.push_back(
-            std::async(std::launch::async, [this, served, patience, task = std::move(task)]() mutable {
+            std::async(std::launch::async, [this, served, policy, task = std::move(task)]() mutable {
                 task();
-                if (served != nullptr) serve(*served, patience);
+                if (served != nullptr) serve(*served, policy);
             }));
     }
     RankTimes times;
@@ -82,9 +82,9 @@ RankTimes RankThreads::run(Session& session, unsigned threads, const GpuContext*
 }
 
 // A peer's transfers through a NIC show no progress here, so only the peer can time out.
-void RankThreads::serve(Connection& connection, Patience patience) const {
-    Heartbeat unheard;
-    Waiter waiter({Seconds::max(), patience.crowded, &unheard}, Completion::poll);
+void RankThreads::serve(Connection& connection, WaitPolicy policy) const {
+    Heartbeat unused;
+    Waiter waiter({Seconds::max(), policy.crowded, &unused}, Completion::poll);
     while (!dismissed_.load(std::memory_order_relaxed)) waiter.after_turn(connection.attend());
 }
 

@@ -35,7 +35,7 @@ RankWorker::RankWorker(RankSetup setup, Heartbeat& heartbeat)
     if (!setup_.request.devices.empty()) unset_environment("UCX_NET_DEVICES");
 }
 
-Answer RankWorker::obey(const Order& order) {
+Answer RankWorker::execute(const Order& order) {
     heartbeat_.beat();
     const Seconds heard = Clock::now().time_since_epoch();
     Answer answer = attempt(order);
@@ -43,7 +43,7 @@ Answer RankWorker::obey(const Order& order) {
     answer.took = Clock::now().time_since_epoch() - heard;
     const Seconds frozen = freezes_.frozen();
     answer.off_core = descheduled_ + frozen - frozen_at_check_;
-    if (order.verb >= OrderKind::check) {
+    if (order.kind >= OrderKind::check) {
         frozen_at_check_ = frozen;
         descheduled_ = {};
     }
@@ -56,10 +56,10 @@ Answer RankWorker::attempt(const Order& order) {
         heartbeat_.enter(nullptr);
         return answer;
     } catch (const UsageError& error) {
-        if (order.tentative) return {.error = error.what()};
+        if (order.may_fail) return {.error = error.what()};
         throw UsageError(fmt::format("rank {}: {}", setup_.rank, error.what()));
     } catch (const std::exception& error) {
-        if (order.tentative) return {.error = error_text(error)};
+        if (order.may_fail) return {.error = error_text(error)};
         throw RunError(fmt::format("rank {}{}: {}", setup_.rank, activity(order), error_text(error)));
     }
 }
@@ -73,31 +73,31 @@ std::string RankWorker::activity(const Order& order) const {
 }
 
 Answer RankWorker::perform(const Order& order) {
-    if (order.verb == OrderKind::survey) return survey(order.transport);
-    if (order.verb == OrderKind::wake_gpu) return wake_gpu(order.gpus.at(setup_.rank));
-    if (order.verb == OrderKind::make_file) return make_file(order);
+    if (order.kind == OrderKind::survey) return survey(order.transport);
+    if (order.kind == OrderKind::wake_gpu) return wake_gpu(order.gpus.at(setup_.rank));
+    if (order.kind == OrderKind::make_file) return make_file(order);
     for (const auto& [id, part] : parts_) {
         if (part.gpu != nullptr) part.gpu->enter();
-        if (order.verb == OrderKind::disconnect)
+        if (order.kind == OrderKind::disconnect)
             std::ranges::for_each(part.session->connections(), &Connection::disconnect);
     }
-    if (order.verb == OrderKind::close) parts_.clear();
+    if (order.kind == OrderKind::close) parts_.clear();
     for (const Backend* library : libraries_)
-        if (order.verb == OrderKind::leave && library->leave != nullptr) library->leave(heartbeat_);
-    const unsigned seat = order.seat.value_or(setup_.rank);
-    if (order.plan) return open(order, seat);
+        if (order.kind == OrderKind::leave && library->leave != nullptr) library->leave(heartbeat_);
+    const unsigned plan_rank = order.plan_rank.value_or(setup_.rank);
+    if (order.plan) return open(order, plan_rank);
     const auto found = parts_.find(order.session);
-    if (found == parts_.end() || order.verb > OrderKind::check) return {};  // this rank has no part in it
+    if (found == parts_.end() || order.kind > OrderKind::check) return {};  // this rank has no part in it
 
     Part& part = found->second;
     move_to(part.cpus);
     if (part.gpu != nullptr) part.gpu->enter();
     const Seconds timeout = setup_.request.timeout;
-    const Patience patience{std::min(timeout, order.patience.value_or(timeout)),
-                            std::ranges::count(order.crowded, seat) != 0, &heartbeat_};
-    if (order.verb == OrderKind::run) return run(part, patience, order.starts.at(seat));
-    if (order.verb == OrderKind::check) return check(part, patience);
-    if (order.verb == OrderKind::prepare) {
+    const WaitPolicy policy{std::min(timeout, order.timeout.value_or(timeout)),
+                            std::ranges::count(order.crowded, plan_rank) != 0, &heartbeat_};
+    if (order.kind == OrderKind::run) return run(part, policy, order.starts.at(plan_rank));
+    if (order.kind == OrderKind::check) return check(part, policy);
+    if (order.kind == OrderKind::prepare) {
         part.session->prepare(order.operations, order.epoch, {heartbeat_, part.gpu});
         part.ports_before = port_counters(part);
         part.own_before = part.session->counters();
@@ -105,7 +105,7 @@ Answer RankWorker::perform(const Order& order) {
     } else {
         const auto connections = part.session->connections();
         for (std::size_t thread = 0; thread < connections.size(); ++thread)
-            connections[thread]->connect(order.addresses.at(thread), patience);
+            connections[thread]->connect(order.addresses.at(thread), policy);
     }
     return {};
 }
@@ -162,26 +162,27 @@ Answer RankWorker::make_file(const Order& order) try {
     throw;
 }
 
-Answer RankWorker::open(const Order& order, unsigned seat) {
+Answer RankWorker::open(const Order& order, unsigned plan_rank) {
     const Plan& plan = order.plan.value();
-    if (!takes_part(plan, seat)) return {};
+    if (!takes_part(plan, plan_rank)) return {};
     const auto ports = ports_of(host_);
     const auto port_on = [&](unsigned rail) {
-        const std::string& device = plan.devices_on(rail).at(seat);
+        const std::string& device = plan.devices_on(rail).at(plan_rank);
         const auto ref = std::ranges::find(ports, device, device_name);
         if (ref == ports.end()) throw RunError("it cannot see " + device);
         return std::pair(ref->nic->name, *ref->port);
     };
     Part part;
     part.plan = plan;
-    part.endpoint = {seat, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
+    part.endpoint = {plan_rank, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
     for (unsigned rail = 1; rail < plan.rails(); ++rail) part.endpoint.more_rails.push_back(port_on(rail));
     link_downs(part.endpoint);  // so that they count from here
     if (plan.library && !std::exchange(has_confined_library_, true))
         confine_library_sockets(setup_.request, part.endpoint, setup_.hints, order.on_one_host);
-    part.cpus = order.cpus.at(seat);
+    part.cpus = order.cpus.at(plan_rank);
     move_to(part.cpus);  // first, since memory comes from the node that touches it
-    if (const auto number = plan.gpu_of(seat)) (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
+    if (const auto number = plan.gpu_of(plan_rank))
+        (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
     const char* module = plan.copy ? "cuda" : plan.disk ? module_of(plan.disk->engine) : nullptr;
     const Backend& backend = setup_.load(module != nullptr ? module : plan.library.value_or(plan.transport));
     part.memory = memory_for(part, backend);
@@ -228,10 +229,10 @@ Region RankWorker::memory_for(const Part& part, const Backend& backend) const {
     return owned(make(size, part.plan.settings.huge_pages));
 }
 
-Answer RankWorker::run(Part& part, const Patience& patience, Seconds start) {
+Answer RankWorker::run(Part& part, const WaitPolicy& policy, Seconds start) {
     const Seconds frozen_before = freezes_.frozen();
     RankTimes times =
-        part.threads->run(*part.session, part.plan.settings.threads, part.gpu, patience,
+        part.threads->run(*part.session, part.plan.settings.threads, part.gpu, policy,
                           Clock::time_point(std::chrono::duration_cast<Clock::duration>(start)));
     descheduled_ += times.run_queue_wait;
     // A rank that is stopped while it has work to do never waits, and its peer may see only a part of the
@@ -249,7 +250,7 @@ Answer RankWorker::run(Part& part, const Patience& patience, Seconds start) {
             .cpu_load = times.thread_load};
 }
 
-Answer RankWorker::check(Part& part, const Patience& patience) {
+Answer RankWorker::check(Part& part, const WaitPolicy& policy) {
     const auto stale_until =
         Clock::now() + 1.2 * probe_.counter_lifespan(part.endpoint.nic, part.endpoint.port);
     const std::vector<Probe::CoreTicks> ticks = probe_.core_ticks();
@@ -257,12 +258,12 @@ Answer RankWorker::check(Part& part, const Patience& patience) {
     Answer answer{.link_downs = link_downs(part.endpoint), .cpu_load = kernel_load(part.ticks_before, ticks)};
     part.threads->dismiss();
     for (Connection* connection : part.session->connections()) {
-        connection->settle(patience);
+        connection->settle(policy);
         if (!answer.route) answer.route = connection->route();
     }
     answer.own_counters = growth(part.own_before, part.session->counters());
     answer.wrong_data = part.session->check({heartbeat_, part.gpu});
-    answer.paths = part.session->paths(patience);
+    answer.paths = part.session->paths(policy);
     if (const std::string printed = part.session->log(); !printed.empty()) {
         Log log = read_log(printed);
         answer.nccl = std::move(log.nccl);

@@ -28,7 +28,7 @@ public:
     RankWorker(RankSetup setup, Heartbeat& heartbeat);
 
     // Errors name this rank. After one, connections stay open, so that the peers do not fail first.
-    Answer obey(const Order& order);
+    Answer execute(const Order& order);
 
 private:
     struct Part {
@@ -48,9 +48,9 @@ private:
     Answer survey(const std::string& transport);
     Answer wake_gpu(std::optional<unsigned> number);
     Answer make_file(const Order& order);
-    Answer open(const Order& order, unsigned seat);
-    Answer run(Part& part, const Patience& patience, Seconds start);
-    Answer check(Part& part, const Patience& patience);
+    Answer open(const Order& order, unsigned plan_rank);
+    Answer run(Part& part, const WaitPolicy& policy, Seconds start);
+    Answer check(Part& part, const WaitPolicy& policy);
     Answer attempt(const Order& order);
     std::vector<std::uint64_t> link_downs(const Endpoint& endpoint);
     std::vector<Counters> port_counters(const Part& part) const;

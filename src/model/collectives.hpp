@@ -67,8 +67,8 @@ void check_moe(const Plan& plan);
 
 // A pair's messages take its QPs in turn. Pairs start on different QPs, or all short transfers would use the
 // first.
-constexpr std::size_t lane_of(Edge edge, std::size_t message, std::size_t lanes) {
-    return (message + edge.from + edge.to) % lanes;
+constexpr std::size_t qp_of(Edge edge, std::size_t message, std::size_t qps) {
+    return (message + edge.from + edge.to) % qps;
 }
 
 // A rail is the i-th rank of every node, so the smallest node sets their number.

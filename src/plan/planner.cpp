@@ -222,9 +222,9 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
     } else {
         shape_collective(plan, request, cluster, tuning);
     }
-    std::vector<std::string> unheard;
+    std::vector<std::string> unused;
     for (unsigned rail = 0; rail < plan.rails(); ++rail)
-        fit_devices(plan, plan.devices_on(rail), request, cluster, notes != nullptr ? *notes : unheard);
+        fit_devices(plan, plan.devices_on(rail), request, cluster, notes != nullptr ? *notes : unused);
     if (is_stream(plan.workload) && !plan.load) {
         // Several lists to a window, so that one is on the wire while the next is posted.
         const unsigned tuned_batch =

@@ -61,9 +61,9 @@ void check_moe_options(const Request& request, unsigned ranks) {
 void check_rails(const Request& request) {
     const bool streams = is_stream(request.workload);
     const unsigned rails = request.rails.value_or(1);
-    if (const unsigned lanes = (streams ? request.threads : request.qps).value_or(rails); lanes % rails != 0)
+    if (const unsigned qps = (streams ? request.threads : request.qps).value_or(rails); qps % rails != 0)
         throw UsageError(
-            fmt::format("{} {} do not divide among {} rails", streams ? "--threads" : "--qps", lanes, rails));
+            fmt::format("{} {} do not divide among {} rails", streams ? "--threads" : "--qps", qps, rails));
     if (request.concurrency && rails > request.concurrency)
         throw UsageError(
             fmt::format("--rails {} is more than --concurrency {}", rails, *request.concurrency));

@@ -18,7 +18,7 @@ struct Reach {
     bool rails_apart = false;
     std::vector<Failures> blocked{};  // directions of pairs whose ports are not cut off
     std::vector<Failures> flaky{};    // and of those that worked later
-    Turn to_try{};
+    PairSet to_try{};
 
     bool works(Side side) const { return !gone[side.port] && cut_off[side.number()].count == 0; }
     bool is_out(unsigned port) const { return !works({port, true}) && !works({port, false}); }

@@ -21,8 +21,8 @@ constexpr std::ptrdiff_t any_width = std::numeric_limits<std::ptrdiff_t>::max();
 
 class Scanning {
 public:
-    Scanning(PairTester& meter, Seconds budget, Record& record, const Observer& observer)
-        : meter_(meter),
+    Scanning(PairTester& tester, Seconds budget, Record& record, const Observer& observer)
+        : tester_(tester),
           budget_(budget),
           record_(record),
           scan_(record.scan.value()),
@@ -31,7 +31,7 @@ public:
         scan_.pairs = schedule_.pairs();
         const Seconds fitting =
             left() * survey_share /
-            (real(std::max(schedule_.rounds(), 1U) * schedule_.turns()) * 2 * slices_a_test);
+            (real(std::max(schedule_.rounds(), 1U) * schedule_.sets()) * 2 * slices_a_test);
         // Two or three ports have so few tests that each sample must be longer.
         const Seconds enough =
             least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_test);
@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    Seconds left() const { return budget_ - meter_.elapsed(); }
+    Seconds left() const { return budget_ - tester_.elapsed(); }
 
     Seconds retest_time() const {
         // A sample holds at least one message, which may take longer than a slice.
@@ -59,22 +59,22 @@ private:
     }
 
     void survey() {
-        const Seconds began = meter_.elapsed();
+        const Seconds began = tester_.elapsed();
         Seconds last{};
         for (unsigned index = 0; index < schedule_.rounds() && scan_.tests.size() < most_tests; ++index) {
             const Seconds reserve = std::min(retest_time() * real(speeds_.wanted.size() * trials_to_convict) +
-                                                 (reach_.to_try.empty() ? Seconds{} : reach_patience),
+                                                 (reach_.to_try.empty() ? Seconds{} : reach_timeout),
                                              budget_ * retest_share);
             if (index != 0 && left() < last + reserve) break;
             observer_.progress(fmt::format("Round {} of {}", index + 1, schedule_.rounds()));
-            const Seconds start = meter_.elapsed();
+            const Seconds start = tester_.elapsed();
             const std::size_t before = scan_.tests.size();
             const Seconds slice = slice_;
             const std::size_t losses = scan_.lost.size();
             if (!survey_round(index)) continue;
             ++scan_.rounds;
             review();
-            last = meter_.elapsed() - start;
+            last = tester_.elapsed() - start;
             // Waiting for a failure says nothing of the next round.
             const auto has_failed = [](const PairTest& test) { return test.failure.has_value(); };
             if (slice != slice_ || scan_.lost.size() != losses ||
@@ -87,22 +87,22 @@ private:
         if (planned_ < scan_.pairs && planned_ != 0)
             scan_.budget_needed =
                 std::max(2 * budget_,
-                         (meter_.elapsed() - began) * (real(scan_.pairs) / real(planned_)) / survey_share);
+                         (tester_.elapsed() - began) * (real(scan_.pairs) / real(planned_)) / survey_share);
         review();
     }
 
     bool survey_round(unsigned index) {
         const Partners partners(record_.cluster, scan_);
         const unsigned before = step_;
-        for (Turn turn : schedule_.round(index)) {
-            planned_ += turn.size();
-            std::erase_if(turn, [&](Edge pair) {
+        for (PairSet pairs : schedule_.round(index)) {
+            planned_ += pairs.size();
+            std::erase_if(pairs, [&](Edge pair) {
                 return reach_.is_out(pair.from) || reach_.is_out(pair.to) ||
                        (reach_.rails_apart && partners.cross_rails(pair));
             });
-            for (auto next = turn.begin(); next != turn.end();) {
-                const auto end = next + std::min(width_, turn.end() - next);
-                const std::size_t added = meet({next, end}, Purpose::survey);
+            for (auto next = pairs.begin(); next != pairs.end();) {
+                const auto end = next + std::min(width_, pairs.end() - next);
+                const std::size_t added = measure({next, end}, Purpose::survey);
                 if (narrow(added)) continue;
                 scan_.pairs_tried += added / 2;
                 next = end;
@@ -143,17 +143,17 @@ private:
             // One failure proves nothing, so the first retry is worth going over the budget.
             if (left() < retest_time() && (purpose != Purpose::reach || scan_.retest_rounds != 0)) break;
             observer_.progress("Measuring suspects again");
-            meet(pairs, purpose);
+            measure(pairs, purpose);
         }
         return step_ != before;
     }
 
     // Returns how many tests it added. One that failed because a rank was lost says nothing of its path.
-    std::size_t meet(const Turn& pairs, Purpose purpose) {
+    std::size_t measure(const PairSet& pairs, Purpose purpose) {
         const bool both_ways = purpose == Purpose::survey || purpose == Purpose::reach;
         std::vector<PairTest> tests =
-            meter_.meet(pairs, both_ways, purpose == Purpose::reach ? shortest_slice : slice_);
-        const std::map<unsigned, std::string> losses = meter_.losses();
+            tester_.measure(pairs, both_ways, purpose == Purpose::reach ? shortest_slice : slice_);
+        const std::map<unsigned, std::string> losses = tester_.losses();
         for (const auto& [rank, why] : losses)
             if (std::ranges::count(scan_.lost, rank, &LostRank::rank) == 0) scan_.lost.push_back({rank, why});
         const std::size_t before = scan_.tests.size();
@@ -177,7 +177,7 @@ private:
         observer_.update(record_);
     }
 
-    PairTester& meter_;
+    PairTester& tester_;
     Seconds budget_;
     Record& record_;
     Scan& scan_;
@@ -195,8 +195,8 @@ private:
 
 }  // namespace
 
-void run_scan(PairTester& meter, Seconds budget, Record& record, const Observer& observer) {
-    Scanning(meter, budget, record, observer).run();
+void run_scan(PairTester& tester, Seconds budget, Record& record, const Observer& observer) {
+    Scanning(tester, budget, record, observer).run();
 }
 
 }  // namespace wiregap

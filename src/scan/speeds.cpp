@@ -159,8 +159,8 @@ private:
     }
 
     // The pairs that ran with this one, and still can.
-    Turn step_of(const PairTest& surveyed) const {
-        Turn pairs;
+    PairSet step_of(const PairTest& surveyed) const {
+        PairSet pairs;
         for (auto other = std::ranges::lower_bound(survey_, surveyed.step, {}, &PairTest::step);
              other != survey_.end() && (*other)->step == surveyed.step; ++other)
             if (works((*other)->ports)) pairs.push_back((*other)->ports);

@@ -27,7 +27,7 @@ struct Crowding {
 
 struct Retest {
     Purpose purpose;
-    Turn pairs;
+    PairSet pairs;
 };
 
 // What a scan's rates come to. Its pointers are into the scan.

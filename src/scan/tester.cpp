@@ -73,16 +73,16 @@ void take_samples(ActivePair& active, std::size_t timed, Seconds round_trip) {
 
 // A transport's messages name only ranks 0 and 1.
 std::string with_real_ranks(std::string words, const ActivePair& active) {
-    for (const unsigned seat : {0U, 1U})
-        RE2::GlobalReplace(&words, fmt::format(R"(rank {}\b)", seat),
-                           fmt::format("rank#{}", active.ranks.at(seat)));
+    for (const unsigned plan_rank : {0U, 1U})
+        RE2::GlobalReplace(&words, fmt::format(R"(rank {}\b)", plan_rank),
+                           fmt::format("rank#{}", active.ranks.at(plan_rank)));
     RE2::GlobalReplace(&words, "rank#", "rank ");
     return words;
 }
 
-class RankMeter final : public PairTester {
+class RankPairTester final : public PairTester {
 public:
-    RankMeter(const ScanRanks& job, Request request, const Record& record, Clock::time_point began)
+    RankPairTester(const ScanRanks& job, Request request, const Record& record, Clock::time_point began)
         : job_(job),
           request_(std::move(request)),
           cluster_(record.cluster),
@@ -92,13 +92,13 @@ public:
         request_.transport = cluster_.library.value_or(cluster_.transport);
     }
 
-    std::vector<PairTest> meet(const Turn& pairs, bool both_ways, Seconds slice) override {
+    std::vector<PairTest> measure(const PairSet& pairs, bool both_ways, Seconds slice) override {
         active_pairs_.clear();
-        for (const Edge pair : pairs) active_pairs_.push_back(duet_of(pair));
+        for (const Edge pair : pairs) active_pairs_.push_back(active_pair_of(pair));
         session_ = 0;
         const Seconds round_trip = time_round_trips(slice);
         slice = std::max(slice, std::min(round_trip * round_trips_in_a_repeat, Seconds{0.25}));
-        if (!std::exchange(has_met_, true)) refuse_too_large_a_size();
+        if (!std::exchange(has_measured_, true)) refuse_too_large_a_size();
         std::vector<PairTest> tests(pairs.size() * (both_ways ? 2 : 1));
         std::ranges::transform(active_pairs_, tests.begin(), &ActivePair::test);
         for (std::size_t i = pairs.size(); i < tests.size(); ++i) {
@@ -121,7 +121,7 @@ public:
     std::map<unsigned, std::string> losses() override { return job_.losses(); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 
-    ActivePair duet_of(Edge pair) const {
+    ActivePair active_pair_of(Edge pair) const {
         ActivePair active{{cluster_.transport,
                            {},
                            {},
@@ -144,10 +144,10 @@ public:
 
     // On a software link, ranks sleep between events, so that their load tells whether it was the
     // limit.
-    Plan stream_of(const ActivePair& active, Edge seats, Bytes size) const {
+    Plan stream_of(const ActivePair& active, Edge direction, Bytes size) const {
         Request request = request_;
-        request.pairs = {seats};
-        const Path path = path_of(active.cluster, active.cluster.devices(), seats);
+        request.pairs = {direction};
+        const Path path = path_of(active.cluster, active.cluster.devices(), direction);
         if (path.software && path.leaves_device && transport_of(request.transport.value()).has_events)
             request.completion = request.completion.value_or(Completion::event);
         return plan_for(request, active.cluster, active.cluster.devices(), size);
@@ -156,24 +156,24 @@ public:
 private:
     bool has_queue_pairs() const { return transport_of(request_.transport.value()).has_queue_pairs; }
 
-    Seconds least_patience() const {
+    Seconds least_timeout() const {
         return has_queue_pairs() && !active_pairs_.empty()
-                   ? std::max(reach_patience, 4 * retry_time(active_pairs_[0].plan.settings))
-                   : reach_patience;
+                   ? std::max(reach_timeout, 4 * retry_time(active_pairs_[0].plan.settings))
+                   : reach_timeout;
     }
 
     // Gives an order to both ranks of each active pair.
-    void tell(OrderKind verb, auto fill) {
+    void tell(OrderKind kind, auto fill) {
         Orders orders;
         std::vector<ActivePair*> told;
         for (ActivePair& active : active_pairs_) {
             if (!active.is_active()) continue;
-            Order order{.verb = verb, .tentative = true, .patience = patience_, .session = session_};
+            Order order{.kind = kind, .may_fail = true, .timeout = timeout_, .session = session_};
             fill(order, active);
             told.push_back(&active);
-            for (const unsigned seat : {0U, 1U}) {
-                order.seat = seat;
-                orders.emplace_back(active.ranks.at(seat), order);
+            for (const unsigned plan_rank : {0U, 1U}) {
+                order.plan_rank = plan_rank;
+                orders.emplace_back(active.ranks.at(plan_rank), order);
             }
         }
         std::vector<Answer> answers = job_.ask(std::move(orders));
@@ -184,7 +184,7 @@ private:
             active.test.wrong_data = !answer.error;
             active.test.failure =
                 fmt::format("rank {}, {}: {}", active.ranks.at(i % 2),
-                            verb <= OrderKind::connect ? "while connecting" : "in " + describe(active.plan),
+                            kind <= OrderKind::connect ? "while connecting" : "in " + describe(active.plan),
                             with_real_ranks(answer.error.value_or(answer.wrong_data.value_or("")), active));
             active.test.rates.clear();
         }
@@ -195,7 +195,7 @@ private:
         for (const ActivePair& active : active_pairs_)
             for (const unsigned rank : active.ranks)
                 if (is_done(active))
-                    orders.emplace_back(rank, Order{.verb = OrderKind::close, .tentative = true});
+                    orders.emplace_back(rank, Order{.kind = OrderKind::close, .may_fail = true});
         job_.ask(std::move(orders));
     }
 
@@ -220,19 +220,19 @@ private:
         tell(OrderKind::prepare, [&](Order& order, const ActivePair& active) {
             order.operations = active.operations;
             order.epoch = epoch_;
-            for (const unsigned seat : {0U, 1U})
-                threads[active.cluster.host_of(seat).machine] += active.plan.settings.threads;
+            for (const unsigned plan_rank : {0U, 1U})
+                threads[active.cluster.host_of(plan_rank).machine] += active.plan.settings.threads;
         });
         // Those that post start together, by when all should have heard.
         const Seconds delay = (Clock::now() - told) + Seconds{0.001};
         std::vector<ActivePair*> running;
         for_active([&](ActivePair& active) { running.push_back(&active); });
         tell(OrderKind::run, [&](Order& order, const ActivePair& active) {
-            for (const unsigned seat : {0U, 1U}) {
-                const Host& host = active.cluster.host_of(seat);
-                if (threads[host.machine] > host.cores) order.crowded.push_back(seat);
-                order.starts.push_back(leads(active.plan, seat) ? active.answers.at(seat).heard + delay
-                                                                : Seconds{});
+            for (const unsigned plan_rank : {0U, 1U}) {
+                const Host& host = active.cluster.host_of(plan_rank);
+                if (threads[host.machine] > host.cores) order.crowded.push_back(plan_rank);
+                order.starts.push_back(
+                    leads(active.plan, plan_rank) ? active.answers.at(plan_rank).heard + delay : Seconds{});
             }
         });
         for (ActivePair* active : running) note_outage(*active);
@@ -242,13 +242,14 @@ private:
                              logical_bytes(active.plan, active.operations)};
             active.times = poster.timings.seconds;
             active.loads.push_back(std::max(active.answers[0].cpu_load, active.answers[1].cpu_load));
-            for (const unsigned seat : {0U, 1U}) take_pauses(active.sample, seat, active.answers.at(seat));
+            for (const unsigned plan_rank : {0U, 1U})
+                take_pauses(active.sample, plan_rank, active.answers.at(plan_rank));
         });
         for_active([&](ActivePair& active) {
-            for (const unsigned seat : {0U, 1U}) {
-                take_pauses(active.sample, seat, active.answers.at(seat));
-                for (LinkDowns port : link_downs_in(active.answers.at(seat), active.plan, seat)) {
-                    port.rank = active.ranks.at(seat);
+            for (const unsigned plan_rank : {0U, 1U}) {
+                take_pauses(active.sample, plan_rank, active.answers.at(plan_rank));
+                for (LinkDowns port : link_downs_in(active.answers.at(plan_rank), active.plan, plan_rank)) {
+                    port.rank = active.ranks.at(plan_rank);
                     merge(active.test.link_downs, {port});
                 }
             }
@@ -261,10 +262,10 @@ private:
     // A pair that gave up waiting has stalled for that long, if it works again later.
     void note_outage(ActivePair& active) const {
         const Seconds waited = std::max(active.answers[0].took, active.answers[1].took);
-        if (!active.test.failure || waited < reach_patience) return;
-        const unsigned seat = active.answers[0].off_core > active.answers[1].off_core ? 0 : 1;
-        const bool is_the_hosts = active.answers.at(seat).off_core >= waited / 2;
-        add_stalls(active, {{waited, {}, is_the_hosts ? std::optional(seat) : std::nullopt}});
+        if (!active.test.failure || waited < reach_timeout) return;
+        const unsigned plan_rank = active.answers[0].off_core > active.answers[1].off_core ? 0 : 1;
+        const bool is_the_hosts = active.answers.at(plan_rank).off_core >= waited / 2;
+        add_stalls(active, {{waited, {}, is_the_hosts ? std::optional(plan_rank) : std::nullopt}});
     }
 
     // A sample holds at least one message, however long that takes. So estimate it from a smaller one first.
@@ -276,7 +277,7 @@ private:
             active.plan = stream_of(active, {0, 1}, trial_size);
             active.operations = 1;
         }
-        patience_ = trial_size / slowest_link;
+        timeout_ = trial_size / slowest_link;
         connect();
         const Seconds began = elapsed();
         run();
@@ -306,7 +307,7 @@ private:
                 plan_for(request, active.cluster, active.cluster.devices(), default_size(Workload::pingpong));
             active.operations = 2;
         }
-        patience_ = least_patience();
+        timeout_ = least_timeout();
         connect();
         run();
         // Two ranks of one machine wake on one core, and need a few milliseconds to drift apart.
@@ -343,13 +344,13 @@ private:
         }
     }
 
-    void time_streams(Edge seats, Seconds slice, Seconds round_trip) {
+    void time_streams(Edge direction, Seconds slice, Seconds round_trip) {
         for (ActivePair& active : active_pairs_) {
-            active.plan = stream_of(active, seats, scan_.size);
+            active.plan = stream_of(active, direction, scan_.size);
             active.test.ceiling = ceiling_of(active.cluster, active.plan, traffic_of(active.plan));
             active.operations = 1;
         }
-        patience_ = std::max({least_patience(), 8 * slice, scan_.size / slowest_link});
+        timeout_ = std::max({least_timeout(), 8 * slice, scan_.size / slowest_link});
         connect();
         warm_up(slice);
         for (unsigned sample = 0; sample < samples_of_a_test; ++sample) {
@@ -368,7 +369,7 @@ private:
             take_samples(active, samples_of_a_test, round_trip);
             paces_[test.ports.from].first = paces_[test.ports.to].second = test.rate().value_or(ByteRate{});
             // A poller is always busy, so without a rating nothing shows that its link was the limit.
-            const Path path = path_of(active.cluster, active.plan.devices, seats);
+            const Path path = path_of(active.cluster, active.plan.devices, direction);
             test.bound_by_cpu = path.software && (active.plan.settings.completion == Completion::event
                                                       ? median(active.loads) > busy_core
                                                       : !cluster_.link_rate);
@@ -382,24 +383,24 @@ private:
     Clock::time_point began_;
     std::vector<std::pair<ByteRate, ByteRate>> paces_;  // each port's last, sending and receiving
     std::vector<ActivePair> active_pairs_;
-    Seconds patience_{};
+    Seconds timeout_{};
     std::size_t session_ = 0;
     std::uint64_t epoch_ = 0;
-    bool has_met_ = false;
+    bool has_measured_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<PairTester> pair_tester_on(const ScanRanks& job, const Request& request, Record& record,
                                            Clock::time_point began) {
-    auto meter = std::make_unique<RankMeter>(job, request, record, began);
+    auto tester = std::make_unique<RankPairTester>(job, request, record, began);
     if (Scan& scan = record.scan.value(); scan.ports.size() > 1) {
-        const ActivePair active = meter->duet_of({0, static_cast<unsigned>(scan.ports.size() - 1)});
-        const Plan plan = meter->stream_of(active, {0, 1}, scan.size);
+        const ActivePair active = tester->active_pair_of({0, static_cast<unsigned>(scan.ports.size() - 1)});
+        const Plan plan = tester->stream_of(active, {0, 1}, scan.size);
         check_memory(plan, active.cluster);
         scan.settings = plan.settings;
     }
-    return meter;
+    return tester;
 }
 
 }  // namespace wiregap

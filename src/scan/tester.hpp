@@ -9,7 +9,7 @@ namespace wiregap {
 
 constexpr unsigned samples_of_a_test = 3;
 // Long enough for tcp to send a lost SYN again, and for a queue pair to retry a small message.
-constexpr Seconds reach_patience{1.5};
+constexpr Seconds reach_timeout{1.5};
 
 // Measures pairs of a scan's ports.
 class PairTester {
@@ -18,7 +18,7 @@ public:
 
     // All pairs at once, in samples of about `slice`: the tests as given, then if `both_ways` their
     // reverses. A pair that fails says so, and stops no other.
-    virtual std::vector<PairTest> meet(const Turn& pairs, bool both_ways, Seconds slice) = 0;
+    virtual std::vector<PairTest> measure(const PairSet& pairs, bool both_ways, Seconds slice) = 0;
     virtual std::map<unsigned, std::string> losses() = 0;
     // Since the command began.
     virtual Seconds elapsed() const = 0;

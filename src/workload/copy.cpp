@@ -37,7 +37,7 @@ public:
         }
     }
 
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
+    RankTimes run(unsigned /*thread*/, const WaitPolicy& policy) override {
         // A copy that the driver stages blocks until it has run, so it cannot be queued on a held stream. Nor
         // can the first copy, which may load code and so wait for the whole GPU.
         const bool is_gated = std::exchange(has_run_, true) && copy_.host == HostMemory::pinned &&
@@ -47,7 +47,7 @@ public:
                                 leg.stream->copy(leg.to.bytes.data(), leg.from.bytes);
                         }};
         for (const Leg& leg : legs_) work.streams.push_back(leg.stream.get());
-        return time_on_gpu(work, operations_, patience);
+        return time_on_gpu(work, operations_, policy);
     }
 
     std::optional<std::string> check(Processor by) const override {
@@ -58,7 +58,7 @@ public:
     }
 
     std::vector<Connection*> connections() const override { return {}; }
-    std::set<DataPath> paths(const Patience& /*patience*/) override { return paths_; }
+    std::set<DataPath> paths(const WaitPolicy& /*policy*/) override { return paths_; }
 
 private:
     struct Leg {

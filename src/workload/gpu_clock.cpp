@@ -4,12 +4,12 @@
 
 namespace wiregap {
 
-RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patience& patience) {
+RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const WaitPolicy& policy) {
     // A mark after each list shows progress, and keeps the driver's queue from filling.
     const std::uint64_t list = std::clamp((256_MiB).count / work.size.count, 1UL, 16UL);
     constexpr std::size_t lists_ahead = 4;
     const auto each = [&](auto call) { std::ranges::for_each(work.streams, std::mem_fn(call)); };
-    Waiter waiter(patience, Completion::poll);
+    Waiter waiter(policy, Completion::poll);
     std::deque<std::pair<GpuStream*, std::uint64_t>> marks;
     RankTimes times{.start = Clock::now()};
     bool is_held = work.is_gated;
@@ -29,7 +29,7 @@ RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patienc
     each(&GpuStream::start_clock);
     for (std::uint64_t queued = 1; queued <= count; ++queued) {
         work.queue_one();
-        patience.heartbeat->beat();
+        policy.heartbeat->beat();
         if (queued == count) each(&GpuStream::stop_clock);
         if (queued % list != 0 && queued != count) continue;
         for (GpuStream* stream : work.streams) marks.emplace_back(stream, stream->mark());

@@ -18,6 +18,6 @@ struct QueuedWork {
 
 // Times the slowest stream by the GPU's clock. Events between operations would slow them, so only their mean
 // time is known.
-RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const Patience& patience);
+RankTimes time_on_gpu(const QueuedWork& work, std::uint64_t count, const WaitPolicy& policy);
 
 }  // namespace wiregap

@@ -16,7 +16,7 @@ Counters Session::counters() const {
     return sum;
 }
 
-std::set<DataPath> Session::paths(const Patience& /*patience*/) {
+std::set<DataPath> Session::paths(const WaitPolicy& /*policy*/) {
     std::set<DataPath> all;
     for (const Connection* connection : connections()) all.merge(connection->paths());
     return all;
@@ -79,16 +79,16 @@ std::vector<Transfer> traffic_of(const Plan& plan) {
                                Bytes{turn == units % rails ? bytes.count - unit.count * units : 0};
             if (part != Bytes{} || turn == 0)
                 traffic.push_back({edge, part, message,
-                                   static_cast<unsigned>(lane_of(edge, turn + (plan.moe ? 1 : 0), rails))});
+                                   static_cast<unsigned>(qp_of(edge, turn + (plan.moe ? 1 : 0), rails))});
         }
     }
     return traffic;
 }
 
-std::vector<Lane> lanes_of(Edge edge, const Settings& settings) {
-    std::vector<Lane> lanes;
-    for (unsigned index = 0; index < settings.qps; ++index) lanes.push_back({edge, index});
-    return lanes;
+std::vector<Qp> qps_of(Edge edge, const Settings& settings) {
+    std::vector<Qp> qps;
+    for (unsigned index = 0; index < settings.qps; ++index) qps.push_back({edge, index});
+    return qps;
 }
 
 }  // namespace wiregap

@@ -34,7 +34,7 @@ public:
     // Fills the buffers with data that no earlier repeat used. Every rank prepares before any runs.
     virtual void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) = 0;
     // Called on all the plan's threads at once.
-    virtual RankTimes run(unsigned thread, const Patience& patience) = 0;
+    virtual RankTimes run(unsigned thread, const WaitPolicy& policy) = 0;
     // Says what is wrong with the data received, if anything is.
     virtual std::optional<std::string> check(Processor by) const = 0;
     // One for each thread, unless they share one.
@@ -43,7 +43,7 @@ public:
     // Running totals.
     virtual Counters counters() const;
     // These two are asked once a run has been checked.
-    virtual std::set<DataPath> paths(const Patience& patience);
+    virtual std::set<DataPath> paths(const WaitPolicy& policy);
     virtual std::string log() { return {}; }
 };
 
@@ -71,6 +71,6 @@ inline bool needs_own_check(const Plan& plan, std::uint64_t operations) {
 }
 
 // The queue pairs of `edge`.
-std::vector<Lane> lanes_of(Edge edge, const Settings& settings);
+std::vector<Qp> qps_of(Edge edge, const Settings& settings);
 
 }  // namespace wiregap

@@ -22,7 +22,7 @@ std::unique_ptr<Session> open_pingpong(const Backend& backend, const Endpoint& e
                                        const Region& memory);
 
 RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_t iterations,
-                          const Patience& patience);
+                          const WaitPolicy& policy);
 
 // wiregap's own or a library's, on the same buffers and under the same clock.
 std::unique_ptr<Session> open_collective(const Backend& backend, const Endpoint& endpoint, const Plan& plan,

@@ -7,20 +7,19 @@
 namespace wiregap {
 namespace {
 
-// Completes one request on each lane every few turns.
+// Completes one request on each QP every few turns.
 struct SlowQueue {
-    void post(std::size_t lane, unsigned requests) {
-        posted.at(lane) += requests;
-        deepest = std::max(deepest, posted[lane] - done[lane]);
+    void post(std::size_t qp, unsigned requests) {
+        posted.at(qp) += requests;
+        deepest = std::max(deepest, posted[qp] - done[qp]);
         longest_list = std::max(longest_list, requests);
     }
     bool progress() {
         if (++turns % turns_a_request != 0) return false;
-        for (std::size_t lane = 0; lane < done.size(); ++lane)
-            done[lane] = std::min(done[lane] + 1, posted[lane]);
+        for (std::size_t qp = 0; qp < done.size(); ++qp) done[qp] = std::min(done[qp] + 1, posted[qp]);
         return true;
     }
-    std::uint64_t completed(std::size_t lane) const { return done.at(lane); }
+    std::uint64_t completed(std::size_t qp) const { return done.at(qp); }
     bool served() const { return Clock::now() >= needed_until; }
     static void sleep() {}
 

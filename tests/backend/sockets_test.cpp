@@ -8,15 +8,15 @@ namespace wiregap {
 namespace {
 
 TEST(Sockets, StraysAheadOfThePeerNeitherJoinNorStall) {
-    const std::array lanes{Lane{.edge = {0, 1}}};
+    const std::array qps{Qp{.edge = {0, 1}}};
     Endpoint endpoint;
     endpoint.port.address = "127.0.0.1";
-    tcp::Sockets sender(endpoint, lanes, {});
+    tcp::Sockets sender(endpoint, qps, {});
     endpoint.rank = 1;
-    tcp::Sockets receiver(endpoint, {}, lanes);
+    tcp::Sockets receiver(endpoint, {}, qps);
     const std::array addresses{sender.address(), receiver.address()};
 
-    auto name = peer_address<sockaddr_storage>(addresses, lanes[0], 0);
+    auto name = peer_address<sockaddr_storage>(addresses, qps[0], 0);
     for (int i = 0; i < 100; ++i) {
         const Descriptor stray(socket(AF_INET, SOCK_STREAM, 0));
         ASSERT_EQ(connect(stray.get(), reinterpret_cast<sockaddr*>(&name), sizeof name), 0);

@@ -205,7 +205,7 @@ TEST(Stalls, AScanBlamesNoPortForItsPartnersOutageNorForScatteredHiccups) {
 
 TEST(Stalls, AScanBlamesNoPartnerThatGaveUpOnAFlappingPort) {
     SimulatedScan job(roce_cluster(4, 1, 1));
-    job.share = [](Edge pair, const Turn&) { return pair == Edge{1, 2} ? 0 : 1; };
+    job.share = [](Edge pair, const PairSet&) { return pair == Edge{1, 2} ? 0 : 1; };
     job.disturb = [](PairTest& test) { test.link_downs = {{1, "nic0", 9}}; };
     job.run();
     EXPECT_THAT(job.accused(), ElementsAre("stalls: 1"));
@@ -304,7 +304,7 @@ TEST(Gate, FailsAScanThatSawASlowHostAndHadNoTimeToProveIt) {
     EXPECT_EQ(pass_through(Gate::problem, job.record), ExitCode::ran);
     EXPECT_EQ(pass_through(Gate::inconclusive, job.record), ExitCode::gate_failed);
     SimulatedScan slow(roce_cluster(8, 1, 1));
-    slow.share = [](Edge pair, const Turn&) { return pair.from == 1 ? 0.4 : 1; };
+    slow.share = [](Edge pair, const PairSet&) { return pair.from == 1 ? 0.4 : 1; };
     slow.run(0.3);
     EXPECT_THAT(slow.accused(), testing::IsEmpty());
     EXPECT_EQ(pass_through(Gate::problem, slow.record), ExitCode::gate_failed);

@@ -60,7 +60,7 @@ TEST(Launchers, RankZeroIsOnTheFirstOfACompressedList) {
 
 TEST(Launchers, JobsMeetOnPortsOfTheirOwnAndLocalOnesOnLoopback) {
     const auto place = [](const std::string& variables) {
-        return meet(launches_in(variables).at(0), std::nullopt, Seconds{1}).self;
+        return bootstrap(launches_in(variables).at(0), std::nullopt, Seconds{1}).self;
     };
     const Membership first = place(srun(4, "SLURM_STEP_ID=0 SLURM_STEP_NODELIST=gpu[3-4]"));
     const Membership second = place(srun(4, "SLURM_STEP_ID=1 SLURM_STEP_NODELIST=gpu3"));

@@ -16,7 +16,7 @@ static thread_local bool strikes_after_sending = false;
 
 static bool is_the_order(const char* call, const unsigned char* data, unsigned long long size) {
     const std::string_view message(reinterpret_cast<const char*>(data), std::min(size, 64ULL));
-    const std::size_t key = message.find("\xa4verb");
+    const std::size_t key = message.find("\xa4kind");
     return key != std::string_view::npos && wiregap::from_environment("STRIKE_CALL") == call &&
            message.substr(key + 6).starts_with(wiregap::from_environment("STRIKE_PHASE").value_or(""));
 }

@@ -186,7 +186,7 @@ TEST(Coordinator, ThoseThatPostStartTogetherByTheirOwnMachinesClocks) {
     const Cluster cluster = roce_cluster(2, 2, 2);
     std::vector<Seconds> starts;
     const auto ask = [&](const Order& order) {
-        if (order.verb == OrderKind::run) starts = order.starts;
+        if (order.kind == OrderKind::run) starts = order.starts;
         return std::vector<Answer>{{.heard = Seconds{100.004}},
                                    {.heard = Seconds{100}},
                                    {.heard = Seconds{7}},

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 auto unless(auto is_faulty, double share) {
-    return [=](Edge pair, const Turn& /*all*/) { return is_faulty(pair) ? share : 1.0; };
+    return [=](Edge pair, const PairSet& /*all*/) { return is_faulty(pair) ? share : 1.0; };
 }
 
 bool touches(Edge pair, unsigned port) { return pair.from == port || pair.to == port; }
@@ -38,7 +38,7 @@ TEST(Scan, SampledRoundsNeverRepeatAPair) {
     schedule.sample();
     std::set<Edge> met;
     for (unsigned round = 0; round < schedule.rounds(); ++round)
-        for (const Turn& turn : schedule.round(round))
+        for (const PairSet& turn : schedule.round(round))
             for (const Edge pair : turn) EXPECT_TRUE(met.insert(pair).second);
     EXPECT_EQ(met.size(), 6 * 5 / 2 * 4 * 4);
 }
@@ -87,7 +87,7 @@ TEST(Scan, TwoHostsCannotTellSenderFromReceiver) {
 
 TEST(Scan, FindsTwoFaultsAtOnce) {
     SimulatedScan job(roce_cluster(8, 1, 1));
-    job.share = [](Edge pair, const Turn&) {
+    job.share = [](Edge pair, const PairSet&) {
         return touches(pair, 1) && touches(pair, 4) ? 0 : pair.to == 6 ? 0.9 : 1;
     };
     job.run();
@@ -98,7 +98,7 @@ TEST(Scan, ASharedUplinkAccusesNoHost) {
     // The first has a switch for each half; the second has a quarter of the hosts behind a poor uplink.
     for (const auto& [hosts, behind] : {std::pair(8U, 4U), {64U, 16U}}) {
         SimulatedScan job(roce_cluster(hosts, 1, 1));
-        job.share = [behind = behind](Edge pair, const Turn& all) {
+        job.share = [behind = behind](Edge pair, const PairSet& all) {
             const auto way = [&](Edge edge) { return int{edge.from < behind} - int{edge.to < behind}; };
             return way(pair) == 0 ? 1 : 1.0 / static_cast<double>(std::ranges::count(all, way(pair), way));
         };
@@ -109,14 +109,14 @@ TEST(Scan, ASharedUplinkAccusesNoHost) {
 
 TEST(Scan, SeesABottleneckThatSlowsAllPairsAlike) {
     SimulatedScan job(roce_cluster(8, 1, 1));
-    job.share = [](Edge, const Turn& all) { return 1 / real(all.size()); };
+    job.share = [](Edge, const PairSet& all) { return 1 / real(all.size()); };
     job.run();
     EXPECT_THAT(job.accused(), ElementsAre("shared-bottleneck:"));
 }
 
 TEST(Scan, AClusterThatIsSlowEverywhereAccusesNoHost) {
     SimulatedScan job(roce_cluster(8, 1, 1));
-    job.share = [](Edge, const Turn&) { return 0.8; };
+    job.share = [](Edge, const PairSet&) { return 0.8; };
     job.run();
     EXPECT_THAT(job.accused(), ElementsAre("link-rate-low:"));
 }
@@ -154,7 +154,7 @@ TEST(Scan, ADividedNetworkExcludesNobody) {
 TEST(Scan, RailsThatAreApartAreANoteAndHideNoSlowNic) {
     for (const unsigned ranks_a_host : {1U, 4U}) {
         SimulatedScan job(roce_cluster(4, 4, ranks_a_host));
-        job.share = [](Edge pair, const Turn&) {
+        job.share = [](Edge pair, const PairSet&) {
             return pair.from % 4 != pair.to % 4 ? 0 : pair.from == 9 ? 0.8 : 1;
         };
         EXPECT_THAT(job.run(60).exclude, ElementsAre("host2"));
@@ -225,7 +225,7 @@ TEST(Scan, APortGoesToARankThatIsBoundNearIt) {
 TEST(Scan, AFailureIsTriedAgainThoughTheBudgetIsSpent) {
     SimulatedScan job(roce_cluster(4, 1, 1));
     int tries = 0;
-    job.share = [&](Edge, const Turn&) { return tries++ == 0 ? 0.0 : 1.0; };
+    job.share = [&](Edge, const PairSet&) { return tries++ == 0 ? 0.0 : 1.0; };
     job.run(1);
     EXPECT_THAT(job.accused(), IsEmpty());
     EXPECT_EQ(job.scan().retest_rounds, 1);
@@ -257,7 +257,7 @@ TEST(Scan, FindsTheFaultsOfAThousandHostsWithinThirtyRounds) {
 
 TEST(Scan, ItsRecordOpensWhole) {
     SimulatedScan job(roce_cluster(5, 2, 1));
-    job.share = [](Edge pair, const Turn&) {
+    job.share = [](Edge pair, const PairSet&) {
         return touches(pair, 0) && touches(pair, 4) ? 0 : pair.to == 3 ? 0.5 : 1;
     };
     job.run();

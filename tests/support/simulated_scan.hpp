@@ -39,7 +39,7 @@ public:
 
     Record record;
     // Of the full rate, for a pair among those that run with it. With 0 it fails.
-    std::function<double(Edge, const Turn&)> share = [](Edge, const Turn&) { return 1.0; };
+    std::function<double(Edge, const PairSet&)> share = [](Edge, const PairSet&) { return 1.0; };
     std::function<void(PairTest&)> disturb = [](PairTest&) {};
     double noise = 0.005, noise_of_a_connection = 0.005;
     std::uint64_t seed = 1;
@@ -47,10 +47,10 @@ public:
     std::map<unsigned, Seconds> deaths;  // by rank
 
 private:
-    std::vector<PairTest> meet(const Turn& given, bool both_ways, Seconds slice) override {
+    std::vector<PairTest> measure(const PairSet& given, bool both_ways, Seconds slice) override {
         std::vector<PairTest> tests;
         std::set<unsigned> ranks;
-        Turn pairs = given;
+        PairSet pairs = given;
         for (const Edge pair : pairs)
             if (!ranks.insert(scan().ports[pair.from].rank).second ||
                 !ranks.insert(scan().ports[pair.to].rank).second)

@@ -60,7 +60,7 @@ public:
         now_ += repeat.sample.wall;
         return repeat;
     }
-    Trial try_out(const Plan& /*plan*/, Seconds /*patience*/) override { return {}; }
+    Trial try_out(const Plan& /*plan*/, Seconds /*timeout*/) override { return {}; }
     void close_all() override {}
     Seconds elapsed() const override { return now_; }
 

@@ -27,8 +27,8 @@ public:
     }
 
     // Throws if any rank received something else than was sent.
-    Repeat repeat(std::uint64_t operations) { return conductor_.repeat(plan_, operations); }
-    Trial try_out() { return conductor_.try_out(plan_, Seconds{2}); }
+    Repeat repeat(std::uint64_t operations) { return coordinator_.repeat(plan_, operations); }
+    Trial try_out() { return coordinator_.try_out(plan_, Seconds{2}); }
     const Plan& plan() const { return plan_; }
     const Cluster& cluster() const { return cluster_; }
     const std::vector<std::string>& notes() const { return notes_; }
@@ -42,7 +42,7 @@ private:
         std::vector<std::future<std::string>> replies;
         for (RankWorker& rank : ranks_)
             replies.push_back(std::async(std::launch::async,
-                                         [&] { return encode(rank.obey(decode_order(encode(order)))); }));
+                                         [&] { return encode(rank.execute(decode_order(encode(order)))); }));
         std::vector<Answer> answers;
         answers.reserve(replies.size());
         for (auto& reply : replies) answers.push_back(decode_answer(reply.get()));
@@ -56,7 +56,7 @@ private:
     std::vector<std::string> notes_;
     Plan plan_;
     Ask ask_ = [this](const Order& order) { return ask(order); };
-    Coordinator conductor_{ask_, cluster_, Clock::now()};
+    Coordinator coordinator_{ask_, cluster_, Clock::now()};
 };
 
 }  // namespace wiregap

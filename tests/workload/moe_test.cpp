@@ -180,13 +180,13 @@ private:
 
     void exchange(const Plan& plan, unsigned rank, const Region& memory) {
         Heartbeat heartbeat;
-        const Patience patience{Seconds{20}, true, &heartbeat};
+        const WaitPolicy policy{Seconds{20}, true, &heartbeat};
         Exchange exchange(shm::backend, {rank, "", {}, {}}, plan, routes_, memory);
         addresses_[rank] = exchange.address();
         meeting_.arrive_and_wait();
-        exchange.connect(addresses_, patience);
+        exchange.connect(addresses_, policy);
         meeting_.arrive_and_wait();
-        Waiter waiter(patience, Completion::poll);
+        Waiter waiter(policy, Completion::poll);
         exchange.run(waiter);
         meeting_.arrive_and_wait();
     }

@@ -24,26 +24,24 @@ public:
           slots_(2UL * spec.plan.settings.depth),
           staging_(memory_beside(spec.memory, spec.staging_of(spec.in.size(), slots_))),
           stream_(spec.memory.on_gpu->gpu().open_stream()) {
-        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
-            rooms_.push_back(spec.staging_of(lane, slots_));
+        for (std::size_t qp = 0; qp < spec.in.size(); ++qp) rooms_.push_back(spec.staging_of(qp, slots_));
     }
 
     std::string address() const override {
         std::string rooms;
-        for (std::size_t lane = 0; lane < rooms_.size(); ++lane)
-            append_address(rooms, spec_.in[lane], rooms_[lane]);
+        for (std::size_t qp = 0; qp < rooms_.size(); ++qp) append_address(rooms, spec_.in[qp], rooms_[qp]);
         const std::string memory = rooms_.empty() ? "" : shared(spec_.memory);
         return join_parts({OverRings::address(), rooms, memory, shared(staging_)});
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        OverRings::connect(parts_of(addresses, 0), patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        OverRings::connect(parts_of(addresses, 0), policy);
         const std::vector<std::string> rooms = parts_of(addresses, 1);
         const auto attached = [&](unsigned rank, std::size_t part) {
             Region& region = attached_[{rank, part}];
             if (const std::string handle = part_of(addresses[rank], part); !region.owner && !handle.empty())
                 region = spec_.memory.on_gpu->gpu().attach(handle);
-            patience.heartbeat->beat();
+            policy.heartbeat->beat();
             return region.bytes.data();
         };
         for (const Channel& way : spec_.out)
@@ -56,37 +54,36 @@ public:
         return out_.empty() ? std::set<DataPath>() : std::set{DataPath::peer};
     }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
-        Receiver& peer = out_[lane];
-        const std::uint64_t message = out(lane).count() + peer.marks.size();
-        if (message >= slots_ && !out(lane).has_popped(message - slots_ + 1)) return false;
+        Receiver& peer = out_[qp];
+        const std::uint64_t message = out(qp).count() + peer.marks.size();
+        if (message >= slots_ && !out(qp).has_popped(message - slots_ + 1)) return false;
         stream_->copy(
-            landing ? peer.memory + *landing : peer.slots + message % slots_ * spec_.out[lane].stride(),
-            data);
+            landing ? peer.memory + *landing : peer.slots + message % slots_ * spec_.out[qp].stride(), data);
         peer.marks.push_back(stream_->mark());
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t /*size*/, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t /*size*/, std::optional<std::size_t> landing,
                                  std::byte* /*room*/) override {
-        if (in(lane).front() == nullptr) return nullptr;
+        if (in(qp).front() == nullptr) return nullptr;
         return landing ? &spec_.memory.bytes[*landing]
-                       : &staging_.bytes[rooms_[lane] + in(lane).count() % slots_ * spec_.in[lane].stride()];
+                       : &staging_.bytes[rooms_[qp] + in(qp).count() % slots_ * spec_.in[qp].stride()];
     }
 
-    void release(std::size_t lane) override { in(lane).pop(); }
+    void release(std::size_t qp) override { in(qp).pop(); }
 
     bool progress() override {
         bool moved = false;
-        for (std::size_t lane = 0; lane < out_.size(); ++lane)
-            for (auto& marks = out_[lane].marks; !marks.empty() && stream_->has_reached(marks.front());
+        for (std::size_t qp = 0; qp < out_.size(); ++qp)
+            for (auto& marks = out_[qp].marks; !marks.empty() && stream_->has_reached(marks.front());
                  marks.pop_front())
-                moved = out(lane).try_push(news);
+                moved = out(qp).try_push(news);
         return moved;
     }
 
-    std::size_t unfinished(std::size_t lane) override { return out_[lane].marks.size(); }
+    std::size_t unfinished(std::size_t qp) override { return out_[qp].marks.size(); }
     void sleep() override {}
 
 private:
@@ -119,7 +116,7 @@ public:
         : rank_(endpoint.rank), spec_(spec), stream_(spec.memory().on_gpu->gpu().open_stream()) {}
 
     std::string address() const override { return shared(spec_.exposed); }
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting)
             peer_ = spec_.local.on_gpu->gpu().attach(addresses[peer_of(*spec_.posting, rank_)]);
     }

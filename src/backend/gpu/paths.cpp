@@ -23,34 +23,34 @@ std::unique_ptr<Interface> open_by_path(const Backend& backend, const Endpoint& 
 class FlowOfTransfers final : public Flow {
 public:
     FlowOfTransfers(const Backend& backend, const Endpoint& endpoint, const FlowSpec& spec) : spec_(spec) {
-        for (std::size_t lane = 0; lane < spec.plan.settings.qps; ++lane) {
+        for (std::size_t qp = 0; qp < spec.plan.settings.qps; ++qp) {
             TransferSpec one{
                 .plan = spec.plan, .blocks = {0}, .local = spec.posted(), .exposed = spec.served()};
-            if (!spec.posting().empty()) one.posting = spec.posting()[lane];
-            if (!spec.serving().empty()) one.serving = spec.serving()[lane];
-            lanes_.push_back({connect_transfers(backend, endpoint, one), Walk(spec_.places)});
+            if (!spec.posting().empty()) one.posting = spec.posting()[qp];
+            if (!spec.serving().empty()) one.serving = spec.serving()[qp];
+            qps_.push_back({connect_transfers(backend, endpoint, one), Walk(spec_.places)});
         }
     }
 
     std::string address() const override {
         std::string address;
-        for (const End& lane : lanes_) address += join_parts({lane.transfers->address()});
+        for (const End& qp : qps_) address += join_parts({qp.transfers->address()});
         return address;
     }
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        for (std::size_t lane = 0; lane < lanes_.size(); ++lane)
-            lanes_[lane].transfers->connect(parts_of(addresses, lane), patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        for (std::size_t qp = 0; qp < qps_.size(); ++qp)
+            qps_[qp].transfers->connect(parts_of(addresses, qp), policy);
     }
     void disconnect() override {
-        for (const End& lane : lanes_) lane.transfers->disconnect();
+        for (const End& qp : qps_) qp.transfers->disconnect();
     }
-    void settle(const Patience& patience) override {
-        for (const End& lane : lanes_) lane.transfers->settle(patience);
+    void settle(const WaitPolicy& policy) override {
+        for (const End& qp : qps_) qp.transfers->settle(policy);
     }
     Counters counters() const override {
         Counters sum;
-        for (const End& lane : lanes_)
-            for (const auto& [name, value] : lane.transfers->counters()) sum[name] += value;
+        for (const End& qp : qps_)
+            for (const auto& [name, value] : qp.transfers->counters()) sum[name] += value;
         return sum;
     }
     std::optional<Route> route() const override { return first().route(); }
@@ -60,34 +60,34 @@ public:
 
     void arm(std::span<const std::uint64_t> counts) override {
         counts_.assign(counts.begin(), counts.begin() + std::ssize(spec_.posting()));
-        for (End& lane : lanes_) {
-            lane.walk = Walk(spec_.places);
-            lane.completed = 0;
+        for (End& qp : qps_) {
+            qp.walk = Walk(spec_.places);
+            qp.completed = 0;
         }
     }
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) {
-        End& end = lanes_[lane];
+    void post(std::size_t qp, unsigned requests) {
+        End& end = qps_[qp];
         for (; requests != 0; --requests)
-            end.transfers->post(0, {0, spec_.reads() ? 1U : 0U, lane * spec_.lane_bytes() + end.walk.next(),
+            end.transfers->post(0, {0, spec_.reads() ? 1U : 0U, qp * spec_.qp_bytes() + end.walk.next(),
                                     spec_.plan.size.count});
     }
     bool progress() {
         bool moved = false;
-        for (End& lane : lanes_) {
+        for (End& qp : qps_) {
             tags_.clear();
-            moved = lane.transfers->poll(0, tags_) || moved;
-            lane.completed += tags_.size();
+            moved = qp.transfers->poll(0, tags_) || moved;
+            qp.completed += tags_.size();
         }
         return moved;
     }
-    std::uint64_t completed(std::size_t lane) const { return lanes_[lane].completed; }
+    std::uint64_t completed(std::size_t qp) const { return qps_[qp].completed; }
     static bool served() { return true; }
     void sleep() {
-        if (lanes_.size() == 1) first().sleep();
+        if (qps_.size() == 1) first().sleep();
     }
 
 private:
@@ -97,10 +97,10 @@ private:
         std::uint64_t completed = 0;
     };
 
-    Transfers& first() const { return *lanes_.front().transfers; }
+    Transfers& first() const { return *qps_.front().transfers; }
 
     FlowSpec spec_;
-    std::vector<End> lanes_;
+    std::vector<End> qps_;
     std::vector<std::uint64_t> counts_;
     std::vector<std::uint32_t> tags_;
 };

@@ -69,14 +69,14 @@ std::string Relay::address() const {
     return join_parts({inner_->address(), rooms});
 }
 
-void Relay::connect(std::span<const std::string> addresses, const Patience& patience) {
-    inner_->connect(parts_of(addresses, 0), patience);
+void Relay::connect(std::span<const std::string> addresses, const WaitPolicy& policy) {
+    inner_->connect(parts_of(addresses, 0), policy);
     const std::vector<std::string> rooms = parts_of(addresses, 1);
     for (Sender& end : out_) end.peer_room = peer_address<std::size_t>(rooms, end.way, end.way.edge.from);
 }
 
-void Relay::settle(const Patience& patience) {
-    Waiter waiter(patience, completion_);
+void Relay::settle(const WaitPolicy& policy) {
+    Waiter waiter(policy, completion_);
     const auto until = [&](auto holds) {
         while (!holds()) waiter.after_turn(progress(), *this);
     };
@@ -86,7 +86,7 @@ void Relay::settle(const Patience& patience) {
             return end.copying.empty() && end.told == end.done && !end.is_telling &&
                    inner_->unfinished(out_.size() + way) == 0;
         });
-    inner_->settle(patience);
+    inner_->settle(policy);
 }
 
 std::size_t Relay::slot_of(const End& end, std::uint64_t message) const {

@@ -12,7 +12,7 @@ namespace wiregap {
 // overlap.
 class Relay {
 public:
-    struct Way : Lane {
+    struct Way : Qp {
         std::size_t largest = 0;
         bool on_host = false;  // its messages, whatever the rank's memory is
     };
@@ -22,8 +22,8 @@ public:
           const std::vector<Way>& out, const std::vector<Way>& in, std::size_t slots);
 
     std::string address() const;
-    void connect(std::span<const std::string> addresses, const Patience& patience);
-    void settle(const Patience& patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy);
+    void settle(const WaitPolicy& policy);
     const Channels& inner() const { return *inner_; }
 
     // False: no slot is free.
@@ -86,10 +86,10 @@ public:
     OverRelay(DataPath path, Relay relay) : path_(path), relay_(std::move(relay)) {}
 
     std::string address() const override { return relay_.address(); }
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        relay_.connect(addresses, patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        relay_.connect(addresses, policy);
     }
-    void settle(const Patience& patience) override { relay_.settle(patience); }
+    void settle(const WaitPolicy& policy) override { relay_.settle(policy); }
     Counters counters() const override { return relay_.inner().counters(); }
     std::optional<Route> route() const override { return relay_.inner().route(); }
     std::set<DataPath> paths() const override { return {path_}; }

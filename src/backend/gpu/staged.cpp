@@ -18,33 +18,33 @@ public:
                                 ways_of(spec.in), 2UL * spec.plan.settings.depth)),
           memory_(spec.memory.bytes),
           staging_(memory_beside(spec.memory, spec.staging_of(spec.in.size(), 1))) {
-        for (std::size_t lane = 0; lane < spec.in.size(); ++lane)
-            in_.push_back({staging_.bytes.data() + spec.staging_of(lane, 1)});
+        for (std::size_t qp = 0; qp < spec.in.size(); ++qp)
+            in_.push_back({staging_.bytes.data() + spec.staging_of(qp, 1)});
     }
 
     bool needs_attention() const override { return true; }
     bool attend() override { return progress(); }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> /*landing*/) override {
-        return relay().try_push(lane, data);
+        return relay().try_push(qp, data);
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t size, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t size, std::optional<std::size_t> landing,
                                  std::byte* room) override {
-        End& end = in_[lane];
+        End& end = in_[qp];
         if (end.message == nullptr) {
             std::byte* place = landing ? &memory_[*landing] : room != nullptr ? room : end.staging;
-            if (!relay().try_pull(lane, {place, size})) return nullptr;
+            if (!relay().try_pull(qp, {place, size})) return nullptr;
             end.message = place;
             ++end.count;
         }
-        return relay().pulled(lane) == end.count ? end.message : nullptr;
+        return relay().pulled(qp) == end.count ? end.message : nullptr;
     }
 
-    void release(std::size_t lane) override { in_[lane].message = nullptr; }
+    void release(std::size_t qp) override { in_[qp].message = nullptr; }
     bool progress() override { return relay().progress(); }
-    std::size_t unfinished(std::size_t lane) override { return relay().unsent(lane); }
+    std::size_t unfinished(std::size_t qp) override { return relay().unsent(qp); }
 
 private:
     struct End {
@@ -66,13 +66,13 @@ public:
         explicit Ways(const TransferSpec& spec)
             : piece(std::min({largest_size(spec.plan), 1_MiB, spec.plan.max_message.value_or(1_MiB)}).count) {
             for (const bool posts : {true, false}) {
-                const std::optional<Lane>& lane = posts ? spec.posting : spec.serving;
-                if (!lane) continue;
-                const unsigned poster = spec.plan.poster(lane->edge);
-                const Edge forth{poster, lane->edge.from + lane->edge.to - poster};
+                const std::optional<Qp>& qp = posts ? spec.posting : spec.serving;
+                if (!qp) continue;
+                const unsigned poster = spec.plan.poster(qp->edge);
+                const Edge forth{poster, qp->edge.from + qp->edge.to - poster};
                 const auto add = [&](std::vector<Relay::Way>& list, Edge edge, unsigned kind) {
                     list.push_back(
-                        {{edge, 3 * lane->index + kind}, kind == 0 ? sizeof(Operation) : piece, kind == 0});
+                        {{edge, 3 * qp->index + kind}, kind == 0 ? sizeof(Operation) : piece, kind == 0});
                     return list.size() - 1;
                 };
                 Side& side = posts ? posting : serving;

@@ -50,8 +50,8 @@ public:
             {OverRings::address(), std::to_string(getpid()), std::to_string(address_of(memory_.data()))});
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        OverRings::connect(parts_of(addresses, 0), patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        OverRings::connect(parts_of(addresses, 0), policy);
         const auto neighbour = [&](unsigned rank, Ring& ring) {
             const Neighbour found{std::stoi(part_of(addresses[rank], 1)),
                                   std::stoull(part_of(addresses[rank], 2))};
@@ -64,27 +64,27 @@ public:
             receivers_.push_back({neighbour(channel.edge.to, out(receivers_.size()))});
     }
 
-    bool try_send(std::size_t lane, std::span<const std::byte> data,
+    bool try_send(std::size_t qp, std::span<const std::byte> data,
                   std::optional<std::size_t> landing) override {
-        Ring& ring = out(lane);
+        Ring& ring = out(qp);
         if (data.size() < smallest_direct || !ring.allows_direct()) return ring.try_push(data);
         if (ring.is_full()) return false;
-        if (landing && !receivers_[lane].copy(process_vm_writev, data, *landing))
-            throw_system_error("writing to the memory of rank " + std::to_string(spec_.out[lane].edge.to),
+        if (landing && !receivers_[qp].copy(process_vm_writev, data, *landing))
+            throw_system_error("writing to the memory of rank " + std::to_string(spec_.out[qp].edge.to),
                                errno);
         const auto offset = static_cast<std::size_t>(data.data() - memory_.data());
         ring.try_push(std::as_bytes(std::span(&offset, 1)));
-        if (!landing) receivers_[lane].last_lent = ring.count();
+        if (!landing) receivers_[qp].last_lent = ring.count();
         return true;
     }
 
-    const std::byte* try_receive(std::size_t lane, std::size_t size, std::optional<std::size_t> landing,
+    const std::byte* try_receive(std::size_t qp, std::size_t size, std::optional<std::size_t> landing,
                                  std::byte* room) override {
-        Sender& sender = senders_[lane];
+        Sender& sender = senders_[qp];
         if (sender.borrowed != nullptr) return sender.borrowed;
-        const std::byte* data = in(lane).front();
+        const std::byte* data = in(qp).front();
         if (data == nullptr) return nullptr;
-        if (size < smallest_direct || !in(lane).allows_direct())
+        if (size < smallest_direct || !in(qp).allows_direct())
             return landing ? static_cast<std::byte*>(std::memcpy(&memory_[*landing], data, size)) : data;
         if (landing) return &memory_[*landing];
 
@@ -92,19 +92,18 @@ public:
         std::memcpy(&offset, data, sizeof offset);
         if (room == nullptr) room = staging_.data();
         if (!sender.copy(process_vm_readv, {room, size}, offset))
-            throw_system_error("reading the memory of rank " + std::to_string(spec_.in[lane].edge.from),
-                               errno);
-        in(lane).pop();  // now, since two ranks may each wait for the other to have read
+            throw_system_error("reading the memory of rank " + std::to_string(spec_.in[qp].edge.from), errno);
+        in(qp).pop();  // now, since two ranks may each wait for the other to have read
         return sender.borrowed = room;
     }
 
-    void release(std::size_t lane) override {
-        if (std::exchange(senders_[lane].borrowed, nullptr) == nullptr) in(lane).pop();
+    void release(std::size_t qp) override {
+        if (std::exchange(senders_[qp].borrowed, nullptr) == nullptr) in(qp).pop();
     }
 
-    std::size_t unfinished(std::size_t lane) override {
-        Ring& ring = out(lane);
-        return ring.has_popped(receivers_[lane].last_lent) ? 0 : ring.count() - ring.popped();
+    std::size_t unfinished(std::size_t qp) override {
+        Ring& ring = out(qp);
+        return ring.has_popped(receivers_[qp].last_lent) ? 0 : ring.count() - ring.popped();
     }
 
     bool progress() override { return false; }

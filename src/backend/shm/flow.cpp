@@ -9,7 +9,7 @@ namespace {
 class OneSidedFlow final : public Flow {
 public:
     OneSidedFlow(const Endpoint& endpoint, const FlowSpec& spec)
-        : rank_(endpoint.rank), spec_(spec), size_(spec.plan.size.count), lane_bytes_(spec.lane_bytes()) {}
+        : rank_(endpoint.rank), spec_(spec), size_(spec.plan.size.count), qp_bytes_(spec.qp_bytes()) {}
 
     std::string address() const override {
         std::string address;
@@ -18,7 +18,7 @@ public:
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting().empty()) return;
         peer_ = Buffer::attach(peer_address<SharedHandle>(addresses, spec_.posting().front(), rank_));
         from_ = spec_.reads() ? peer_->data() : spec_.source.bytes.data();
@@ -30,22 +30,22 @@ public:
         cursors_.assign(counts_.size(), {Walk(spec_.places)});
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) {
-        const std::byte* from = from_ + lane * lane_bytes_;
-        std::byte* to = to_ + lane * lane_bytes_;
-        Walk walk = cursors_[lane].walk;
+    void post(std::size_t qp, unsigned requests) {
+        const std::byte* from = from_ + qp * qp_bytes_;
+        std::byte* to = to_ + qp * qp_bytes_;
+        Walk walk = cursors_[qp].walk;
         for (unsigned i = 0; i < requests; ++i) {
             const std::size_t offset = walk.next();
             std::memcpy(to + offset, from + offset, size_);
         }
-        cursors_[lane] = {walk, cursors_[lane].completed + requests};
+        cursors_[qp] = {walk, cursors_[qp].completed + requests};
     }
 
-    std::uint64_t completed(std::size_t lane) const { return cursors_[lane].completed; }
+    std::uint64_t completed(std::size_t qp) const { return cursors_[qp].completed; }
     static bool served() { return true; }
     static bool progress() { return false; }
     static void sleep() {}
@@ -58,7 +58,7 @@ private:
 
     unsigned rank_;
     FlowSpec spec_;
-    std::size_t size_, lane_bytes_;
+    std::size_t size_, qp_bytes_;
     std::optional<Buffer> peer_;
     const std::byte* from_ = nullptr;
     std::byte* to_ = nullptr;
@@ -86,12 +86,12 @@ public:
             in_.push_back({.walk = Walk(spec_.places), .pieces_due = counts[i] * pieces_});
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) { out_[lane].pieces_due += requests * pieces_; }
-    std::uint64_t completed(std::size_t lane) const { return out_[lane].completed; }
+    void post(std::size_t qp, unsigned requests) { out_[qp].pieces_due += requests * pieces_; }
+    std::uint64_t completed(std::size_t qp) const { return out_[qp].completed; }
     bool served() const {
         return std::ranges::all_of(in_, [](const Cursor& cursor) { return cursor.pieces_due == 0; });
     }
@@ -135,14 +135,14 @@ private:
         return {std::clamp<std::size_t>((256_KiB).count / message, 4, 256), message};
     }
 
-    static Shaped shaped(const std::vector<Lane>& lanes, const Plan& plan) {
+    static Shaped shaped(const std::vector<Qp>& qps, const Plan& plan) {
         Shaped list;
-        for (const Lane lane : lanes) list.emplace_back(lane, shape_for(plan));
+        for (const Qp qp : qps) list.emplace_back(qp, shape_for(plan));
         return list;
     }
 
-    std::span<std::byte> piece(const Region& region, std::size_t lane, const Cursor& cursor) const {
-        return region.bytes.subspan(lane * spec_.lane_bytes() + cursor.place + cursor.within,
+    std::span<std::byte> piece(const Region& region, std::size_t qp, const Cursor& cursor) const {
+        return region.bytes.subspan(qp * spec_.qp_bytes() + cursor.place + cursor.within,
                                     std::min(shape_.message, size_ - cursor.within));
     }
 

@@ -75,37 +75,36 @@ private:
     std::uint64_t popped_ = 0;
 };
 
-// A ring for each lane. The receiver makes it and the sender attaches to it.
+// A ring for each QP. The receiver makes it and the sender attaches to it.
 template <class Interface>
 class OverRings : public Interface {
 public:
-    using Shaped = std::vector<std::pair<Lane, Ring::Shape>>;
+    using Shaped = std::vector<std::pair<Qp, Ring::Shape>>;
 
     OverRings(unsigned rank, Shaped out, Shaped in)
-        : rank_(rank), out_lanes_(std::move(out)), in_lanes_(std::move(in)) {
-        for (const auto& [lane, shape] : in_lanes_)
-            in_.emplace_back(Buffer::make_shared(shape.bytes()), shape);
+        : rank_(rank), out_qps_(std::move(out)), in_qps_(std::move(in)) {
+        for (const auto& [qp, shape] : in_qps_) in_.emplace_back(Buffer::make_shared(shape.bytes()), shape);
     }
 
     std::string address() const override {
         std::string address;
         for (std::size_t i = 0; i < in_.size(); ++i)
-            append_address(address, in_lanes_[i].first, in_[i].handle());
+            append_address(address, in_qps_[i].first, in_[i].handle());
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
-        for (const auto& [lane, shape] : out_lanes_)
-            out_.emplace_back(Buffer::attach(peer_address<SharedHandle>(addresses, lane, rank_)), shape);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+        for (const auto& [qp, shape] : out_qps_)
+            out_.emplace_back(Buffer::attach(peer_address<SharedHandle>(addresses, qp, rank_)), shape);
     }
 
 protected:
-    Ring& out(std::size_t lane) { return out_[lane]; }
-    Ring& in(std::size_t lane) { return in_[lane]; }
+    Ring& out(std::size_t qp) { return out_[qp]; }
+    Ring& in(std::size_t qp) { return in_[qp]; }
 
 private:
     unsigned rank_;
-    Shaped out_lanes_, in_lanes_;
+    Shaped out_qps_, in_qps_;
     std::vector<Ring> out_, in_;
 };
 

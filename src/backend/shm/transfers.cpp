@@ -16,7 +16,7 @@ public:
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const Patience& /*patience*/) override {
+    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting)
             peer_ = Buffer::attach(peer_address<SharedHandle>(addresses, *spec_.posting, rank_));
     }

@@ -40,10 +40,10 @@ public:
           report_every_(report_interval(spec.plan.settings)) {}
 
     void arm(std::span<const std::uint64_t> counts) override {
-        const auto streams = [&](std::size_t lanes, const Region& region) {
+        const auto streams = [&](std::size_t qps, const Region& region) {
             std::vector<Stream> list;
-            for (std::size_t i = 0; i < lanes; ++i)
-                list.push_back({region.bytes.subspan(i * spec_.lane_bytes(), spec_.lane_bytes()), counts[i]});
+            for (std::size_t i = 0; i < qps; ++i)
+                list.push_back({region.bytes.subspan(i * spec_.qp_bytes(), spec_.qp_bytes()), counts[i]});
             return list;
         };
         out_ = streams(spec_.out.size(), spec_.source);
@@ -51,14 +51,14 @@ public:
         counts_.assign(counts.begin(), counts.begin() + std::ssize(spec_.posting()));
     }
 
-    FlowTimes run(const Patience& patience) override {
-        return keep_window_full(*this, counts_, spec_.plan, patience);
+    FlowTimes run(const WaitPolicy& policy) override {
+        return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    void post(std::size_t lane, unsigned requests) { (reads_ ? in_ : out_)[lane].posted += requests; }
+    void post(std::size_t qp, unsigned requests) { (reads_ ? in_ : out_)[qp].posted += requests; }
 
-    std::uint64_t completed(std::size_t lane) const {
-        return reads_ ? in_[lane].bytes_moved / size_ : out_[lane].heard;
+    std::uint64_t completed(std::size_t qp) const {
+        return reads_ ? in_[qp].bytes_moved / size_ : out_[qp].heard;
     }
 
     bool served() const {

@@ -45,35 +45,35 @@ Descriptor bound_socket(const std::string& address, sockaddr_storage& name) {
 
 }  // namespace
 
-Sockets::Sockets(const Endpoint& endpoint, std::span<const Lane> out, std::span<const Lane> in)
-    : rank_(endpoint.rank), outgoing_lanes_(out.size()), awaited_(out.size() + in.size(), pollfd{-1, 0, 0}) {
-    for (const auto& lanes : {out, in}) {
-        for (const Lane lane : lanes) {
-            End& end = ends_.emplace_back(End{lane, {}, {}});
+Sockets::Sockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<const Qp> in)
+    : rank_(endpoint.rank), outgoing_qps_(out.size()), awaited_(out.size() + in.size(), pollfd{-1, 0, 0}) {
+    for (const auto& qps : {out, in}) {
+        for (const Qp qp : qps) {
+            End& end = ends_.emplace_back(End{qp, {}, {}});
             end.socket = bound_socket(endpoint.port.address, end.name);
-            if (ends_.size() > outgoing_lanes_) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
+            if (ends_.size() > outgoing_qps_) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
         }
     }
 }
 
 std::string Sockets::address() const {
     std::string address;
-    for (const End& end : ends_) append_address(address, end.lane, end.name);
+    for (const End& end : ends_) append_address(address, end.qp, end.name);
     return address;
 }
 
-void Sockets::connect(std::span<const std::string> addresses_by_rank, const Patience& patience) {
+void Sockets::connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) {
     const auto peer = [&](std::size_t i) {
-        return peer_address<sockaddr_storage>(addresses_by_rank, ends_[i].lane, rank_);
+        return peer_address<sockaddr_storage>(addresses_by_rank, ends_[i].qp, rank_);
     };
-    for (std::size_t i = 0; i < outgoing_lanes_; ++i) {
+    for (std::size_t i = 0; i < outgoing_qps_; ++i) {
         sockaddr_storage name = peer(i);
         if (::connect(ends_[i].socket.get(), generic(name), sizeof name) < 0 && errno != EINPROGRESS)
             fail(i, errno);
     }
-    Waiter waiter(patience, Completion::event);
+    Waiter waiter(policy, Completion::event);
     for (std::size_t i = 0; i < ends_.size();) {
-        const bool ready = i < outgoing_lanes_ ? is_connected(i) : try_accept(i, peer(i));
+        const bool ready = i < outgoing_qps_ ? is_connected(i) : try_accept(i, peer(i));
         if (ready) ++i;
         waiter.after_turn(ready, *this);
     }
@@ -155,8 +155,7 @@ void Sockets::sleep() {
 }
 
 void Sockets::fail(std::size_t socket, int code) const {
-    throw_system_error("tcp connection with rank " + std::to_string(peer_of(ends_[socket].lane, rank_)),
-                       code);
+    throw_system_error("tcp connection with rank " + std::to_string(peer_of(ends_[socket].qp, rank_)), code);
 }
 
 }  // namespace wiregap::tcp

@@ -25,16 +25,16 @@ private:
     std::size_t count_ = 0;
 };
 
-// One non-blocking connection for each lane: first the outgoing lanes, then the incoming.
+// One non-blocking connection for each QP: first the outgoing QPs, then the incoming.
 class Sockets {
 public:
-    Sockets(const Endpoint& endpoint, std::span<const Lane> out, std::span<const Lane> in);
+    Sockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<const Qp> in);
 
     std::string address() const;
-    void connect(std::span<const std::string> addresses_by_rank, const Patience& patience);
+    void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy);
     Counters counters() const;
 
-    std::size_t incoming(std::size_t lane) const { return outgoing_lanes_ + lane; }
+    std::size_t incoming(std::size_t qp) const { return outgoing_qps_ + qp; }
 
     // Each moves what it can and returns how much. If that is nothing, `sleep` will wake for this socket.
     std::size_t send(std::size_t socket, std::span<const std::byte> data);
@@ -45,8 +45,8 @@ public:
 
 private:
     struct End {
-        Lane lane;
-        Descriptor socket;  // of an incoming lane, the listener until it has accepted
+        Qp qp;
+        Descriptor socket;  // of an incoming QP, the listener until it has accepted
         sockaddr_storage name;
     };
 
@@ -57,7 +57,7 @@ private:
     [[noreturn]] void fail(std::size_t socket, int code) const;
 
     unsigned rank_;
-    std::size_t outgoing_lanes_;
+    std::size_t outgoing_qps_;
     std::vector<End> ends_;
     std::vector<pollfd> awaited_;
 };
@@ -66,12 +66,12 @@ private:
 template <class Interface>
 class OverSockets : public Interface {
 public:
-    OverSockets(const Endpoint& endpoint, std::span<const Lane> out, std::span<const Lane> in)
+    OverSockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<const Qp> in)
         : sockets_(endpoint, out, in) {}
 
     std::string address() const override { return sockets_.address(); }
-    void connect(std::span<const std::string> addresses, const Patience& patience) override {
-        sockets_.connect(addresses, patience);
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+        sockets_.connect(addresses, policy);
     }
     Counters counters() const override { return sockets_.counters(); }
 

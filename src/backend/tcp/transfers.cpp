@@ -8,8 +8,8 @@
 namespace wiregap::tcp {
 namespace {
 
-std::span<const Lane> none_or_one(const std::optional<Lane>& lane) {
-    return lane ? std::span(&*lane, 1) : std::span<const Lane>();
+std::span<const Qp> none_or_one(const std::optional<Qp>& qp) {
+    return qp ? std::span(&*qp, 1) : std::span<const Qp>();
 }
 
 class TcpTransfers final : public OverSockets<Transfers> {

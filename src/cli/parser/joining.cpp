@@ -74,10 +74,10 @@ void place_in_job(Job& job, const Joining& given) {
 }
 
 Membership membership_of(const Job& job) {
-    Meeting meeting = job.follows_launcher ? meet(job.launches[0], job.membership, job.request.timeout)
-                                           : Meeting{job.membership.value()};
-    if (meeting.self.world > 1) meeting.self.token = find_token(meeting.carried_token);
-    return meeting.self;
+    Bootstrap found = job.follows_launcher ? bootstrap(job.launches[0], job.membership, job.request.timeout)
+                                           : Bootstrap{job.membership.value()};
+    if (found.self.world > 1) found.self.token = find_token(found.carried_token);
+    return found.self;
 }
 
 }  // namespace wiregap

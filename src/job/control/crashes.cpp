@@ -45,12 +45,12 @@ void on_terminate() {
 
 }  // namespace
 
-CrashNet::CrashNet(unsigned rank, Group& group, Heartbeat& heartbeat) {
+CrashHandler::CrashHandler(unsigned rank, Group& group, Heartbeat& heartbeat) {
     caught = {rank, &group, &heartbeat, std::set_terminate(on_terminate)};
     for (const int signal : fatal_signals) std::signal(signal, on_signal);
 }
 
-CrashNet::~CrashNet() {
+CrashHandler::~CrashHandler() {
     for (const int signal : fatal_signals) std::signal(signal, SIG_DFL);
     std::set_terminate(caught.before);
 }

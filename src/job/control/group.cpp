@@ -161,7 +161,7 @@ private:
 
     void on_close(const Link& link) {
         const std::optional<unsigned> rank = link.rank();
-        if (!rank) return on_stranger_leaving(link);
+        if (!rank) return on_pending_close(link);
         if (!links_[*rank]) return;
         if (told_) return leave_if_alone();
         const std::string why =
@@ -173,7 +173,7 @@ private:
         end_after(0ms, {ExitCode::run_failed, why});
     }
 
-    void on_stranger_leaving(const Link& link) {
+    void on_pending_close(const Link& link) {
         if (!link.handshake().has_failed()) {
             if (!is_root()) rendezvous_.dial_again();
             return;

@@ -77,12 +77,12 @@ private:
 
 // While it lives, a library that aborts, crashes or throws on a thread of its own fails the job like any
 // other error: with the reason, and the record saved.
-class CrashNet {
+class CrashHandler {
 public:
-    CrashNet(unsigned rank, Group& group, Heartbeat& heartbeat);
-    CrashNet(const CrashNet&) = delete;
-    CrashNet& operator=(const CrashNet&) = delete;
-    ~CrashNet();
+    CrashHandler(unsigned rank, Group& group, Heartbeat& heartbeat);
+    CrashHandler(const CrashHandler&) = delete;
+    CrashHandler& operator=(const CrashHandler&) = delete;
+    ~CrashHandler();
 };
 
 }  // namespace wiregap

@@ -14,7 +14,7 @@ namespace wiregap {
 namespace {
 
 // The names of a launcher's variables.
-struct Family {
+struct LauncherVariables {
     const char *launcher, *rank, *world, *on_this_host, *hosts;
     std::array<const char*, 2> job;
     const char* sign;                  // if it is unset, another launcher set the rest
@@ -24,41 +24,20 @@ struct Family {
 // A batch script has SLURM_PROCID too, but only a step has SLURM_STEP_NUM_TASKS.
 // A job's variables must be equal on all its ranks. Slurm gives every component of a heterogeneous step the
 // first one's job and step id. torchrun's agents find each other by the run id, but MASTER_ADDR may differ.
-constexpr std::array families{
-    Family{"torchrun",
-           "RANK",
-           "WORLD_SIZE",
-           "LOCAL_WORLD_SIZE",
-           "MASTER_ADDR",
-           {"MASTER_PORT", "TORCHELASTIC_RUN_ID"},
-           "TORCHELASTIC_RUN_ID"},
-    Family{"mpirun",
-           "OMPI_COMM_WORLD_RANK",
-           "OMPI_COMM_WORLD_SIZE",
-           "OMPI_COMM_WORLD_LOCAL_SIZE",
-           "",
-           {"PMIX_NAMESPACE", ""},
-           "OMPI_COMM_WORLD_RANK",
-           "mpirun -x WIREGAP_TOKEN"},
-    Family{"mpiexec",
-           "PMI_RANK",
-           "PMI_SIZE",
-           "MPI_LOCALNRANKS",
-           "",
-           {"", ""},
-           "MPI_LOCALNRANKS",
-           "mpiexec -genvall"},
-    Family{"srun",
-           "SLURM_PROCID",
-           "SLURM_STEP_NUM_TASKS",
-           "",
-           "SLURM_STEP_NODELIST",
-           {"SLURM_JOB_ID", "SLURM_STEP_ID"},
-           "SLURM_STEP_NUM_TASKS",
-           "srun --export=ALL"},
-};
+// clang-format off
+constexpr auto known_launchers = std::to_array<LauncherVariables>({
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR",
+     {"MASTER_PORT", "TORCHELASTIC_RUN_ID"}, "TORCHELASTIC_RUN_ID"},
+    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "",
+     {"PMIX_NAMESPACE", ""}, "OMPI_COMM_WORLD_RANK", "mpirun -x WIREGAP_TOKEN"},
+    {"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "",
+     {"", ""}, "MPI_LOCALNRANKS", "mpiexec -genvall"},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "SLURM_STEP_NODELIST",
+     {"SLURM_JOB_ID", "SLURM_STEP_ID"}, "SLURM_STEP_NUM_TASKS", "srun --export=ALL"},
+});
+// clang-format on
 // Containers copy another launcher's values into torchrun's variables, so they count only on their own.
-constexpr Family like_torchrun{
+constexpr LauncherVariables like_torchrun{
     "torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", {"MASTER_PORT", ""}, "LOCAL_RANK"};
 
 std::optional<unsigned> number_in(const Environment& environment, const char* name) {
@@ -78,26 +57,26 @@ bool is_in_a_shell_of_srun(const Environment& environment) {
            (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0);
 }
 
-std::optional<Launch> launch_by(const Family& family, const Environment& environment) {
-    if (!environment(family.sign) || !environment(family.rank) || !environment(family.world))
+std::optional<Launch> launch_by(const LauncherVariables& names, const Environment& environment) {
+    if (!environment(names.sign) || !environment(names.rank) || !environment(names.world))
         return std::nullopt;
-    Launch launch{{family.launcher, number_in(environment, family.rank).value_or(0),
-                   number_in(environment, family.world).value_or(0),
-                   number_in(environment, family.on_this_host)}};
+    Launch launch{{names.launcher, number_in(environment, names.rank).value_or(0),
+                   number_in(environment, names.world).value_or(0),
+                   number_in(environment, names.on_this_host)}};
     if (launch.rank >= launch.world)
         throw UsageError(
-            fmt::format("{} is {}, and {} only {}", family.rank, launch.rank, family.world, launch.world));
+            fmt::format("{} is {}, and {} only {}", names.rank, launch.rank, names.world, launch.world));
     if (launch.launcher == "srun" && is_in_a_shell_of_srun(environment)) return Launch{{launch.launcher}};
-    if (const auto hosts = environment(family.hosts)) {
+    if (const auto hosts = environment(names.hosts)) {
         launch.first_host = first_of_hosts(*hosts);
         if (launch.launcher == "srun" && launch.first_host == hosts) launch.on_this_host = launch.world;
     }
     // Slurm sorts the hosts of a heterogeneous step by name, so rank 0's need not come first.
     if (launch.launcher == "srun" && launch.rank == 0 && environment("SLURMD_NODENAME"))
         launch.first_host = environment("SLURMD_NODENAME");
-    for (const char* name : family.job)
+    for (const char* name : names.job)
         if (const auto part = environment(name)) launch.job = (launch.job ? *launch.job + '.' : "") + *part;
-    launch.passing_command = family.passing_command;
+    launch.passing_command = names.passing_command;
     launch.has_pmix =
         environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
     return launch;
@@ -117,7 +96,7 @@ PmixBroadcast load_pmix() {
 
 // Every rank takes part, with or without WIREGAP_TOKEN, since mpirun hands that only to the ranks of its own
 // host.
-Meeting meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
+Bootstrap bootstrap_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
     Membership self{launch.rank, launch.world, "127.0.0.1"};
     if (launch.rank == 0) {
         std::array<char, HOST_NAME_MAX + 1> name{};
@@ -134,14 +113,14 @@ Meeting meet_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_loca
 }
 
 // --rendezvous is also the way round a PMIx that does not work, as in a container with another version of it.
-Meeting meet_at(const Membership& given, const Launch& launch, Seconds timeout) try {
+Bootstrap bootstrap_at(const Membership& given, const Launch& launch, Seconds timeout) try {
     if (!launch.has_pmix) return {given};
     return {given, load_pmix()(random_token(), timeout)};
 } catch (const RunError&) {
     return {given};
 }
 
-Meeting find_rank_0(const Launch& launch, Seconds timeout) {
+Bootstrap find_rank_0(const Launch& launch, Seconds timeout) {
     const bool is_local = launch.on_this_host == launch.world;
     std::string why = "it does not say where rank 0 runs";
     PmixBroadcast pmix = nullptr;
@@ -150,7 +129,7 @@ Meeting find_rank_0(const Launch& launch, Seconds timeout) {
     } catch (const RunError& error) {
         why = error.what();
     }
-    if (pmix != nullptr) return meet_by_pmix(pmix, launch, is_local, timeout);
+    if (pmix != nullptr) return bootstrap_by_pmix(pmix, launch, is_local, timeout);
     if (!is_local && !launch.first_host)
         throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
                                      launch.launcher, why));
@@ -167,8 +146,8 @@ Meeting find_rank_0(const Launch& launch, Seconds timeout) {
 
 std::vector<Launch> find_launches(const Environment& environment) {
     std::vector<Launch> launches;
-    for (const Family& family : families)
-        if (const auto launch = launch_by(family, environment)) launches.push_back(*launch);
+    for (const LauncherVariables& names : known_launchers)
+        if (const auto launch = launch_by(names, environment)) launches.push_back(*launch);
     if (const auto launch = launches.empty() ? launch_by(like_torchrun, environment) : std::nullopt)
         launches.push_back(*launch);
     return launches;
@@ -187,11 +166,11 @@ std::string first_of_hosts(std::string_view list) {
     return host;
 }
 
-Meeting meet(const Launch& launch, const std::optional<Membership>& given, Seconds timeout) {
-    Meeting meeting = given ? meet_at(*given, launch, timeout) : find_rank_0(launch, timeout);
-    if (launch.job) meeting.self.job_id = *launch.job;
-    meeting.self.passing_command = launch.passing_command;
-    return meeting;
+Bootstrap bootstrap(const Launch& launch, const std::optional<Membership>& given, Seconds timeout) {
+    Bootstrap found = given ? bootstrap_at(*given, launch, timeout) : find_rank_0(launch, timeout);
+    if (launch.job) found.self.job_id = *launch.job;
+    found.self.passing_command = launch.passing_command;
+    return found;
 }
 
 }  // namespace wiregap

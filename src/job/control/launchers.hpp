@@ -24,13 +24,13 @@ std::vector<Launch> find_launches(const Environment& environment);
 // "gpu01" of "gpu[01-03,07],login1".
 std::string first_of_hosts(std::string_view list);
 
-struct Meeting {
+struct Bootstrap {
     Membership self;                             // without its token
     std::optional<std::string> carried_token{};  // a random one from rank 0, if the launcher can carry it
 };
 
 // Finds where rank 0 listens, unless --rendezvous has `given` that. Throws a UsageError if only it could say.
-Meeting meet(const Launch& launch, const std::optional<Membership>& given, Seconds timeout);
+Bootstrap bootstrap(const Launch& launch, const std::optional<Membership>& given, Seconds timeout);
 
 // Of the pmix module: rank 0 passes the words, and every rank gets them. Throws a RunError.
 using PmixBroadcast = std::string (*)(const std::string& words, Seconds timeout);

@@ -47,14 +47,14 @@ struct Signals {
 };
 
 pid_t start(const std::string& program, std::vector<std::string> words, int kept_open, const sigset_t& mask,
-            int farewell = SIGKILL, bool in_own_group = false) {
+            int parent_death_signal = SIGKILL, bool in_own_group = false) {
     std::vector<char*> pointers(words.size() + 1);
     std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
     const pid_t launcher = getpid();
     const pid_t child = or_throw(fork(), "cannot start a rank");
     if (child != 0) return child;
 
-    prctl(PR_SET_PDEATHSIG, farewell);
+    prctl(PR_SET_PDEATHSIG, parent_death_signal);
     if (in_own_group) setpgid(0, 0);
     std::signal(SIGINT,
                 SIG_IGN);  // the launcher ends all ranks at once, so that none reports another as lost

@@ -9,7 +9,7 @@
 namespace wiregap {
 
 // How many connections, beyond one for each rank, may wait to be admitted before the oldest is closed.
-constexpr std::size_t most_strangers = 64;
+constexpr std::size_t most_pending = 64;
 
 std::string Rendezvous::address() const {
     std::vector<std::string> listening;
@@ -49,24 +49,24 @@ void Rendezvous::accept(Tcp::acceptor& acceptor) {
     acceptor.async_accept([this, &acceptor](std::error_code error, Tcp::socket socket) {
         if (error == asio::error::operation_aborted || !acceptor.is_open()) return;
         if (error) return owner_.on_error("rank 0 cannot accept a connection: " + error.message());
-        strangers_.push_back(adopt(std::move(socket)));
-        dismiss_strangers(most_strangers + self_.world - admitted_);
+        pending_.push_back(adopt(std::move(socket)));
+        drop_pending(most_pending + self_.world - admitted_);
         accept(acceptor);
     });
 }
 
-void Rendezvous::dismiss_strangers(std::size_t kept) {
-    std::erase_if(strangers_, [&](const auto& link) {
+void Rendezvous::drop_pending(std::size_t kept) {
+    std::erase_if(pending_, [&](const auto& link) {
         // One that has proved the token is a rank whose hello is on its way. Its own reads keep it alive.
         return link->rank() || !link->is_open() ||
                (acceptors_.front().is_open() && link->handshake().state() == Handshake::State::proven);
     });
-    for (; strangers_.size() > kept; strangers_.pop_front()) strangers_.front()->close();
+    for (; pending_.size() > kept; pending_.pop_front()) pending_.front()->close();
 }
 
 void Rendezvous::close() {
     for (Tcp::acceptor& acceptor : acceptors_) acceptor.close();
-    dismiss_strangers(0);
+    drop_pending(0);
 }
 
 void Rendezvous::dial() {

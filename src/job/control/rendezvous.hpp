@@ -38,7 +38,7 @@ private:
     void listen();
     void accept(Tcp::acceptor& acceptor);
     void dial();
-    void dismiss_strangers(std::size_t kept);
+    void drop_pending(std::size_t kept);
     std::shared_ptr<Link> adopt(Tcp::socket socket) const;
 
     asio::io_context& io_;
@@ -49,7 +49,7 @@ private:
     asio::steady_timer pause_{io_};
     Tcp::resolver::results_type addresses_;
     std::string dial_error_ = "no reply";
-    std::deque<std::shared_ptr<Link>> strangers_;
+    std::deque<std::shared_ptr<Link>> pending_;
     unsigned admitted_ = 0;
     asio::ip::address local_address_;
 };

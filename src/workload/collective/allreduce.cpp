@@ -14,7 +14,7 @@ public:
 
     // Reduce-scatter round the ring, then all-gather.
     void ring() {
-        const Circle all = writer_.everyone();
+        const RankRing all = writer_.everyone();
         scatter_round(all, whole);
         gather_round(all, whole);
         finish(all.size());
@@ -26,13 +26,13 @@ public:
         const Plan& plan = writer_.plan();
         const auto nodes = ranks_by_node(plan.nodes, plan.ranks());
         const std::size_t rails = rails_of(nodes);
-        Circle rail{{}, plan.nodes.empty() ? 0 : plan.nodes[writer_.rank()]};
-        Circle node{nodes[rail.place]};
+        RankRing rail{{}, plan.nodes.empty() ? 0 : plan.nodes[writer_.rank()]};
+        RankRing node{nodes[rail.place]};
         node.place =
             static_cast<std::size_t>(std::ranges::find(node.members, writer_.rank()) - node.members.begin());
         for (const auto& ranks : nodes) rail.members.push_back(ranks[node.place % rails]);
 
-        among_the_first(node, rails, rails * nodes.size() < plan.ranks(), [&](const Circle& core) {
+        among_the_first(node, rails, rails * nodes.size() < plan.ranks(), [&](const RankRing& core) {
             const auto share = [this, place = core.place, rails](Range slice) {
                 return writer_.part(slice, place, rails);
             };
@@ -77,7 +77,7 @@ public:
     // As Gloo's AllreduceRing. Each round passes a whole buffer on, waits for a whole buffer, sums it, and
     // copies it for the next round.
     void naive_ring() {
-        const Circle all = writer_.everyone();
+        const RankRing all = writer_.everyone();
         const std::size_t size = writer_.plan().size.count;
         const Range inbox{writer_.layout().scratch, size};
         const Range outbox = inbox.from(size);
@@ -104,35 +104,35 @@ private:
         writer_.send(peer, result.from(output_), output_ + result.at);
     }
 
-    void scatter_round(const Circle& circle, const Share& share) {
-        if (circle.size() == 1) return;
-        add(circle.size() - 1, [this, circle, share, own = own_](std::size_t step, Range slice) {
-            const Range out = writer_.part(share(slice), circle.behind(step + 1), circle.size());
-            const Range in = writer_.part(share(slice), circle.behind(step + 2), circle.size());
-            writer_.send(circle.after(), out.from(step == 0 ? own : output_));
-            writer_.reduce(circle.before(), in.from(own), output_ + in.at);
+    void scatter_round(const RankRing& group, const Share& share) {
+        if (group.size() == 1) return;
+        add(group.size() - 1, [this, group, share, own = own_](std::size_t step, Range slice) {
+            const Range out = writer_.part(share(slice), group.behind(step + 1), group.size());
+            const Range in = writer_.part(share(slice), group.behind(step + 2), group.size());
+            writer_.send(group.after(), out.from(step == 0 ? own : output_));
+            writer_.reduce(group.before(), in.from(own), output_ + in.at);
         });
         own_ = output_;
     }
 
-    void gather_round(const Circle& circle, const Share& share) {
-        if (circle.size() == 1) return;
-        add(circle.size() - 1, [this, circle, share](std::size_t step, Range slice) {
-            hand_over(circle.after(), writer_.part(share(slice), circle.behind(step), circle.size()));
-            writer_.land(circle.before(),
-                         writer_.part(share(slice), circle.behind(step + 1), circle.size()).from(output_));
+    void gather_round(const RankRing& group, const Share& share) {
+        if (group.size() == 1) return;
+        add(group.size() - 1, [this, group, share](std::size_t step, Range slice) {
+            hand_over(group.after(), writer_.part(share(slice), group.behind(step), group.size()));
+            writer_.land(group.before(),
+                         writer_.part(share(slice), group.behind(step + 1), group.size()).from(output_));
         });
     }
 
     // Only the first `count` members run `body`. Each of the others gives its data to one of them before, and
     // gets the result after.
-    void among_the_first(const Circle& circle, std::size_t count, bool any_left_over, const auto& body) {
-        const bool is_extra = circle.place >= count;
-        const std::size_t turns = (circle.size() - 1 - circle.place % count) / count;
-        const auto extra_at = [circle, count](std::size_t turn) {
-            return circle.members[circle.place % count + (turn + 1) * count];
+    void among_the_first(const RankRing& group, std::size_t count, bool any_left_over, const auto& body) {
+        const bool is_extra = group.place >= count;
+        const std::size_t turns = (group.size() - 1 - group.place % count) / count;
+        const auto extra_at = [group, count](std::size_t turn) {
+            return group.members[group.place % count + (turn + 1) * count];
         };
-        const unsigned host = circle.members[circle.place % count];
+        const unsigned host = group.members[group.place % count];
         if (any_left_over)
             add(turns, [=, this, own = own_](std::size_t turn, Range slice) {
                 if (extra_at(turn) == writer_.rank()) writer_.send(host, slice.from(own));
@@ -142,8 +142,8 @@ private:
         if (turns != 0) own_ = output_;
 
         stands_aside_ = is_extra;
-        body(Circle{{circle.members.begin(), circle.members.begin() + static_cast<std::ptrdiff_t>(count)},
-                    circle.place % count});
+        body(RankRing{{group.members.begin(), group.members.begin() + static_cast<std::ptrdiff_t>(count)},
+                      group.place % count});
         stands_aside_ = false;
 
         if (any_left_over)
@@ -157,7 +157,7 @@ private:
         const unsigned ranks = writer_.plan().ranks();
         among_the_first(
             writer_.everyone(), std::bit_floor(ranks), !std::has_single_bit(ranks),
-            [&](const Circle& core) { body(static_cast<std::size_t>(std::countr_zero(core.size()))); });
+            [&](const RankRing& core) { body(static_cast<std::size_t>(std::countr_zero(core.size()))); });
     }
 
     unsigned partner(std::size_t step) const { return writer_.rank() ^ (1U << step); }

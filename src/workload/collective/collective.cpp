@@ -45,8 +45,8 @@ public:
         fill_input(plan_, rank_, memory_, epoch, by);
     }
 
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        return time_collective(*collective_, plan_, iterations_, patience);
+    RankTimes run(unsigned /*thread*/, const WaitPolicy& policy) override {
+        return time_collective(*collective_, plan_, iterations_, policy);
     }
 
     std::optional<std::string> check(Processor by) const override {
@@ -84,7 +84,7 @@ public:
             fill_numbers(memory_.subspan(at, plan_.chunk.count), numbers_, 1, by);
     }
 
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
+    RankTimes run(unsigned /*thread*/, const WaitPolicy& policy) override {
         const auto sum_all = [&] {
             each_chunk([&](std::size_t at, std::size_t size) {
                 std::byte* result = &memory_[layout_.output + at];
@@ -92,10 +92,10 @@ public:
                 const std::byte* other = &memory_[layout_.scratch + at % (layout_.total - layout_.scratch)];
                 stream_ ? stream_->reduce(plan_, result, own, other, size)
                         : reducer_(result, own, other, size);
-                patience.heartbeat->beat();
+                policy.heartbeat->beat();
             });
         };
-        return stream_ ? time_on_gpu({{stream_.get()}, plan_.size, false, sum_all}, iterations_, patience)
+        return stream_ ? time_on_gpu({{stream_.get()}, plan_.size, false, sum_all}, iterations_, policy)
                        : time_iterations(iterations_, sum_all);
     }
 
@@ -129,27 +129,27 @@ private:
 }  // namespace
 
 RankTimes time_collective(Collective& collective, const Plan& plan, std::uint64_t iterations,
-                          const Patience& patience) {
-    Waiter waiter(patience, plan.settings.completion);
+                          const WaitPolicy& policy) {
+    Waiter waiter(policy, plan.settings.completion);
     // A barrier aligns the ranks better than the control connections can. A second one measures how well.
-    collective.line_up(waiter, *patience.heartbeat);
+    collective.line_up(waiter, *policy.heartbeat);
     const Clock::time_point gathered = Clock::now();
-    collective.line_up(waiter, *patience.heartbeat);
+    collective.line_up(waiter, *policy.heartbeat);
     if (GpuStream* stream = collective.stream())
         return time_on_gpu(
             {{stream}, plan.size, false, [&] { collective.run(waiter); }, [&] { collective.attend(); }},
-            iterations, patience);
+            iterations, policy);
     RankTimes times = time_iterations(iterations, [&] {
         collective.run(waiter);
-        patience.heartbeat->beat();
+        policy.heartbeat->beat();
     });
     times.lining_up = times.start - gathered;
     // A library waits inside its own call, so all that shows is the time from one timed iteration to the
     // next.
-    for (std::size_t i = 0; plan.library && patience.pauses != nullptr && i < times.entries.size(); ++i) {
+    for (std::size_t i = 0; plan.library && policy.pauses != nullptr && i < times.entries.size(); ++i) {
         const Seconds next = i + 1 < times.entries.size() ? times.entries[i + 1] : times.end - times.start;
         if (next - times.entries[i] >= shortest_pause)
-            patience.pauses->lengths.push_back(next - times.entries[i]);
+            policy.pauses->lengths.push_back(next - times.entries[i]);
     }
     return times;
 }

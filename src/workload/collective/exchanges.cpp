@@ -7,7 +7,7 @@ namespace {
 
 // A rank holds the blocks from its own on, and doubles them at each step.
 void gather_by_doubling(Writer& writer) {
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const Layout& layout = writer.layout();
     const std::size_t block = layout.input_size;
     // Blocks that pass the end of the buffer go on at its start.
@@ -37,10 +37,10 @@ void swap_data(Writer& writer, unsigned from, unsigned to, Range data, std::size
 
 void disseminate(Writer& writer, std::vector<unsigned> ranks) {
     const auto place = static_cast<std::size_t>(std::ranges::find(ranks, writer.rank()) - ranks.begin());
-    const Circle circle{std::move(ranks), place};
-    for (std::size_t distance = 1; place < circle.size() && distance < circle.size(); distance *= 2) {
-        writer.signal(circle.after(distance));
-        writer.await(circle.before(distance));
+    const RankRing group{std::move(ranks), place};
+    for (std::size_t distance = 1; place < group.size() && distance < group.size(); distance *= 2) {
+        writer.signal(group.after(distance));
+        writer.await(group.before(distance));
     }
 }
 
@@ -48,7 +48,7 @@ void disseminate(Writer& writer, std::vector<unsigned> ranks) {
 
 void write_allgather(Writer& writer) {
     if (writer.plan().algorithm == Algorithm::recursive_doubling) return gather_by_doubling(writer);
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const Layout& layout = writer.layout();
     const auto pass = [&](std::size_t step, Range slice) {
         const auto of = [&](std::size_t rank) {
@@ -63,13 +63,13 @@ void write_allgather(Writer& writer) {
 }
 
 void write_reducescatter(Writer& writer) {
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const Layout& layout = writer.layout();
     const auto of = [&](std::size_t rank, Range slice) {
         return slice.from(layout.input + rank * layout.output_size);
     };
     const auto pass = [&](std::size_t step, Writer::Slice slice) {
-        const auto partial = [&](std::size_t at) { return writer.scratch(2 * slice.seat + at % 2); };
+        const auto partial = [&](std::size_t at) { return writer.scratch(2 * slice.position + at % 2); };
         writer.send(all.after(), step == 0 ? of(all.before(), slice) : Range{partial(step - 1), slice.size});
         writer.reduce(all.before(), of(all.behind(step + 2), slice),
                       step + 2 == all.size() ? layout.output + slice.at : partial(step));
@@ -85,7 +85,7 @@ void write_reducescatter(Writer& writer) {
 }
 
 void write_alltoall(Writer& writer) {
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const Layout& layout = writer.layout();
     const std::size_t block = block_of(writer.plan()).count;
     const unsigned rank = writer.rank();
@@ -103,7 +103,7 @@ void write_alltoall(Writer& writer) {
 }
 
 void write_sendrecv(Writer& writer) {
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const Layout& layout = writer.layout();
     swap_data(writer, all.before(), all.after(), {layout.input, layout.input_size}, layout.output,
               layout.output);

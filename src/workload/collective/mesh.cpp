@@ -11,7 +11,7 @@ namespace wiregap {
 
 Mesh::Way* Mesh::way_for(const Plan& plan, Edge edge, std::size_t message, std::size_t size, bool lands) {
     const auto index =
-        static_cast<unsigned>(plan.shares_node(edge) ? 0 : lane_of(edge, message, plan.settings.qps));
+        static_cast<unsigned>(plan.shares_node(edge) ? 0 : qp_of(edge, message, plan.settings.qps));
     Way& way = ways_.try_emplace({edge, index}, Way{{{edge, index}}}).first->second;
     way.largest = std::max(way.largest, size);
     if (!lands) way.staged = std::max(way.staged, size);
@@ -27,7 +27,7 @@ void Mesh::open(const Backend& backend, const Endpoint& endpoint, const Plan& pl
     for (auto& [key, way] : ways_) {
         ChannelSpec& spec = specs[part_of(way)];
         std::vector<Channel>& list = way.edge.from == endpoint.rank ? spec.out : spec.in;
-        way.lane = list.size();
+        way.qp = list.size();
         list.push_back(way);
     }
     parts_.resize(specs.size());
@@ -46,15 +46,15 @@ std::string Mesh::address() const {
     return address;
 }
 
-void Mesh::connect(std::span<const std::string> addresses, const Patience& patience) {
+void Mesh::connect(std::span<const std::string> addresses, const WaitPolicy& policy) {
     for (std::size_t part = 0; part < parts_.size(); ++part)
-        if (parts_[part]) parts_[part]->connect(parts_of(addresses, part), patience);
+        if (parts_[part]) parts_[part]->connect(parts_of(addresses, part), policy);
 }
 
 void Mesh::disconnect() { std::ranges::for_each(used_, &Channels::disconnect); }
 
-void Mesh::settle(const Patience& patience) {
-    for (Channels* part : used_) part->settle(patience);
+void Mesh::settle(const WaitPolicy& policy) {
+    for (Channels* part : used_) part->settle(policy);
 }
 
 std::set<DataPath> Mesh::paths() const {

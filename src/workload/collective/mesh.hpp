@@ -11,9 +11,9 @@ namespace wiregap {
 class Mesh : public Collective {
 public:
     std::string address() const override;
-    void connect(std::span<const std::string> addresses, const Patience& patience) override;
+    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override;
     void disconnect() override;
-    void settle(const Patience& patience) override;
+    void settle(const WaitPolicy& policy) override;
     std::set<DataPath> paths() const override;
     Counters counters() const override;
     std::optional<Route> route() const override { return parts_.front()->route(); }
@@ -23,17 +23,17 @@ public:
 protected:
     struct Way : Channel {
         Channels* channels = nullptr;
-        std::size_t lane = 0;
+        std::size_t qp = 0;
         std::size_t unfreed = 0;  // sends that this side has not yet counted as complete
 
         bool try_send(std::span<const std::byte> data, std::optional<std::size_t> landing) {
-            if (!channels->try_send(lane, data, landing)) return false;
+            if (!channels->try_send(qp, data, landing)) return false;
             ++unfreed;
             return true;
         }
         // Counts the oldest of them, if it is.
         bool try_free() {
-            if (unfreed <= channels->unfinished(lane)) return false;
+            if (unfreed <= channels->unfinished(qp)) return false;
             --unfreed;
             return true;
         }

@@ -73,7 +73,7 @@ private:
         const bool is_free = receive.result && receive.result != receive.addend && receive.after_sends == 0;
         // Post the receive first, since the peer's send may not complete until then.
         const std::byte* data =
-            way != nullptr ? way->channels->try_receive(way->lane, receive.size, receive.landing,
+            way != nullptr ? way->channels->try_receive(way->qp, receive.size, receive.landing,
                                                         is_free ? memory_ + *receive.result : nullptr)
                            : memory_ + receive.source;
         if (data == nullptr || freed < receive.after_sends) return false;
@@ -84,7 +84,7 @@ private:
         } else if (receive.result && memory_ + *receive.result != data) {
             std::memcpy(memory_ + *receive.result, data, receive.size);
         }
-        if (way != nullptr) way->channels->release(way->lane);
+        if (way != nullptr) way->channels->release(way->qp);
         return true;
     }
 

@@ -43,7 +43,7 @@ Family family_of(const Writer& writer) {
     const unsigned rank = writer.rank();
     if (plan.algorithm == Algorithm::tree) return binomial_tree(rank, {plan.root, 0, plan.ranks()});
 
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const auto leaf = [](unsigned one) { return Branch{one, one, one + 1}; };
     Family family{rank == plan.root ? Branch{rank, 0, plan.ranks()} : leaf(rank)};
     if (plan.algorithm == Algorithm::pairwise) {

@@ -19,10 +19,10 @@ std::size_t Writer::Marks::latest(Range range) const {
     return number;
 }
 
-Circle Writer::everyone() const {
-    Circle circle{std::vector<unsigned>(plan_.ranks()), rank_};
-    std::iota(circle.members.begin(), circle.members.end(), 0U);
-    return circle;
+RankRing Writer::everyone() const {
+    RankRing group{std::vector<unsigned>(plan_.ranks()), rank_};
+    std::iota(group.members.begin(), group.members.end(), 0U);
+    return group;
 }
 
 Range Writer::part(Range whole, std::size_t index, std::size_t count) const {
@@ -74,11 +74,11 @@ void Writer::pipeline(std::size_t size, std::size_t chunks, const std::vector<Ph
     const std::size_t steps = std::ranges::max_element(phases, {}, &Phase::steps)->steps;
     for (std::size_t turn = 0; turn + 1 < windows + phases.size(); ++turn) {
         for (std::size_t step = 0; step < steps; ++step) {
-            for (std::size_t seat = 0; seat < width; ++seat) {
+            for (std::size_t position = 0; position < width; ++position) {
                 for (std::size_t phase = 0; phase < phases.size() && phase <= turn; ++phase) {
-                    const std::size_t slice = (turn - phase) * width + seat;
+                    const std::size_t slice = (turn - phase) * width + position;
                     if (slice < slices && step < phases[phase].steps)
-                        phases[phase].write(step, {part({0, size}, slice, slices), seat});
+                        phases[phase].write(step, {part({0, size}, slice, slices), position});
                 }
             }
         }

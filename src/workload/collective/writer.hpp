@@ -20,7 +20,7 @@ struct Range {
 };
 
 // Some ranks in a ring, seen from one of them.
-struct Circle {
+struct RankRing {
     std::vector<unsigned> members;
     std::size_t place = 0;
 
@@ -50,7 +50,7 @@ public:
     const Plan& plan() const { return plan_; }
     unsigned rank() const { return rank_; }
     const Layout& layout() const { return layout_; }
-    Circle everyone() const;
+    RankRing everyone() const;
     // Room for one chunk. The slots are used in turn.
     std::size_t scratch(std::size_t slot) const {
         return layout_.scratch + slot % scratch_slots(plan_) * plan_.chunk.count;
@@ -78,7 +78,7 @@ public:
 
     // What a phase does at one step, to one slice.
     struct Slice : Range {
-        std::size_t seat;  // its place in the window
+        std::size_t position;  // its place in the window
     };
     struct Phase {
         std::size_t steps;

@@ -33,8 +33,8 @@ public:
             fill_bytes(spec_.slot(slot), seed + slot, by);
     }
 
-    RankTimes run(const Patience& patience) {
-        Waiter waiter(patience, Completion::poll);
+    RankTimes run(const WaitPolicy& policy) {
+        Waiter waiter(policy, Completion::poll);
         std::vector<unsigned> idle(offsets_.size());
         std::iota(idle.rbegin(), idle.rend(), 0U);
         std::vector<Clock::time_point> added_at(idle.size());
@@ -129,9 +129,7 @@ public:
                                      by);
     }
 
-    RankTimes run(unsigned thread, const Patience& patience) override {
-        return threads_[thread].run(patience);
-    }
+    RankTimes run(unsigned thread, const WaitPolicy& policy) override { return threads_[thread].run(policy); }
 
     std::optional<std::string> check(Processor by) const override {
         for (const Requests& thread : threads_)
@@ -146,8 +144,8 @@ public:
         return fetched ? Counters{{"fetched_bytes", *fetched}} : Counters{};
     }
 
-    std::set<DataPath> paths(const Patience& patience) override {
-        Waiter waiter(patience, Completion::poll);
+    std::set<DataPath> paths(const WaitPolicy& policy) override {
+        Waiter waiter(policy, Completion::poll);
         const auto path = threads_.back().path(waiter);
         return path ? std::set{*path} : std::set<DataPath>();
     }

@@ -63,11 +63,11 @@ bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t 
 // Whether wiregap made it and has not written to it since, going by its two ends. This is not a check of the
 // rest: it tells a read which data to expect there.
 bool looks_as_made(const Descriptor& file, std::uint64_t size) {
-    Heartbeat unheard;
+    Heartbeat unused;
     std::uint64_t first_word = 0;
     return size >= sector.count && pread(file.get(), &first_word, sizeof first_word, 0) > 0 &&
-           seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unheard) &&
-           holds_test_data(file, (size / sector.count - 1) * sector.count, size, unheard);
+           seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unused) &&
+           holds_test_data(file, (size / sector.count - 1) * sector.count, size, unused);
 }
 
 // A file is abandoned if no run holds a lock on it.
@@ -237,8 +237,8 @@ void TestFile::start_using() {
         if (pread(direct_.get(), page.data(), unit, 0) >= 0) storage_.alignment = unit;
     if (!writes_) return;
     // Another seed in the first sector tells later reads that the rest has changed too.
-    Heartbeat unheard;
-    fill_bytes({page.data(), sector.count}, ~file_seed, unheard);
+    Heartbeat unused;
+    fill_bytes({page.data(), sector.count}, ~file_seed, unused);
     write_whole(file_, {page.data(), sector.count}, 0, title());
     or_throw(fdatasync(file_.get()), "cannot write " + title());
     is_as_made_ = false;

@@ -10,15 +10,15 @@ namespace wiregap {
 Exchange::Exchange(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Routes& routes,
                    const Region& memory)
     : layout_(plan, routes, endpoint.rank),
-      itinerary_(itinerary_of(plan, routes, endpoint.rank)),
+      schedule_(moe_schedule_of(plan, routes, endpoint.rank)),
       memory_(memory.bytes.data()),
       stream_(memory.on_gpu != nullptr ? memory.on_gpu->gpu().open_stream() : nullptr) {
-    for (const Itinerary::Link& link : itinerary_.links) {
+    for (const MoeSchedule::Link& link : schedule_.links) {
         Traffic& traffic = traffic_.emplace_back();
-        for (const Itinerary::Piece& piece : link.out)
+        for (const MoeSchedule::Piece& piece : link.out)
             traffic.out.push_back(
                 way_for(plan, {endpoint.rank, link.peer}, traffic.out.size(), piece.size, true));
-        for (const Itinerary::Arrival& arrival : link.in)
+        for (const MoeSchedule::Arrival& arrival : link.in)
             traffic.in.push_back(
                 way_for(plan, {link.peer, endpoint.rank}, traffic.in.size(), arrival.size, true));
         traffic.data.resize(link.out.size());
@@ -35,14 +35,14 @@ Exchange::Exchange(const Backend& backend, const Endpoint& endpoint, const Plan&
                 : static_cast<void>(std::ranges::copy(bytes, copy.bytes.begin()));
         return copy;
     };
-    starts_ = beside_the_rows(itinerary_.starts);
-    sources_ = beside_the_rows(itinerary_.sources);
+    starts_ = beside_the_rows(schedule_.starts);
+    sources_ = beside_the_rows(schedule_.sources);
 }
 
 void Exchange::execute(bool with_rows, Waiter& waiter) {
     for (Traffic& traffic : traffic_) traffic.ready = traffic.sent = traffic.freed = traffic.received = 0;
-    const std::span<const Itinerary::Piece> local(itinerary_.local.data(),
-                                                  with_rows ? itinerary_.local.size() : 0);
+    const std::span<const MoeSchedule::Piece> local(schedule_.local.data(),
+                                                    with_rows ? schedule_.local.size() : 0);
     std::uint64_t mark = 0;
     for (std::size_t made = 0;;) {
         bool moved = false;
@@ -53,7 +53,7 @@ void Exchange::execute(bool with_rows, Waiter& waiter) {
             const std::size_t out = with_rows ? traffic.out.size() : 1;
             moved = receive(link, in) || moved;
             // The network is the slower way, so it gets all that it can take before any copy in the node.
-            for (bool again = true; again && send(link, out); again = itinerary_.links[link].is_relayed)
+            for (bool again = true; again && send(link, out); again = schedule_.links[link].is_relayed)
                 moved = true;
             is_done = is_done && traffic.received == in && traffic.freed == out;
         }
@@ -72,9 +72,9 @@ bool Exchange::receive(std::size_t link, std::size_t messages) {
     Traffic& traffic = traffic_[link];
     if (traffic.received == messages) return false;
     const Way& way = *traffic.in[traffic.received];
-    const auto [size, landing] = itinerary_.links[link].in[traffic.received];
-    if (way.channels->try_receive(way.lane, size, landing, nullptr) == nullptr) return false;
-    way.channels->release(way.lane);
+    const auto [size, landing] = schedule_.links[link].in[traffic.received];
+    if (way.channels->try_receive(way.qp, size, landing, nullptr) == nullptr) return false;
+    way.channels->release(way.qp);
     ++traffic.received;
     return true;
 }
@@ -82,11 +82,11 @@ bool Exchange::receive(std::size_t link, std::size_t messages) {
 // One message is packed while the earlier ones travel.
 bool Exchange::send(std::size_t link, std::size_t messages) {
     Traffic& traffic = traffic_[link];
-    const std::vector<Itinerary::Piece>& pieces = itinerary_.links[link].out;
+    const std::vector<MoeSchedule::Piece>& pieces = schedule_.links[link].out;
     const std::size_t before = traffic.ready + traffic.sent + traffic.freed;
     if (traffic.ready == traffic.sent && traffic.ready < messages &&
         traffic.ready - traffic.freed < layout_.slots_a_peer && can_start(pieces[traffic.ready])) {
-        const Itinerary::Piece& piece = pieces[traffic.ready];
+        const MoeSchedule::Piece& piece = pieces[traffic.ready];
         std::byte* data = traffic.data[traffic.ready++] =
             piece.offset ? memory_ + *piece.offset : free_slots_.back();
         if (!piece.offset) {
@@ -103,13 +103,13 @@ bool Exchange::send(std::size_t link, std::size_t messages) {
     return traffic.ready + traffic.sent + traffic.freed != before;
 }
 
-bool Exchange::can_start(const Itinerary::Piece& piece) const {
+bool Exchange::can_start(const MoeSchedule::Piece& piece) const {
     return std::ranges::all_of(
-        piece.waits, [&](Itinerary::Wait wait) { return traffic_[wait.link].received >= wait.messages; });
+        piece.waits, [&](MoeSchedule::Wait wait) { return traffic_[wait.link].received >= wait.messages; });
 }
 
 // Returns the mark that a GPU has reached when it is done, or 0.
-std::uint64_t Exchange::gather_into(std::byte* to, const Itinerary::Piece& piece) {
+std::uint64_t Exchange::gather_into(std::byte* to, const MoeSchedule::Piece& piece) {
     const Gather job{to,
                      piece.size / layout_.row_bytes,
                      layout_.row_bytes,

@@ -2,7 +2,7 @@
 
 #include "backend/gpu/gpu.hpp"
 #include "workload/collective/mesh.hpp"
-#include "workload/moe/itinerary.hpp"
+#include "workload/moe/schedule.hpp"
 
 namespace wiregap {
 
@@ -14,7 +14,7 @@ public:
     Exchange(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Routes& routes,
              const Region& memory);
 
-    const Itinerary& itinerary() const { return itinerary_; }
+    const MoeSchedule& schedule() const { return schedule_; }
 
     // The counts alone.
     void line_up(Waiter& waiter, Heartbeat& /*heartbeat*/) override { execute(false, waiter); }
@@ -32,15 +32,15 @@ private:
     void execute(bool with_rows, Waiter& waiter);
     bool receive(std::size_t link, std::size_t messages);
     bool send(std::size_t link, std::size_t messages);
-    bool can_start(const Itinerary::Piece& piece) const;
-    std::uint64_t gather_into(std::byte* to, const Itinerary::Piece& piece);
+    bool can_start(const MoeSchedule::Piece& piece) const;
+    std::uint64_t gather_into(std::byte* to, const MoeSchedule::Piece& piece);
 
     MoeLayout layout_;
-    Itinerary itinerary_;
+    MoeSchedule schedule_;
     std::byte* memory_;
     std::vector<Traffic> traffic_;        // by link
     std::vector<std::byte*> free_slots_;  // the last one freed is taken first, being still in the cache
-    Region starts_, sources_;             // the itinerary's, beside the rows
+    Region starts_, sources_;             // the schedule's, beside the rows
     std::unique_ptr<GpuStream> stream_;
 };
 

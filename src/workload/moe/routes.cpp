@@ -124,8 +124,8 @@ std::vector<Leg> Routes::leaving(unsigned rank) const {
     return legs;
 }
 
-std::vector<Passenger> Routes::passengers(const Leg& leg) const {
-    std::vector<Passenger> list;
+std::vector<RoutedToken> Routes::tokens_on(const Leg& leg) const {
+    std::vector<RoutedToken> list;
     list.reserve(leg.rows);
     for (unsigned token = 0; token < moe_.tokens; ++token) {
         for (const Pick pick : picks(leg.source, token)) {

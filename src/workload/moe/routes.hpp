@@ -26,7 +26,7 @@ struct Leg {
 };
 
 // One row of a leg. In normal mode a token is sent once for all its experts there, with their total weight.
-struct Passenger {
+struct RoutedToken {
     unsigned token;
     float weight;
 };
@@ -43,7 +43,7 @@ public:
     // Those that end at the rank's experts come first, by source. Empty legs are listed too.
     std::vector<Leg> arriving(unsigned rank) const;
     std::vector<Leg> leaving(unsigned rank) const;
-    std::vector<Passenger> passengers(const Leg& leg) const;
+    std::vector<RoutedToken> tokens_on(const Leg& leg) const;
 
     bool relays() const { return by_node_.size() > 1; }
     // DeepEP's counts, on the mean rank: a token once for each node, its own included, or each time it

@@ -1,6 +1,6 @@
 #include "backend/gpu/paths.hpp"
-#include "workload/p2p/ledger.hpp"
 #include "workload/p2p/slots.hpp"
+#include "workload/p2p/tracker.hpp"
 #include "workload/workloads.hpp"
 
 namespace wiregap {
@@ -39,11 +39,11 @@ public:
         each_slot([&](const Blocks& blocks, unsigned sender) {
             if (sender == rank_) blocks.fill(by);
         });
-        if (spec_.posting) ledger_.emplace(spec_.plan, places_, operations);
+        if (spec_.posting) tracker_.emplace(spec_.plan, places_, operations);
     }
 
-    RankTimes run(unsigned thread, const Patience& patience) override {
-        return ledger_ ? ledger_->drive(thread, *transfers_[thread / spec_.callers], patience) : RankTimes{};
+    RankTimes run(unsigned thread, const WaitPolicy& policy) override {
+        return tracker_ ? tracker_->drive(thread, *transfers_[thread / spec_.callers], policy) : RankTimes{};
     }
 
     std::optional<std::string> check(Processor by) const override {
@@ -58,11 +58,11 @@ public:
 
 private:
     void each_slot(auto visit) const {
-        for (const auto& [lane, region] :
+        for (const auto& [qp, region] :
              {std::tie(spec_.posting, spec_.local), std::tie(spec_.serving, spec_.exposed)}) {
-            for (std::size_t slot = 0; lane && slot < used_.size(); ++slot) {
+            for (std::size_t slot = 0; qp && slot < used_.size(); ++slot) {
                 const bool goes_back = spec_.plan.load->alternate && slot % 2 == 1;
-                const unsigned sender = goes_back ? lane->edge.to : lane->edge.from;
+                const unsigned sender = goes_back ? qp->edge.to : qp->edge.from;
                 visit(Blocks{region.bytes.subspan(slot * places_.slot_bytes), places_.blocks, used_[slot],
                              seed_of(epoch_, sender) + slot},
                       sender);
@@ -75,7 +75,7 @@ private:
     TransferSpec spec_;
     std::vector<std::unique_ptr<Transfers>> transfers_;
     std::vector<std::size_t> used_;  // by slot: the bytes of each block that the run moves
-    std::optional<Ledger> ledger_;
+    std::optional<OperationTracker> tracker_;
     std::uint64_t epoch_ = 0;
 };
 

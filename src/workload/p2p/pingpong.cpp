@@ -28,8 +28,8 @@ public:
         blocks(source_, rank_).fill(by);
     }
 
-    RankTimes run(unsigned /*thread*/, const Patience& patience) override {
-        Waiter waiter(patience, completion_);
+    RankTimes run(unsigned /*thread*/, const WaitPolicy& policy) override {
+        Waiter waiter(policy, completion_);
         const auto until = [&](auto done) {
             while (!done()) waiter.after_turn(channels_->progress(), *channels_);
             waiter.after_turn(true, *channels_);

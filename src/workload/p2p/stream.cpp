@@ -14,13 +14,13 @@ public:
     Streams(const Backend& backend, const Endpoint& endpoint, const Plan& plan, const Region& memory)
         : spec_{plan, places_of_a_stream(plan)} {
         for (const Edge pair : plan.pairs) {
-            if (pair.from == endpoint.rank) spec_.out = lanes_of(pair, plan.settings);
-            if (pair.to == endpoint.rank) spec_.in = lanes_of(pair, plan.settings);
+            if (pair.from == endpoint.rank) spec_.out = qps_of(pair, plan.settings);
+            if (pair.to == endpoint.rank) spec_.in = qps_of(pair, plan.settings);
         }
-        const Halves halves(plan, spec_.lane_bytes() * streams_of(plan));
+        const Halves halves(plan, spec_.qp_bytes() * streams_of(plan));
         source_ = memory.part(0, halves.size);
         destination_ = memory.part(halves.second, halves.size);
-        const std::size_t share = spec_.lane_bytes() * plan.settings.qps;
+        const std::size_t share = spec_.qp_bytes() * plan.settings.qps;
         for (unsigned thread = 0; thread < plan.settings.threads; ++thread) {
             if (!spec_.out.empty()) spec_.source = source_.part(thread * share, share);
             if (!spec_.in.empty()) spec_.destination = destination_.part(thread * share, share);
@@ -40,8 +40,8 @@ public:
             flows_[thread]->arm(std::span(requests_).subspan(thread * plan.settings.qps, plan.settings.qps));
     }
 
-    RankTimes run(unsigned thread, const Patience& patience) override {
-        FlowTimes times = flows_[thread]->run(patience);
+    RankTimes run(unsigned thread, const WaitPolicy& policy) override {
+        FlowTimes times = flows_[thread]->run(policy);
         return {times.start, times.end, std::move(times.operations)};
     }
 

@@ -1,4 +1,4 @@
-#include "workload/p2p/ledger.hpp"
+#include "workload/p2p/tracker.hpp"
 
 #include <rapidcheck.h>
 
@@ -31,7 +31,7 @@ public:
     std::uint64_t moved = 0;
 
     std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const Patience& /*patience*/) override {}
+    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
 
     void post(unsigned /*caller*/, const Operation& operation) override {
         in_flight_.push_back(operation);
@@ -58,7 +58,7 @@ private:
     std::vector<Operation> in_flight_;
 };
 
-TEST(Ledger, NoFigureExceedsTheLinkForAnySizesAndOrderOfCompletion) {
+TEST(OperationTracker, NoFigureExceedsTheLinkForAnySizesAndOrderOfCompletion) {
     EXPECT_TRUE(rc::check([] {
         const auto up_to = [](unsigned most) {
             return *rc::gen::resize(100, rc::gen::inRange(1U, most + 1));
@@ -69,7 +69,7 @@ TEST(Ledger, NoFigureExceedsTheLinkForAnySizesAndOrderOfCompletion) {
         const Places places = places_of_a_load(plan);
         SimulatedLink link(up_to(1000));
         Heartbeat heartbeat;
-        const RankTimes times = Ledger(plan, places, operations, [] {
+        const RankTimes times = OperationTracker(plan, places, operations, [] {
                                     return SimulatedLink::clock;
                                 }).drive(0, link, {Seconds{5}, false, &heartbeat});
 
@@ -91,7 +91,7 @@ public:
     static inline Clock::time_point clock;
 
     std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const Patience& /*patience*/) override {}
+    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
     void post(unsigned /*caller*/, const Operation& operation) override { queue_.push_back(operation.tag); }
     bool poll(unsigned /*caller*/, std::vector<std::uint32_t>& tags) override {
         if (++polls_ < 4 || queue_.empty()) return true;
@@ -106,12 +106,12 @@ private:
     unsigned polls_ = 0;
 };
 
-TEST(Ledger, TheWindowDoesNotDrainBetweenBatches) {
+TEST(OperationTracker, TheWindowDoesNotDrainBetweenBatches) {
     const Plan plan = load_plan(1000_B, {4});
     const Places places = places_of_a_load(plan);
     SteadyLink link;
     Heartbeat heartbeat;
-    const Timings timings = Ledger(plan, places, 400'000, [] { return SteadyLink::clock; })
+    const Timings timings = OperationTracker(plan, places, 400'000, [] { return SteadyLink::clock; })
                                 .drive(0, link, {Seconds{5}, false, &heartbeat})
                                 .timings;
     // An operation waits behind three others, and a batch's first is posted three before its last.
@@ -125,7 +125,7 @@ TEST(Ledger, TheWindowDoesNotDrainBetweenBatches) {
 // nothing else, so that it hides no race from ThreadSanitizer.
 class ShuffledQueue final : public Transfers {
 public:
-    ShuffledQueue(unsigned seats, unsigned threads) : in_flight_(seats), callers_(threads) {}
+    ShuffledQueue(unsigned entries, unsigned threads) : in_flight_(entries), callers_(threads) {}
 
     struct Caller {
         std::minstd_rand random;
@@ -135,7 +135,7 @@ public:
     const std::vector<Caller>& callers() const { return callers_; }
 
     std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const Patience& /*patience*/) override {}
+    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
 
     void post(unsigned caller, const Operation& operation) override {
         callers_[caller].slots.push_back(operation.offset);
@@ -166,12 +166,12 @@ TEST(SharedQueue, EightThreadsRetireEveryOperationOnceWhoeverPollsIt) {
     plan.span = {operations};
     const Places places = places_of_a_load(plan);
     ShuffledQueue queue(20, threads);
-    Ledger ledger(plan, places, operations);
+    OperationTracker tracker(plan, places, operations);
     Heartbeat heartbeat;
     std::vector<std::future<RankTimes>> results;
     for (unsigned thread = 0; thread < threads; ++thread)
         results.push_back(std::async(std::launch::async, [&, thread] {
-            return ledger.drive(thread, queue, {Seconds{20}, true, &heartbeat});
+            return tracker.drive(thread, queue, {Seconds{20}, true, &heartbeat});
         }));
 
     std::vector<Timings> timings;

@@ -1,4 +1,4 @@
-#include "workload/moe/itinerary.hpp"
+#include "workload/moe/schedule.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,9 +6,9 @@
 namespace wiregap {
 namespace {
 
-class ItineraryWriter {
+class ScheduleWriter {
 public:
-    ItineraryWriter(const Plan& plan, const Routes& routes, unsigned rank)
+    ScheduleWriter(const Plan& plan, const Routes& routes, unsigned rank)
         : plan_(plan),
           moe_(plan.moe.value()),
           routes_(routes),
@@ -16,7 +16,7 @@ public:
           layout_(plan, routes, rank),
           brought_by_(layout_.rows) {}
 
-    Itinerary write() {
+    MoeSchedule write() {
         const auto received = by_peer(layout_.received(), rank_);
         for (const bool relayed : {true, false})
             for (const auto& [peer, legs] : received)
@@ -34,7 +34,7 @@ public:
 
 private:
     using Place = MoeLayout::Place;
-    using Wait = Itinerary::Wait;
+    using Wait = MoeSchedule::Wait;
 
     static std::map<unsigned, std::vector<Place>> by_peer(const std::vector<Place>& legs, unsigned rank) {
         std::map<unsigned, std::vector<Place>> lists;
@@ -56,7 +56,7 @@ private:
     }
 
     void add_arrivals(unsigned peer, const std::vector<Place>& legs) {
-        Itinerary::Link& link = result_.links.emplace_back(Itinerary::Link{peer, legs[0].is_relayed});
+        MoeSchedule::Link& link = result_.links.emplace_back(MoeSchedule::Link{peer, legs[0].is_relayed});
         link.in.push_back({sizeof(Count), layout_.counts_in + peer * sizeof(Count)});
         each_chunk(legs, [&](std::size_t leg, std::size_t first, std::size_t rows) {
             link.in.push_back({rows * layout_.row_bytes, layout_.offset_of(legs[leg].first + first)});
@@ -77,13 +77,13 @@ private:
             by_token.resize(moe_.tokens);
             auto row = static_cast<std::uint32_t>(leg.first);
             // In normal mode the experts' ranks have applied the weights.
-            for (const auto [token, weight] : routes_.passengers(leg))
+            for (const auto [token, weight] : routes_.tokens_on(leg))
                 by_token[token].push_back({row++, moe_.is_normal() ? 1 : weight});
         }
     }
 
     void add_messages(std::size_t index) {
-        Itinerary::Link& link = result_.links[index];
+        MoeSchedule::Link& link = result_.links[index];
         const MoeLayout far(plan_, routes_, link.peer);
         link.out.push_back({sizeof(Count), far.counts_in + rank_ * sizeof(Count),
                             layout_.counts_out + link.peer * sizeof(Count)});
@@ -105,20 +105,20 @@ private:
         return by_peer(legs, rank_).at(peer);
     }
 
-    std::vector<Passenger> passengers(const Leg& leg) const {
-        if (layout_.dispatches || leg.from != leg.to) return routes_.passengers(leg);
-        std::vector<Passenger> all;
+    std::vector<RoutedToken> tokens_on(const Leg& leg) const {
+        if (layout_.dispatches || leg.from != leg.to) return routes_.tokens_on(leg);
+        std::vector<RoutedToken> all;
         for (unsigned token = 0; token < moe_.tokens; ++token) all.push_back({token, 1});
         return all;
     }
 
     // `targets` are the same legs where they end.
-    void add_pieces(std::vector<Itinerary::Piece>& pieces, const std::vector<Place>& legs,
+    void add_pieces(std::vector<MoeSchedule::Piece>& pieces, const std::vector<Place>& legs,
                     const std::vector<Place>& targets, const std::vector<Wait>& waits) {
-        std::vector<std::vector<Passenger>> lists;
+        std::vector<std::vector<RoutedToken>> lists;
         lists.reserve(legs.size());
         for (const Place& leg : legs)
-            lists.push_back(layout_.is_packed(leg) ? passengers(leg) : std::vector<Passenger>());
+            lists.push_back(layout_.is_packed(leg) ? tokens_on(leg) : std::vector<RoutedToken>());
         each_chunk(legs, [&](std::size_t leg, std::size_t first, std::size_t rows) {
             pieces.push_back({rows * layout_.row_bytes,
                               layout_.offset_of(targets[leg].first + first),
@@ -132,7 +132,7 @@ private:
         });
     }
 
-    void add_row(Itinerary::Piece& piece, const std::vector<RowSource>& sources) {
+    void add_row(MoeSchedule::Piece& piece, const std::vector<RowSource>& sources) {
         for (const RowSource source : sources) {
             result_.sources.push_back(source);
             const Wait wait = brought_by_[source.row];
@@ -154,13 +154,13 @@ private:
     MoeLayout layout_;
     std::vector<Wait> brought_by_;                                     // by row
     std::map<unsigned, std::vector<std::vector<RowSource>>> origins_;  // by source, then by token
-    Itinerary result_;
+    MoeSchedule result_;
 };
 
 }  // namespace
 
-Itinerary itinerary_of(const Plan& plan, const Routes& routes, unsigned rank) {
-    return ItineraryWriter(plan, routes, rank).write();
+MoeSchedule moe_schedule_of(const Plan& plan, const Routes& routes, unsigned rank) {
+    return ScheduleWriter(plan, routes, rank).write();
 }
 
 }  // namespace wiregap

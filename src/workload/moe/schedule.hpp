@@ -6,7 +6,7 @@
 namespace wiregap {
 
 // What one rank does in an exchange, as data. Each list runs in order, beside the others.
-struct Itinerary {
+struct MoeSchedule {
     struct Arrival {
         std::size_t size, landing;
     };
@@ -37,6 +37,6 @@ struct Itinerary {
     std::vector<RowSource> sources;
 };
 
-Itinerary itinerary_of(const Plan& plan, const Routes& routes, unsigned rank);
+MoeSchedule moe_schedule_of(const Plan& plan, const Routes& routes, unsigned rank);
 
 }  // namespace wiregap

@@ -17,9 +17,9 @@ namespace {
 Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
     return [&job, ranks = std::move(ranks)](Order order) {
         Orders orders;
-        order.tentative = true;
+        order.may_fail = true;
         for (const unsigned rank : ranks) {
-            order.seat = static_cast<unsigned>(orders.size());
+            order.plan_rank = static_cast<unsigned>(orders.size());
             orders.emplace_back(rank, order);
         }
         return job.ask(std::move(orders));
@@ -67,7 +67,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     std::vector<unsigned> all(job.world);
     std::iota(all.begin(), all.end(), 0U);
     const auto survey = [&](const std::string& transport) {
-        return among(job, all)({.verb = OrderKind::survey, .transport = transport});
+        return among(job, all)({.kind = OrderKind::survey, .transport = transport});
     };
     // A survey of shared memory cannot fail, so it names the hosts on which the real one does.
     const std::vector<Answer> present = survey(memory_transport);

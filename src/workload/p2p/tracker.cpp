@@ -1,4 +1,4 @@
-#include "workload/p2p/ledger.hpp"
+#include "workload/p2p/tracker.hpp"
 
 #include <algorithm>
 
@@ -15,29 +15,29 @@ Operation operation_of(const Plan& plan, const Places& places, std::uint64_t id)
     return {0, reads ? 1U : 0U, id % places.slots * places.slot_bytes, size_of_operation(plan, id).count};
 }
 
-Ledger::Ledger(const Plan& plan, const Places& places, std::uint64_t operations, Now now)
+OperationTracker::OperationTracker(const Plan& plan, const Places& places, std::uint64_t operations, Now now)
     : plan_(plan),
       places_(places),
       operations_(operations),
       now_(now),
-      seats_(plan.load->concurrency),
+      entries_(plan.load->concurrency),
       mailboxes_(plan.settings.threads),
-      batches_(std::max(65536 / seats_.size(), 4UL)),
-      spans_(batches_.size() * seats_.size()) {
+      batches_(std::max(65536 / entries_.size(), 4UL)),
+      spans_(batches_.size() * entries_.size()) {
     for (std::size_t i = 0; i < batches_.size(); ++i) batches_[i].number = i;
 }
 
-RankTimes Ledger::drive(unsigned thread, Transfers& transfers, const Patience& patience) {
+RankTimes OperationTracker::drive(unsigned thread, Transfers& transfers, const WaitPolicy& policy) {
     const unsigned caller = plan_.load->shared_qp ? thread : 0;
-    std::vector<Seat*> free;
-    for (std::size_t tag = thread; tag < seats_.size(); tag += mailboxes_.size())
-        free.push_back(&seats_[tag]);
+    std::vector<Entry*> free;
+    for (std::size_t tag = thread; tag < entries_.size(); tag += mailboxes_.size())
+        free.push_back(&entries_[tag]);
     const std::size_t own = free.size();
     std::vector<std::uint32_t> tags;
-    Waiter waiter(patience, plan_.settings.completion);
+    Waiter waiter(policy, plan_.settings.completion);
     RankTimes times{.start = Clock::time_point::max()};
 
-    // An id is drawn only for a free seat, so that a batch's operations are consecutive in time too.
+    // An id is drawn only for a free entry, so that a batch's operations are consecutive in time too.
     std::uint64_t id = 0;
     bool is_drawn = false;
     const auto is_done = [&] { return id >= operations_ && free.size() == own; };
@@ -48,13 +48,13 @@ RankTimes Ledger::drive(unsigned thread, Transfers& transfers, const Patience& p
         }
         bool progressed = is_drawn && may_post(id);
         if (progressed) {
-            Seat& seat = *free.back();
+            Entry& entry = *free.back();
             free.pop_back();
-            seat.id = id;
+            entry.id = id;
             is_drawn = false;
-            Operation operation = operation_of(plan_, places_, seat.id);
-            operation.tag = static_cast<std::uint32_t>(&seat - seats_.data());
-            seat.posted = now_();
+            Operation operation = operation_of(plan_, places_, entry.id);
+            operation.tag = static_cast<std::uint32_t>(&entry - entries_.data());
+            entry.posted = now_();
             transfers.post(caller, operation);
         }
 
@@ -63,55 +63,55 @@ RankTimes Ledger::drive(unsigned thread, Transfers& transfers, const Patience& p
         const Clock::time_point now = tags.empty() ? Clock::time_point() : now_();
         for (const std::uint32_t tag : tags) deliver(tag, now);
 
-        std::atomic<Seat*>& mail = mailboxes_[thread].first;
-        Seat* seat = mail.load(std::memory_order_relaxed) != nullptr
-                         ? mail.exchange(nullptr, std::memory_order_acquire)
-                         : nullptr;
-        for (; seat != nullptr; seat = seat->next, progressed = true) {
-            retire(*seat, times);
-            free.push_back(seat);
+        std::atomic<Entry*>& mail = mailboxes_[thread].first;
+        Entry* entry = mail.load(std::memory_order_relaxed) != nullptr
+                           ? mail.exchange(nullptr, std::memory_order_acquire)
+                           : nullptr;
+        for (; entry != nullptr; entry = entry->next, progressed = true) {
+            retire(*entry, times);
+            free.push_back(entry);
         }
         waiter.after_turn(progressed || is_done(), transfers);
     }
     return times;
 }
 
-bool Ledger::may_post(std::uint64_t id) const {
-    const std::uint64_t number = id / seats_.size();
+bool OperationTracker::may_post(std::uint64_t id) const {
+    const std::uint64_t number = id / entries_.size();
     return id < operations_ &&
            batches_[number % batches_.size()].number.load(std::memory_order_acquire) == number;
 }
 
-void Ledger::deliver(std::uint32_t tag, Clock::time_point now) {
-    Seat& seat = seats_.at(tag);
-    std::atomic<Seat*>& mail = mailboxes_[tag % mailboxes_.size()].first;
-    seat.completed = now;
-    seat.next = mail.load(std::memory_order_relaxed);
-    while (
-        !mail.compare_exchange_weak(seat.next, &seat, std::memory_order_release, std::memory_order_relaxed)) {
+void OperationTracker::deliver(std::uint32_t tag, Clock::time_point now) {
+    Entry& entry = entries_.at(tag);
+    std::atomic<Entry*>& mail = mailboxes_[tag % mailboxes_.size()].first;
+    entry.completed = now;
+    entry.next = mail.load(std::memory_order_relaxed);
+    while (!mail.compare_exchange_weak(entry.next, &entry, std::memory_order_release,
+                                       std::memory_order_relaxed)) {
     }
 }
 
-void Ledger::retire(const Seat& seat, RankTimes& times) {
+void OperationTracker::retire(const Entry& entry, RankTimes& times) {
     const auto note = [](Distribution& seconds, Distribution& rates, Bytes bytes, Span span) {
         // A time below the clock's resolution must not give an infinite rate.
         const Seconds time = std::max(span.completed - span.posted, Clock::duration{1});
         seconds.add(time.count());
         rates.add((bytes / time).bytes_per_s);
     };
-    const Span span{seat.posted, seat.completed};
-    note(times.timings.seconds, times.timings.rates, bytes_of(seat.id), span);
+    const Span span{entry.posted, entry.completed};
+    note(times.timings.seconds, times.timings.rates, bytes_of(entry.id), span);
     times.start = std::min(times.start, span.posted);
     times.end = std::max(times.end, span.completed);
 
     // The thread that retires a batch's last operation records the batch's time.
-    const std::uint64_t number = seat.id / seats_.size();
+    const std::uint64_t number = entry.id / entries_.size();
     Batch& batch = batches_[number % batches_.size()];
-    spans_[seat.id % spans_.size()] = span;
-    if (batch.finished.fetch_add(1, std::memory_order_acq_rel) + 1 != seats_.size()) return;
+    spans_[entry.id % spans_.size()] = span;
+    if (batch.finished.fetch_add(1, std::memory_order_acq_rel) + 1 != entries_.size()) return;
     Span whole = span;
     Bytes bytes;
-    for (std::uint64_t id = number * seats_.size(); id < (number + 1) * seats_.size(); ++id) {
+    for (std::uint64_t id = number * entries_.size(); id < (number + 1) * entries_.size(); ++id) {
         const Span& part = spans_[id % spans_.size()];
         whole = {std::min(whole.posted, part.posted), std::max(whole.completed, part.completed)};
         bytes = bytes + bytes_of(id);

@@ -16,26 +16,26 @@ Operation operation_of(const Plan& plan, const Places& places, std::uint64_t id)
 // Each operation in flight has an entry, which one thread owns. Whichever thread polls a completion puts the
 // entry in its owner's mailbox. An operation's time starts before its post and ends after its poll, and a
 // batch's covers all its operations, so no rate can exceed what really moved.
-class Ledger {
+class OperationTracker {
 public:
     using Now = Clock::time_point (*)();
 
-    Ledger(const Plan& plan, const Places& places, std::uint64_t operations, Now now = Clock::now);
+    OperationTracker(const Plan& plan, const Places& places, std::uint64_t operations, Now now = Clock::now);
 
     // One thread's part. Threads may share `transfers`.
-    RankTimes drive(unsigned thread, Transfers& transfers, const Patience& patience);
+    RankTimes drive(unsigned thread, Transfers& transfers, const WaitPolicy& policy);
 
 private:
     struct Span {
         Clock::time_point posted, completed;
     };
-    struct alignas(64) Seat {
+    struct alignas(64) Entry {
         std::uint64_t id = 0;
         Clock::time_point posted, completed;
-        Seat* next = nullptr;
+        Entry* next = nullptr;
     };
     struct alignas(64) Mailbox {
-        std::atomic<Seat*> first{nullptr};
+        std::atomic<Entry*> first{nullptr};
     };
     // These are reused in turn. An operation waits until the one for its batch is free.
     struct Batch {
@@ -45,14 +45,14 @@ private:
 
     bool may_post(std::uint64_t id) const;
     void deliver(std::uint32_t tag, Clock::time_point now);
-    void retire(const Seat& seat, RankTimes& times);
+    void retire(const Entry& entry, RankTimes& times);
     Bytes bytes_of(std::uint64_t id) const { return size_of_operation(plan_, id) * plan_.blocks; }
 
     const Plan& plan_;
     const Places& places_;
     std::uint64_t operations_;
     Now now_;
-    std::vector<Seat> seats_;
+    std::vector<Entry> entries_;
     std::vector<Mailbox> mailboxes_;
     std::vector<Batch> batches_;
     std::vector<Span> spans_;  // of the operations of `batches_`
