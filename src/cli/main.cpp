@@ -3,17 +3,14 @@
 
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
-#include "cli/backends.hpp"
-#include "cli/compare.hpp"
+#include "cli/commands.hpp"
 #include "cli/failure_record.hpp"
 #include "cli/inspect.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
-#include "cli/rank.hpp"
-#include "cli/report.hpp"
+#include "cli/parser/command_line.hpp"
 #include "job/control/local.hpp"
 #include "job/control/token.hpp"
-#include "options/joining.hpp"
 #include "workload/disk/test_file.hpp"
 
 namespace wiregap {
@@ -28,7 +25,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
 
     if (!from_environment(token_variable)) set_environment(token_variable, random_token());
 
-    LocalEnding ending = job.request.library == "mpi"
+    LocalEnding ending = library_of(job.request.library).needs_mpirun
                              ? run_under_mpirun(job.ranks, arguments)
                              : run_local_ranks(job.ranks, arguments, job.request.command == Command::scan);
     // mpirun and MPI use this code for their own failures.
@@ -36,7 +33,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
         ending = {ExitCode::run_failed,
                   "MPI ended a rank, or mpirun could not start them; see whether mpirun -n 2 true works",
                   ending.interrupt};
-    if (Heartbeat unheard; is_disk(job.request.workload)) remove_abandoned(job.request.file, unheard);
+    if (Heartbeat unused; is_disk(job.request.workload)) remove_abandoned(job.request.file, unused);
     if (ending.interrupt != 0) {
         failure.save(interrupted);
         die_by(ending.interrupt);

@@ -1,5 +1,3 @@
-#include "cli/rank.hpp"
-
 #include <fmt/chrono.h>
 #include <sys/resource.h>
 
@@ -11,19 +9,22 @@
 #include "backend/libraries/libraries.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
+#include "cli/commands.hpp"
+#include "cli/gate.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "expect/path.hpp"
 #include "experiment/bench.hpp"
 #include "experiment/diagnose.hpp"
-#include "job/control/crashes.hpp"
+#include "job/control/group.hpp"
 #include "job/placement.hpp"
 #include "job/repeats.hpp"
 #include "job/worker.hpp"
+#include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "readers/known_variables.hpp"
 #include "readers/secrets.hpp"
-#include "scan/enrolment.hpp"
+#include "scan/ranks.hpp"
 #include "scan/scan.hpp"
 #include "workload/disk/test_file.hpp"
 
@@ -78,7 +79,8 @@ Record new_record(const Job& job, const Membership& self) {
 // Naming one NIC is what perftest's users are used to, and on one host that tests no link.
 void warn_of_loopback(const Request& request, Record& record) {
     const Cluster& cluster = record.cluster;
-    if (cluster.transport != "verbs" || request.workload == Workload::sum || cluster.ranks.size() < 2) return;
+    if (!transport_of(cluster).is_rdma || request.workload == Workload::sum || cluster.ranks.size() < 2)
+        return;
     for (std::size_t rail = 0; rail <= cluster.ranks[0].more_rails.size(); ++rail) {
         std::vector<std::string> devices;
         for (const Rank& rank : cluster.ranks)
@@ -111,7 +113,7 @@ ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
         group.scatter(std::move(messages));
         std::vector<Answer> answers(orders.size());
         for (std::size_t i = 0; i < orders.size(); ++i)
-            if (orders[i].first == 0) answers[i] = own.obey(orders[i].second);
+            if (orders[i].first == 0) answers[i] = own.execute(orders[i].second);
         for (std::size_t i = 0; i < orders.size(); ++i) {
             if (orders[i].first == 0) continue;
             const auto reply = group.reply_of(orders[i].first);
@@ -122,14 +124,14 @@ ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
     return {world, ask, [&] { return group.losses(); }};
 }
 
-void conduct_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
+void coordinate_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
     const Clock::time_point began = Clock::now();
     list_ports(job, request, record);
     run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
     add_findings(record);
 }
 
-void conduct(const Job& job, const Ask& ask, Record& record, Output& output) {
+void coordinate(const Job& job, const Ask& ask, Record& record, Output& output) {
     const Observer observer = observer_of(output);
     Clock::time_point began = Clock::now();
     record.cluster = place_ranks(ask, job.request, record.notes, observer);
@@ -188,25 +190,25 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     allow_all_descriptors();
     Heartbeat heartbeat;
     Group group(membership, terms_of(request), request.timeout, heartbeat, on_failure, complain, scans);
-    const CrashNet net(membership.rank, group, heartbeat);
+    const CrashHandler crash_handler(membership.rank, group, heartbeat);
     RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                       heartbeat);
     const auto ask = [&](const Order& order) {
         group.broadcast(encode(order));
         std::vector<Answer> answers;
-        for (const std::string& message : group.gather(encode(worker.obey(order))))
+        for (const std::string& message : group.gather(encode(worker.execute(order))))
             answers.push_back(decode_answer(message));
         return answers;
     };
 
     try {
         if (is_root && scans) {
-            conduct_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
+            coordinate_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
         } else if (is_root) {
-            conduct(job, ask, record, output);
+            coordinate(job, ask, record, output);
         } else {
             while (const auto order = group.broadcast())
-                group.gather(encode(worker.obey(decode_order(*order))));
+                group.gather(encode(worker.execute(decode_order(*order))));
         }
     } catch (const UsageError& error) {
         group.fail(ExitCode::bad_usage, error.what());

@@ -19,7 +19,7 @@ public:
         longest_ = std::max(longest_, times_[{host, part, direction}] += time);
     }
 
-    // Traffic that may turn in a switch is sure to cross only the device's own link.
+    // Peer-to-peer traffic may stay below a PCIe switch, so only the device's own link is certain.
     void add_pcie(unsigned host, const std::vector<PcieLink>& links, Direction direction, Bytes bytes,
                   bool to_host) {
         for (const PcieLink& link : links)
@@ -27,7 +27,7 @@ public:
                 add(host, card_of(link), direction, bytes / pcie_payload_rate(link));
     }
 
-    // A library may go round by other GPUs, and so use all of a GPU's NVLinks for one peer.
+    // A library may route through other GPUs, and so use all of a GPU's NVLinks for one peer.
     void add_peers(unsigned host, const Gpu& from, const Gpu& to, Bytes bytes, bool goes_round) {
         if (&from == &to) return;
         if (from.all_nvlinks == 0 || !from.nvlink_rate) {
@@ -82,7 +82,7 @@ Seconds time_on_devices(const Cluster& cluster, const Plan& plan, const std::vec
             return {};
         loads.add_pcie(own.host, own.storage->pcie, Direction::out, plan.size, false);
     }
-    const bool is_in_node = plan.transport == "shm" || cluster.transport == "shm";
+    const bool is_in_node = transport_of(plan).shares_memory || transport_of(cluster).shares_memory;
     for (const auto& [edge, bytes, message, rail] : traffic) {
         const Gpu* from = gpu_of(edge.from);
         const Gpu* to = gpu_of(edge.to);

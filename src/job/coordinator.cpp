@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "job/nccl_route.hpp"
 #include "job/stalls.hpp"
-#include "job/times.hpp"
 #include "plan/pinning.hpp"
 #include "workload/session.hpp"
 
@@ -28,8 +26,8 @@ Seconds longest_work(const std::vector<Answer>& answers) {
 }  // namespace
 
 std::vector<Answer> Coordinator::tell(Order order) {
-    order.tentative = trial_patience_.has_value();
-    order.patience = trial_patience_;
+    order.may_fail = trial_timeout_.has_value();
+    order.timeout = trial_timeout_;
     std::vector<Answer> answers = ask_(order);
     for (const Answer& answer : answers)
         if (answer.error) throw Refused(*answer.error);
@@ -41,12 +39,12 @@ std::size_t Coordinator::session_for(const Plan& plan) {
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
-    const std::vector<Answer> opened = tell({.verb = OrderKind::open,
+    const std::vector<Answer> opened = tell({.kind = OrderKind::open,
                                              .session = session,
                                              .plan = plan,
                                              .cpus = cpus_for(plan, cluster_),
                                              .on_one_host = cluster_.hosts.size() == 1});
-    Order connect{.verb = OrderKind::connect, .session = session};
+    Order connect{.kind = OrderKind::connect, .session = session};
     connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
     for (std::size_t rank = 0; rank < opened.size(); ++rank)
         for (std::size_t thread = 0; thread < opened[rank].addresses.size(); ++thread)
@@ -67,8 +65,8 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     const Bytes bytes = logical_bytes(plan, operations);
     const Seconds told = Clock::now().time_since_epoch();
     const std::vector<Answer> prepared =
-        tell({.verb = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    const std::vector<Answer> ran = tell({.verb = OrderKind::run,
+        tell({.kind = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
+    const std::vector<Answer> ran = tell({.kind = OrderKind::run,
                                           .session = session,
                                           .crowded = crowded_ranks(plan, cluster_),
                                           .starts = start_times(plan, told, prepared)});
@@ -76,7 +74,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
-    const std::vector<Answer> checked = tell({.verb = OrderKind::check, .session = session});
+    const std::vector<Answer> checked = tell({.kind = OrderKind::check, .session = session});
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
             throw WrongData(fmt::format("rank {} has wrong data after {} over {}: {}", rank, describe(plan),
@@ -87,7 +85,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
                             plan);
         repeat.cpu_load = std::max(repeat.cpu_load, checked[rank].cpu_load);
         repeat.paths.insert(checked[rank].paths.begin(), checked[rank].paths.end());
-        // Where routes differ, the worst speaks for all.
+        // If the ranks' routes differ, report the worst.
         if (const auto& route = checked[rank].route;
             route && (!repeat.route || route->emulated || route->strays))
             repeat.route = route;
@@ -105,7 +103,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
                           repeat.sample.wall - longest_work(checked);
     if (delay > late_order && !is_setting_up && orders_take_the_path_of(plan))
         repeat.sample.control_delay = delay;
-    if (plan.library == "nccl") follow_nccl(checked, plan, cluster_, log_, repeat);
+    if (library_of(plan.library).chooses_its_path) follow_nccl(checked, plan, cluster_, log_, repeat);
     for (const DataPath path : repeat.paths)
         if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
             throw RunError(
@@ -118,32 +116,32 @@ bool Coordinator::orders_take_the_path_of(const Plan& plan) const {
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
         if (!takes_part(plan, rank) || plan.devices[rank] != cluster_.host_of(rank).nics.at(0).name)
             return false;
-    return plan.transport == "tcp" && cluster_.hosts.size() > 1;
+    return transport_of(plan).uses_sockets && cluster_.hosts.size() > 1;
 }
 
-Trial Coordinator::try_out(const Plan& plan, Seconds patience) {
-    trial_patience_ = patience;
+Trial Coordinator::try_out(const Plan& plan, Seconds timeout) {
+    trial_timeout_ = timeout;
     Trial trial;
     try {
         trial.route = repeat(plan, 1).route;
     } catch (const Refused& refusal) {
         trial.failure = refusal.what();
     }
-    trial_patience_.reset();
+    trial_timeout_.reset();
     if (trial.failure) close_all();
     return trial;
 }
 
 void Coordinator::close_all() {
     if (std::ranges::any_of(open_, [](const Plan& plan) { return plan.gpu.has_value(); }))
-        tell({.verb = OrderKind::disconnect});
-    tell({.verb = OrderKind::close});
+        tell({.kind = OrderKind::disconnect});
+    tell({.kind = OrderKind::close});
     open_.clear();
 }
 
-// Ranks hear an order at different times, which a short run would measure. So those that post are given one
-// time to start at, by when all should have heard. The last order's arrival relates each machine's clock to
-// this one.
+// An order reaches the ranks at different times, which would distort a short run. So the ranks that post get
+// a common start time, late enough for all to have the order. The arrival of the last order relates each
+// machine's clock to ours.
 std::vector<Seconds> Coordinator::start_times(const Plan& plan, Seconds told,
                                               const std::vector<Answer>& answers) const {
     std::map<std::string, Seconds> first_heard;

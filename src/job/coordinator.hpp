@@ -19,14 +19,14 @@ public:
         : ask_(std::move(ask)), cluster_(cluster), began_(began), is_strict_(is_strict) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
-    Trial try_out(const Plan& plan, Seconds patience) override;
+    Trial try_out(const Plan& plan, Seconds timeout) override;
     void close_all() override;
     const Cluster& cluster() const override { return cluster_; }
     void add_log_to(Log& log) const override {
         std::tie(log.nccl, log.signs) = std::tie(log_.nccl, log_.signs);
     }
-    // The last order.
-    void leave() { tell({.verb = OrderKind::leave}); }
+    // Must be the job's last order.
+    void leave() { tell({.kind = OrderKind::leave}); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 
 private:
@@ -45,7 +45,14 @@ private:
     Log log_;
     std::vector<Plan> open_;  // by session
     std::uint64_t epoch_ = 0;
-    std::optional<Seconds> trial_patience_;
+    std::optional<Seconds> trial_timeout_;
 };
+
+// A repeat's times, from what each rank answered to the order to run.
+Repeat combine_times(const Plan& plan, const Cluster& cluster, const std::vector<Answer>& answers);
+
+// Adds what the ranks' logs have said since the last repeat, and gives the repeat its route and its paths.
+void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Cluster& cluster, Log& log,
+                 Repeat& repeat);
 
 }  // namespace wiregap

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,7 +44,7 @@ struct Request {
     std::optional<double> vary;
     std::optional<std::uint64_t> seed;
     bool bidirectional = false, alternate = false, shared_qp = false, notify = false, in_place = false;
-    std::optional<std::uint64_t> iters, warmup;
+    std::optional<std::uint64_t> iters, warmup, repeats;
     std::optional<Seconds> duration, interval;
     Seconds budget{20};
     std::optional<BitRate> link_rate;
@@ -77,10 +76,6 @@ struct Request {
 
     bool wants_gpu() const { return std::ranges::any_of(memory, &MemoryChoice::on_gpu); }
 };
-
-// Option to value, in one spelling, for everything that the ranks of a job must agree on. A flag is "given".
-using Terms = std::map<std::string, std::string>;
-Terms terms_of(const Request& request);
 
 std::string argument(const std::vector<Edge>& pairs);
 

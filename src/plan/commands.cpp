@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "backend/libraries/device_variables.hpp"
 #include "model/collectives.hpp"
-#include "plan/device_variables.hpp"
+#include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "plan/rails.hpp"
 
@@ -25,11 +26,13 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
             is_default && own[0] == default_device(cluster, rank) && (rails.empty() || own == rails[rank]);
         if (cluster.ranks[rank].host == 0) local.insert(local.end(), own.begin(), own.end());
     }
-    // With no --device, the user's variables would choose. NCCL that was left to itself must stay so.
-    if (has_device_variable(users_network_variables())) is_default = plan.library == "nccl" && !plan.steers;
+    // Without --device, the user's variables would choose. But if the library chose freely, it must do so
+    // again.
+    if (has_device_variable(users_network_variables()))
+        is_default = library_of(plan.library).chooses_its_path && !plan.steers;
     // A library that is given no device takes shared memory, and does not open tcp.
-    const bool could_stray = plan.transport == cluster.library && cluster.transport != "shm" &&
-                             (cluster.hosts.size() == 1 || cluster.transport == "tcp");
+    const bool could_stray = plan.transport == cluster.library && !transport_of(cluster).shares_memory &&
+                             (cluster.hosts.size() == 1 || transport_of(cluster).uses_sockets);
     return is_default && !could_stray && plan.devices == cluster.devices()
                ? ""
                : fmt::format(" --device {}", fmt::join(local, ","));
@@ -73,7 +76,7 @@ void name_shape(Request& request, const Plan& plan) {
 Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
     Request request;
     request.workload = plan.workload;
-    if (!is_local(plan.workload) && (plan.library != "nccl" || plan.steers))
+    if (!is_local(plan.workload) && (!library_of(plan.library).chooses_its_path || plan.steers))
         request.transport = plan.transport;
     request.library = plan.library;
     request.notify = plan.settings.notify;
@@ -114,7 +117,7 @@ Request request_for_the_work_of(const Plan& plan, const Cluster& cluster) {
 std::string bench_command(const Plan& plan, const Record& record) {
     const Cluster& cluster = record.cluster;
     // Shared memory inside the nodes has no use for their NICs.
-    const bool has_devices = plan.transport != "shm" && !is_local(plan.workload);
+    const bool has_devices = !transport_of(plan).shares_memory && !is_local(plan.workload);
     std::string command =
         fmt::format("wiregap bench {}{}{}{}", name(plan.workload), record.launch.empty() ? "" : " ",
                     record.launch, has_devices ? device_option(plan, cluster) : "");
@@ -125,6 +128,7 @@ std::string bench_command(const Plan& plan, const Record& record) {
     const auto set = [&](auto option, auto value_of) {
         if (value_of(bench_would()) != value_of(plan)) request.*option = value_of(plan);
     };
+    // The order matters, since the default of each may depend on those before it.
     set(&Request::reduction, [](const Plan& p) { return p.reduction; });
     set(&Request::root, [](const Plan& p) { return p.root; });
     if (plan.gpu && plan.gpu != bench_would().gpu) request.gpu_path = plan.gpu->path;
@@ -139,18 +143,12 @@ std::string bench_command(const Plan& plan, const Record& record) {
     set(&Request::chunk, [](const Plan& p) { return p.chunk; });
     set(&Request::depth, [](const Plan& p) { return p.settings.depth; });
     set(&Request::batch, [](const Plan& p) { return p.settings.batch; });
-    set(&Request::completion, [](const Plan& p) { return p.settings.completion; });
-    set(&Request::registration, [](const Plan& p) { return p.settings.registration; });
-    set(&Request::mtu, [](const Plan& p) { return p.settings.mtu; });
-    set(&Request::inline_bytes, [](const Plan& p) { return p.settings.inline_bytes; });
     if (has_devices && (plan.settings.traffic_class != 0 || cluster.traffic_class != 0))
         request.traffic_class = plan.settings.traffic_class;
-    set(&Request::service_level, [](const Plan& p) { return p.settings.service_level; });
-    set(&Request::qp_timeout, [](const Plan& p) { return p.settings.qp_timeout; });
-    set(&Request::huge_pages, [](const Plan& p) { return p.settings.huge_pages; });
-    set(&Request::pin, [](const Plan& p) { return p.settings.pin; });
-
-    set(&Request::relaxed_ordering, [](const Plan& p) { return p.settings.relaxed_ordering; });
+    Settings otherwise = bench_would().settings;
+    for (const Option& option : option_table())
+        if (option.setting.recover != nullptr && option.setting.recover(request, plan.settings, otherwise))
+            otherwise = bench_would().settings;
     for (const auto& [option, value] : terms_of(request))
         if (option.starts_with("--") && option != "--budget")
             command += " " + option + (value == "given" ? "" : " " + value);

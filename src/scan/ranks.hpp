@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "job/orders.hpp"
+#include "model/record.hpp"
 
 namespace wiregap {
 
 using Orders = std::vector<std::pair<unsigned, Order>>;
 
-// Rank 0's reach in a job that may lose ranks. Each order holds only what its own rank needs, so no other
+// How rank 0 talks to a job that may lose ranks. Each order holds only what its own rank needs, so no other
 // rank's memory grows with the job.
 struct ScanRanks {
     unsigned world = 0;
@@ -20,5 +21,9 @@ struct ScanRanks {
     std::function<std::vector<Answer>(Orders)> ask;
     std::function<std::map<unsigned, std::string>()> losses;
 };
+
+// Fills in the record's cluster and its scan's ports. A rank or a port that cannot take part is noted, and
+// stops nobody else.
+void list_ports(const ScanRanks& job, const Request& request, Record& record);
 
 }  // namespace wiregap

@@ -2,15 +2,10 @@
 
 #include <algorithm>
 
-#include "workload/collective/collective.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/work.hpp"
-#include "workload/copy.hpp"
 #include "workload/moe/layout.hpp"
-#include "workload/moe/moe.hpp"
-#include "workload/p2p/load.hpp"
-#include "workload/p2p/pingpong.hpp"
-#include "workload/p2p/stream.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 
@@ -21,7 +16,7 @@ Counters Session::counters() const {
     return sum;
 }
 
-std::set<DataPath> Session::paths(const Patience& /*patience*/) {
+std::set<DataPath> Session::paths(const WaitPolicy& /*policy*/) {
     std::set<DataPath> all;
     for (const Connection* connection : connections()) all.merge(connection->paths());
     return all;
@@ -63,7 +58,7 @@ static std::vector<Transfer> unstriped_traffic(const Plan& plan) {
     const bool alternates = plan.load && plan.load->alternate;
     const Bytes each_way{divide_up(plan.size.count * plan.blocks, alternates ? 2 : 1)};
     for (const Edge pair : plan.pairs) {
-        if (plan.transport == "shm" && plan.shares_node(pair)) continue;
+        if (transport_of(plan).shares_memory && plan.shares_node(pair)) continue;
         traffic.push_back({pair, each_way, plan.size});
         if (alternates || plan.workload == Workload::pingpong)
             traffic.push_back({{pair.to, pair.from}, each_way, plan.size});
@@ -75,8 +70,8 @@ std::vector<Transfer> traffic_of(const Plan& plan) {
     std::vector<Transfer> traffic;
     const unsigned rails = plan.rails();
     for (const auto& [edge, bytes, message, unused] : unstriped_traffic(plan)) {
-        // A stream's operations take the rails in turn, and a collective's whole messages. moe's first is its
-        // count.
+        // The rails take turns: by operation in a stream, by message in a collective. In moe the first
+        // message is only a count.
         const Bytes unit = is_stream(plan.workload) ? Bytes{divide_up(bytes.count, rails)} : message;
         const std::uint64_t units = bytes.count / std::max(unit, 1_B).count;
         for (unsigned turn = 0; turn < rails; ++turn) {
@@ -84,16 +79,16 @@ std::vector<Transfer> traffic_of(const Plan& plan) {
                                Bytes{turn == units % rails ? bytes.count - unit.count * units : 0};
             if (part != Bytes{} || turn == 0)
                 traffic.push_back({edge, part, message,
-                                   static_cast<unsigned>(lane_of(edge, turn + (plan.moe ? 1 : 0), rails))});
+                                   static_cast<unsigned>(qp_of(edge, turn + (plan.moe ? 1 : 0), rails))});
         }
     }
     return traffic;
 }
 
-std::vector<Lane> lanes_of(Edge edge, const Settings& settings) {
-    std::vector<Lane> lanes;
-    for (unsigned index = 0; index < settings.qps; ++index) lanes.push_back({edge, index});
-    return lanes;
+std::vector<Qp> qps_of(Edge edge, const Settings& settings) {
+    std::vector<Qp> qps;
+    for (unsigned index = 0; index < settings.qps; ++index) qps.push_back({edge, index});
+    return qps;
 }
 
 }  // namespace wiregap

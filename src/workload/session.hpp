@@ -34,7 +34,7 @@ public:
     // Fills the buffers with data that no earlier repeat used. Every rank prepares before any runs.
     virtual void prepare(std::uint64_t operations, std::uint64_t epoch, Processor by) = 0;
     // Called on all the plan's threads at once.
-    virtual RankTimes run(unsigned thread, const Patience& patience) = 0;
+    virtual RankTimes run(unsigned thread, const WaitPolicy& policy) = 0;
     // Says what is wrong with the data received, if anything is.
     virtual std::optional<std::string> check(Processor by) const = 0;
     // One for each thread, unless they share one.
@@ -43,7 +43,7 @@ public:
     // Running totals.
     virtual Counters counters() const;
     // These two are asked once a run has been checked.
-    virtual std::set<DataPath> paths(const Patience& patience);
+    virtual std::set<DataPath> paths(const WaitPolicy& policy);
     virtual std::string log() { return {}; }
 };
 
@@ -65,12 +65,12 @@ bool takes_part(const Plan& plan, unsigned rank);
 bool leads(const Plan& plan, unsigned rank);
 // What crosses the ranks' devices in one operation, on each rail.
 std::vector<Transfer> traffic_of(const Plan& plan);
-// A run that feeds on its own results cannot be checked. As in nccl-tests, one more operation then is.
+// An in-place run overwrites its input, so as in nccl-tests one extra operation is run to check the data.
 inline bool needs_own_check(const Plan& plan, std::uint64_t operations) {
     return operations > 1 && overwrites_input(plan);
 }
 
-// The lanes of `edge`, one for each queue pair.
-std::vector<Lane> lanes_of(Edge edge, const Settings& settings);
+// The queue pairs of `edge`.
+std::vector<Qp> qps_of(Edge edge, const Settings& settings);
 
 }  // namespace wiregap

@@ -8,8 +8,8 @@
 
 namespace wiregap {
 
-// Makes a rank's control connections: rank 0 takes calls, and the others dial until they are answered. Use it
-// on one thread only.
+// Makes a rank's control connections: rank 0 accepts, and the others retry until they connect. Use it on one
+// thread only.
 class Rendezvous {
 public:
     struct Owner {
@@ -24,7 +24,7 @@ public:
     void open() { self_.rank == 0 ? listen() : dial(); }
     void dial_again();
     void admit(Link& link, unsigned rank);
-    // Takes no more calls, and ends those that were not admitted.
+    // Stops listening, and closes the connections that were not admitted.
     void close();
 
     std::string address() const;
@@ -38,7 +38,7 @@ private:
     void listen();
     void accept(Tcp::acceptor& acceptor);
     void dial();
-    void dismiss_strangers(std::size_t kept);
+    void drop_pending(std::size_t kept);
     std::shared_ptr<Link> adopt(Tcp::socket socket) const;
 
     asio::io_context& io_;
@@ -49,9 +49,12 @@ private:
     asio::steady_timer pause_{io_};
     Tcp::resolver::results_type addresses_;
     std::string dial_error_ = "no reply";
-    std::deque<std::shared_ptr<Link>> strangers_;
+    std::deque<std::shared_ptr<Link>> pending_;
     unsigned admitted_ = 0;
     asio::ip::address local_address_;
 };
+
+// What this rank says when the handshake on a link has failed: what differs, and what to do about it.
+std::string explain_mismatch(const Membership& self, const Link& link);
 
 }  // namespace wiregap

@@ -1,5 +1,3 @@
-#include "workload/collective/native.hpp"
-
 #include <cstring>
 #include <map>
 
@@ -7,6 +5,7 @@
 #include "workload/collective/mesh.hpp"
 #include "workload/collective/schedule.hpp"
 #include "workload/collective/sums.hpp"
+#include "workload/workloads.hpp"
 
 namespace wiregap {
 namespace {
@@ -72,9 +71,9 @@ private:
     bool try_receive(const Receive& receive, const Way* way, std::size_t freed) {
         // The result's place can take the message, if nothing else needs it.
         const bool is_free = receive.result && receive.result != receive.addend && receive.after_sends == 0;
-        // Asked for first, since a peer's send may complete only once it is.
+        // Post the receive first, since the peer's send may not complete until then.
         const std::byte* data =
-            way != nullptr ? way->channels->try_receive(way->lane, receive.size, receive.landing,
+            way != nullptr ? way->channels->try_receive(way->qp, receive.size, receive.landing,
                                                         is_free ? memory_ + *receive.result : nullptr)
                            : memory_ + receive.source;
         if (data == nullptr || freed < receive.after_sends) return false;
@@ -85,7 +84,7 @@ private:
         } else if (receive.result && memory_ + *receive.result != data) {
             std::memcpy(memory_ + *receive.result, data, receive.size);
         }
-        if (way != nullptr) way->channels->release(way->lane);
+        if (way != nullptr) way->channels->release(way->qp);
         return true;
     }
 

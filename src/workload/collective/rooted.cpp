@@ -19,7 +19,7 @@ struct Family {
     std::vector<Branch> children{};  // the largest first
 };
 
-// Whoever heads some ranks hands half of them to another head, until it is alone.
+// The root of a subtree hands half of its ranks to a new child, until it is alone.
 Family binomial_tree(unsigned rank, Branch branch) {
     Family family{branch};
     while (!branch.is_leaf()) {
@@ -43,7 +43,7 @@ Family family_of(const Writer& writer) {
     const unsigned rank = writer.rank();
     if (plan.algorithm == Algorithm::tree) return binomial_tree(rank, {plan.root, 0, plan.ranks()});
 
-    const Circle all = writer.everyone();
+    const RankRing all = writer.everyone();
     const auto leaf = [](unsigned one) { return Branch{one, one, one + 1}; };
     Family family{rank == plan.root ? Branch{rank, 0, plan.ranks()} : leaf(rank)};
     if (plan.algorithm == Algorithm::pairwise) {

@@ -1,5 +1,5 @@
-// Test data tells its own seed, and wiregap writes nothing else. So a file is known for wiregap's by its
-// contents, wherever it was copied or moved to.
+// Test data contains its own seed, and wiregap writes nothing else. So wiregap recognises its files by their
+// contents, wherever they were copied or moved to.
 
 #include "workload/disk/test_file.hpp"
 
@@ -14,7 +14,7 @@
 #include <random>
 
 #include "backend/buffer.hpp"
-#include "probe/storage.hpp"
+#include "probe/probe.hpp"
 
 namespace wiregap {
 namespace {
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t file_seed = 0x7769726567617021;
 
 std::uint64_t made_seed(std::uint64_t offset) { return file_seed + offset / sizeof(std::uint64_t) * golden; }
-// Where a file is made, on a file system that has no nameless ones.
+// The temporary name of a new file, on a file system without O_TMPFILE.
 std::string draft_of(const std::string& path) { return path + ".wiregap-draft"; }
 
 constexpr std::string_view temporary_suffix = ".wiregap-temporary";
@@ -63,11 +63,11 @@ bool holds_test_data(const Descriptor& file, std::uint64_t begin, std::uint64_t 
 // Whether wiregap made it and has not written to it since, going by its two ends. This is not a check of the
 // rest: it tells a read which data to expect there.
 bool looks_as_made(const Descriptor& file, std::uint64_t size) {
-    Heartbeat unheard;
+    Heartbeat unused;
     std::uint64_t first_word = 0;
     return size >= sector.count && pread(file.get(), &first_word, sizeof first_word, 0) > 0 &&
-           seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unheard) &&
-           holds_test_data(file, (size / sector.count - 1) * sector.count, size, unheard);
+           seed_behind(first_word) == made_seed(0) && holds_test_data(file, 0, sector.count, unused) &&
+           holds_test_data(file, (size / sector.count - 1) * sector.count, size, unused);
 }
 
 // A file is abandoned if no run holds a lock on it.
@@ -166,7 +166,7 @@ double TestFile::make_more(Heartbeat& heartbeat) {
     if (path_ && draft_.empty())
         or_throw(linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, path_->c_str(), AT_SYMLINK_FOLLOW),
                  "cannot make " + *path_);
-    // A link, unlike a new name, never replaces a file.
+    // Unlike rename, link never replaces a file.
     if (path_ && !draft_.empty()) or_throw(link(draft_.c_str(), path_->c_str()), "cannot make " + *path_);
     if (path_) {
         file_ = Descriptor(or_throw(open(path_->c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + *path_));
@@ -222,7 +222,7 @@ void TestFile::refuse_to_write() const {
 }
 
 void TestFile::start_using() {
-    // By the descriptor, so that it is the file that was looked at.
+    // Reopen it through its descriptor, so that it is the same file that was checked.
     const int flags = (writes_ ? O_RDWR : O_RDONLY) | O_CLOEXEC | (fcntl(file_.get(), F_GETFL) & O_NOATIME);
     direct_ = Descriptor(open(link_to(file_).c_str(), flags | O_DIRECT));
     Descriptor buffered(open(link_to(file_).c_str(), flags));
@@ -237,8 +237,8 @@ void TestFile::start_using() {
         if (pread(direct_.get(), page.data(), unit, 0) >= 0) storage_.alignment = unit;
     if (!writes_) return;
     // Another seed in the first sector tells later reads that the rest has changed too.
-    Heartbeat unheard;
-    fill_bytes({page.data(), sector.count}, ~file_seed, unheard);
+    Heartbeat unused;
+    fill_bytes({page.data(), sector.count}, ~file_seed, unused);
     write_whole(file_, {page.data(), sector.count}, 0, title());
     or_throw(fdatasync(file_.get()), "cannot write " + title());
     is_as_made_ = false;

@@ -11,7 +11,7 @@ namespace wiregap {
 namespace {
 
 // DeepEP scores the experts at random, keeps the nodes with the best scores, and takes the top of those. That
-// is the same as drawing experts one by one, and passing over those of a node too many.
+// is the same as drawing experts one by one, and skipping any that would add one node too many.
 class Router {
 public:
     explicit Router(const Plan& plan) : plan_(plan), moe_(plan.moe.value()) {
@@ -124,8 +124,8 @@ std::vector<Leg> Routes::leaving(unsigned rank) const {
     return legs;
 }
 
-std::vector<Passenger> Routes::passengers(const Leg& leg) const {
-    std::vector<Passenger> list;
+std::vector<RoutedToken> Routes::tokens_on(const Leg& leg) const {
+    std::vector<RoutedToken> list;
     list.reserve(leg.rows);
     for (unsigned token = 0; token < moe_.tokens; ++token) {
         for (const Pick pick : picks(leg.source, token)) {

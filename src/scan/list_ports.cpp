@@ -1,5 +1,3 @@
-#include "scan/enrolment.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,17 +8,18 @@
 #include "job/placement.hpp"
 #include "plan/planner.hpp"
 #include "scan/ports.hpp"
+#include "scan/ranks.hpp"
 
 namespace wiregap {
 namespace {
 
-// As if these ranks were the whole job.
+// Gives orders to these ranks as if they were the whole job.
 Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
     return [&job, ranks = std::move(ranks)](Order order) {
         Orders orders;
-        order.tentative = true;
+        order.may_fail = true;
         for (const unsigned rank : ranks) {
-            order.seat = static_cast<unsigned>(orders.size());
+            order.plan_rank = static_cast<unsigned>(orders.size());
             orders.emplace_back(rank, order);
         }
         return job.ask(std::move(orders));
@@ -44,8 +43,7 @@ Cluster try_library(const ScanRanks& job, const Request& request, std::vector<st
         }
 }
 
-// A rank whose variables select no active port is lost to the scan, unless that is so on all: then they are
-// wrong.
+// A rank whose variables select no active port is left out. If that is so on all ranks, it is a usage error.
 SelectedPorts selected_ports(Record& record, const std::vector<Answer>& surveys, const Request& request) {
     std::vector<LostRank>& lost = record.scan.value().lost;
     SelectedPorts selected;
@@ -69,12 +67,12 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     std::vector<unsigned> all(job.world);
     std::iota(all.begin(), all.end(), 0U);
     const auto survey = [&](const std::string& transport) {
-        return among(job, all)({.verb = OrderKind::survey, .transport = transport});
+        return among(job, all)({.kind = OrderKind::survey, .transport = transport});
     };
-    // This one cannot fail, so it names the hosts on which the next does.
-    const std::vector<Answer> present = survey("shm");
-    Cluster tried{.transport = request.transport.value_or("verbs"), .hosts = {}, .ranks = {}};
-    if (find_transport(tried.transport).is_library) tried = try_library(job, request, record.notes);
+    // A survey of shared memory cannot fail, so it names the hosts on which the real one does.
+    const std::vector<Answer> present = survey(memory_transport);
+    Cluster tried{.transport = request.transport.value_or(rdma_transport), .hosts = {}, .ranks = {}};
+    if (transport_of(tried.transport).is_library) tried = try_library(job, request, record.notes);
     const std::vector<Answer> loaded = tried.library ? survey(*tried.library) : present;
     std::vector<Answer> answers = survey(tried.transport);
     const auto able = [](const std::vector<Answer>& list) {
@@ -85,10 +83,10 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     };
     if (!request.transport && 2 * able(answers) < able(present)) {
         record.notes.push_back(fmt::format("Using tcp, since most ranks cannot use verbs: {}.", why_not()));
-        answers = survey(tried.transport = "tcp");
+        answers = survey(tried.transport = socket_transport);
     } else if (const auto note = tcp_by_variables(present, request)) {
         record.notes.push_back(*note);
-        answers = survey(tried.transport = "tcp");
+        answers = survey(tried.transport = socket_transport);
     }
     if (able(answers) == 0)
         throw RunError(fmt::format("{} is not available: {}", tried.transport, why_not()));
@@ -118,7 +116,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     UsedDevices used;
     for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);
     note_devices(record.cluster, used, present, request, record.notes);
-    if (find_transport(record.cluster.transport).shares_memory && spans_hosts(record.cluster, scan))
+    if (transport_of(record.cluster).shares_memory && spans_hosts(record.cluster, scan))
         throw UsageError("--transport shm needs all ranks on one host; use verbs or tcp");
 }
 
