@@ -26,18 +26,30 @@ inline constexpr std::array every_cause{&@addresses@};
 }
 " @ONLY)
 
+add_library(wiregap_settings INTERFACE)
+target_include_directories(wiregap_settings SYSTEM INTERFACE ${ASIO_INCLUDE_DIR} ${MUSTACHE_INCLUDE_DIR})
+target_include_directories(wiregap_settings INTERFACE . ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_compile_definitions(wiregap_settings INTERFACE WIREGAP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wiregap_settings INTERFACE fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc
+  PkgConfig::hwy PkgConfig::re2 PkgConfig::uring PkgConfig::sodium pugixml::pugixml ${CMAKE_DL_LIBS})
+
+# Only the code that moves or scans data gains from -O3, which takes twice as long to compile.
+set(hot "/src/((base|backend|workload)/|(model|readers)/[a-z_]+\\.cpp)")
+set(cold_sources ${sources})
+list(FILTER cold_sources EXCLUDE REGEX ${hot})
+list(FILTER sources INCLUDE REGEX ${hot})
+add_library(wiregap_cold OBJECT ${cold_sources})
+group_by_folder(wiregap_cold)
+target_compile_options(wiregap_cold PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(wiregap_cold PRIVATE wiregap_settings)
+
 # Modules link this too, and take only the few objects that they use. It has no global state.
-add_library(wiregap_core STATIC ${sources})
+add_library(wiregap_core STATIC ${sources} $<TARGET_OBJECTS:wiregap_cold>)
 group_by_folder(wiregap_core)
 # Highway includes this file into itself.
 set_source_files_properties(workload/collective/sums.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(wiregap_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(wiregap_core SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MUSTACHE_INCLUDE_DIR})
-target_compile_definitions(wiregap_core PRIVATE WIREGAP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wiregap_core
-  PUBLIC fmt::fmt Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::hwloc PkgConfig::hwy PkgConfig::re2 PkgConfig::uring
-    PkgConfig::sodium pugixml::pugixml ${CMAKE_DL_LIBS})
+target_link_libraries(wiregap_core PUBLIC fmt::fmt Threads::Threads PRIVATE wiregap_settings)
 
 add_executable(wiregap cli/main.cpp)
 target_link_libraries(wiregap PRIVATE wiregap_core)

@@ -1,7 +1,6 @@
 // The steps to and between GPUs. An experiment gives the factor. The path that the bytes took and the host's
 // PCIe tree name its cause, and without such evidence it is unexplained.
 #include "analysis/steps.hpp"
-#include "backend/libraries/libraries.hpp"
 #include "evidence/ports.hpp"
 #include "expect/formulas.hpp"
 #include "expect/gpu.hpp"
@@ -158,7 +157,7 @@ Step all_peers_step(const Cluster& cluster, const Measurement& all) {
 
 Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
     if (m.paths.contains(DataPath::staged))
-        return cluster.transport == "verbs"
+        return transport_of(cluster).is_rdma
                    ? causes::gdr_off.step(
                          "GPU memory, staged",
                          fmt::format("GPU data is staged through host memory, since {}. Beside host memory "
@@ -198,7 +197,7 @@ static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRa
         return causes::link_overhead.step(label,
                                           "NCCL gets as much of its pairs as it does on healthy machines");
     const std::string route = m.route ? m.route->summary : "";
-    if (contains(route, "NET/Socket") && cluster.transport == "verbs")
+    if (contains(route, "NET/Socket") && transport_of(cluster).is_rdma)
         return causes::socket_fallback.step(label,
                                             "NCCL sends between nodes over TCP, beside RDMA ports that work");
     const auto by_choice = [&](const char* ends, const char* variable) {
@@ -206,19 +205,19 @@ static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRa
             label, fmt::format("NCCL runs {}, as it chooses to where the CPU is between {}", route, ends),
             fmt::format("Try {}=SYS, which is not always faster.", variable));
     };
-    if (m.paths.contains(DataPath::staged) && cluster.transport == "verbs" && !cluster.why_staged)
+    if (m.paths.contains(DataPath::staged) && transport_of(cluster).is_rdma && !cluster.why_staged)
         return has_a_far_nic(cluster, m.plan)
                    ? by_choice("a GPU and its NIC", "NCCL_NET_GDR_LEVEL")
                    : causes::gdr_off.step(
                          label, "NCCL stages GPU data through host memory, where GPUDirect RDMA works");
-    if (cluster.transport == "shm" && !cluster.why_staged_in_node && !m.paths.contains(DataPath::peer) &&
-        !m.paths.contains(DataPath::unseen))
+    if (transport_of(cluster).shares_memory && !cluster.why_staged_in_node &&
+        !m.paths.contains(DataPath::peer) && !m.paths.contains(DataPath::unseen))
         return has_a_far_peer(cluster) ? by_choice("two GPUs", "NCCL_P2P_LEVEL")
                                        : causes::gpu_p2p_unavailable.step(
                                              label, "NCCL runs " + route + ", where a peer copy works");
     return causes::library_overhead.step(label,
                                          "NCCL runs " + route + ", and beside what its pairs allow it moves",
-                                         std::string(find_library("nccl").advice));
+                                         std::string(library_of(m.plan.library).advice));
 }
 
 // A fix is a variable, which the same command then shows.

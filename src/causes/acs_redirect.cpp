@@ -1,15 +1,9 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
 // Those of wiregap's own ranks, or else all.
-std::vector<std::string> gpus_in_use(const Record& record, const Host& host) {
+static std::vector<std::string> gpus_in_use(const Record& record, const Host& host) {
     std::vector<std::string> addresses;
     for (const Rank& rank : record.cluster.ranks)
         if (&record.cluster.hosts[rank.host] == &host && rank.gpu)
@@ -21,7 +15,7 @@ std::vector<std::string> gpus_in_use(const Record& record, const Host& host) {
 }
 
 // All but those that are known not to be in use.
-std::vector<std::string> nics_in_use(const Record& record, const Host& host) {
+static std::vector<std::string> nics_in_use(const Record& record, const Host& host) {
     const std::vector<PortRef> used = ports_in_use(record, host);
     std::vector<std::string> addresses;
     for (const PciDevice& device : host.pci)
@@ -33,8 +27,8 @@ std::vector<std::string> nics_in_use(const Record& record, const Host& host) {
 }
 
 // Between each GPU and those of the peers that are on its switch.
-std::vector<const PciDevice*> bridges_to(const Host& host, const std::vector<std::string>& gpus,
-                                         const std::vector<std::string>& peers) {
+static std::vector<const PciDevice*> bridges_to(const Host& host, const std::vector<std::string>& gpus,
+                                                const std::vector<std::string>& peers) {
     std::set<const PciDevice*> bridges;
     for (const std::string& gpu : gpus) {
         const std::vector<const PciDevice*> way = way_up(host, gpu);
@@ -46,7 +40,7 @@ std::vector<const PciDevice*> bridges_to(const Host& host, const std::vector<std
     return {bridges.begin(), bridges.end()};
 }
 
-Result acs_on(const Record& record, const Host& host) {
+static Result acs_on(const Record& record, const Host& host) {
     if (host.system.virtual_machine == true) return Clear{};
     const std::vector<std::string> gpus = gpus_in_use(record, host);
     const std::vector<const PciDevice*> on_path = bridges_to(host, gpus, nics_in_use(record, host));
@@ -98,7 +92,7 @@ Result acs_on(const Record& record, const Host& host) {
     return read > 0 ? Result(Clear{}) : Unknown{mentions_gpus(record) ? pci_list : ""};
 }
 
-Result acs_redirect_in(const Record& record) {
+static Result acs_redirect_in(const Record& record) {
     Result result = over_hosts(record, acs_on, {mentions_gpus(record) ? pci_list : ""});
     if (const auto error = record.log.sign(Sign::protection_error);
         error && std::holds_alternative<Unknown>(result))
@@ -106,8 +100,6 @@ Result acs_redirect_in(const Record& record) {
                     pci_list);
     return result;
 }
-
-}  // namespace
 
 const Cause acs_redirect{
     .id = "acs-redirect",

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "causes/steps.hpp"
 #include "workload/collective/work.hpp"
 
@@ -17,9 +15,7 @@ std::optional<Step> naive_ring(const Report& report) {
     return step;
 }
 
-namespace {
-
-Result algorithm_extra_bytes_in(const Record& record) {
+static Result algorithm_extra_bytes_in(const Record& record) {
     Result result = Unknown{};
     for (const Report& report : record.reports) {
         if (const auto step = naive_ring(report)) return problem(step->evidence);
@@ -27,8 +23,6 @@ Result algorithm_extra_bytes_in(const Record& record) {
     }
     return result;
 }
-
-}  // namespace
 
 const Cause algorithm_extra_bytes{
     .id = "algorithm-extra-bytes",

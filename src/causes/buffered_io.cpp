@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause buffered_io{
+const wiregap::Cause wiregap::causes::buffered_io{
     .id = "buffered-io",
     .layer = Layer::usage,
     .title = "A file goes through the page cache.",
@@ -12,5 +10,3 @@ const Cause buffered_io{
         return buffered_io.step("buffered", "The data passes through the page cache");
     },
 };
-
-}  // namespace wiregap::causes

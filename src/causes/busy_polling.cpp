@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause busy_polling{
+const wiregap::Cause wiregap::causes::busy_polling{
     .id = "busy-polling",
     .layer = Layer::usage,
     .title = "A thread polls on a core that the transfer needs.",
@@ -13,5 +11,3 @@ const Cause busy_polling{
         return busy_polling.step("polling", "The thread polls, on a core that the transfer needs too");
     },
 };
-
-}  // namespace wiregap::causes

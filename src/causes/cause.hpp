@@ -2,12 +2,14 @@
 
 // Each source file in this folder defines one cause, under the file's name. The build lists them in all.hpp.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <variant>
 
 #include "evidence/job.hpp"
 #include "evidence/measurements.hpp"
+#include "model/fabric.hpp"
 #include "model/thresholds.hpp"
 
 namespace wiregap {

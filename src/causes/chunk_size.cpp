@@ -1,31 +1,7 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/cause.hpp"
 #include "evidence/deepep.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result chunk_size_in(const Record& record) {
-    const Report* run = internode_run(record);
-    if (run == nullptr) return Unknown{};
-    // The lines before each best are one sweep.
-    std::vector<ByteRate> sweep;
-    for (const Row& row : run->rows) {
-        if (row.label != "tuning" && sweep.size() > 1) break;
-        if (row.label == "tuning") sweep.push_back(row.rate.value_or(ByteRate{}));
-    }
-    if (sweep.size() < 2) return Unknown{};
-    const auto [least, most] = std::ranges::minmax(sweep);
-    if (most <= least * threshold::large_loss) return Clear{};
-    return note(fmt::format("The chunk sizes alone move the rate from {} to {}.", text(least), text(most)));
-}
-
-}  // namespace
-
-const Cause chunk_size{
+const wiregap::Cause wiregap::causes::chunk_size{
     .id = "chunk-size",
     .layer = Layer::algorithm,
     .commonness = 35,
@@ -33,7 +9,21 @@ const Cause chunk_size{
     .signal = "In DeepEP's tuning lines, the rate follows the chunk sizes by more than a quarter.",
     .quiet = "A rate that is the same at every chunk size has another cause. Larger is not always better.",
     .fix = "Give your program the chunk sizes of the best line: its defaults were tuned on another machine.",
-    .check = chunk_size_in,
+    .check = [](const Record& record) -> Result {
+        const Report* run = internode_run(record);
+        if (run == nullptr) return Unknown{};
+        // The lines before each best are one sweep.
+        std::vector<ByteRate> sweep;
+        for (const Row& row : run->rows) {
+            if (row.label != "tuning" && sweep.size() > 1) break;
+            if (row.label == "tuning") sweep.push_back(row.rate.value_or(ByteRate{}));
+        }
+        if (sweep.size() < 2) return Unknown{};
+        const auto [least, most] = std::ranges::minmax(sweep);
+        if (most <= least * threshold::large_loss) return Clear{};
+        return note(
+            fmt::format("The chunk sizes alone move the rate from {} to {}.", text(least), text(most)));
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         if (change.what != RungKind::chunk) return std::nullopt;
         const Plan &above = change.above, &below = change.below;
@@ -54,5 +44,3 @@ const Cause chunk_size{
             fmt::format("Use chunks of about {}.", text(above.chunk)));
     },
 };
-
-}  // namespace wiregap::causes

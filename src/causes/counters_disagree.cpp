@@ -1,7 +1,3 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/cause.hpp"
 #include "expect/formulas.hpp"
 #include "workload/collective/work.hpp"

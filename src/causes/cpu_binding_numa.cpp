@@ -1,21 +1,7 @@
 #include "causes/cause.hpp"
 #include "plan/pinning.hpp"
 
-namespace wiregap::causes {
-
-static Result check_binding(const Record& record) {
-    for (const Measurement& measurement : record.measurements)
-        if (const auto binding = poor_binding(measurement.plan, record.cluster))
-            return Finding{
-                .rule = {},
-                .ranks = binding->ranks,
-                .evidence = binding->fault + '.',
-                .remedy = "See the launcher's binding options. --pin all runs without that binding.",
-                .command = measurement.command};
-    return Unknown{};
-}
-
-const Cause cpu_binding_numa{
+const wiregap::Cause wiregap::causes::cpu_binding_numa{
     .id = "cpu-binding-numa",
     .layer = Layer::setup,
     .commonness = 18,
@@ -27,7 +13,17 @@ const Cause cpu_binding_numa{
         "Ranks that outnumber all the job's cores are not badly bound, nor is a rank whose cpuset has no CPU "
         "near its NIC. ucx_perftest warns of affinity on healthy runs.",
     .fix = "Bind each rank near its NIC, with cores to spare.",
-    .check = check_binding,
+    .check = [](const Record& record) -> Result {
+        for (const Measurement& measurement : record.measurements)
+            if (const auto binding = poor_binding(measurement.plan, record.cluster))
+                return Finding{
+                    .rule = {},
+                    .ranks = binding->ranks,
+                    .evidence = binding->fault + '.',
+                    .remedy = "See the launcher's binding options. --pin all runs without that binding.",
+                    .command = measurement.command};
+        return Unknown{};
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         if (change.what != RungKind::binding) return std::nullopt;
         const char* remedy =
@@ -38,5 +34,3 @@ const Cause cpu_binding_numa{
             "not pinned", "The ranks and their memory may be anywhere, instead of near their NICs", remedy);
     },
 };
-
-}  // namespace wiregap::causes

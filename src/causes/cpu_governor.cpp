@@ -1,10 +1,8 @@
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result governor_on(const Record& /*record*/, const Host& host) {
+static Result governor_on(const Record& /*record*/, const Host& host) {
     const std::string& governor = host.system.governor;
     if (governor.empty()) return Unknown{};
     const bool is_slow = (governor.starts_with("powersave") || governor.starts_with("conservative")) &&
@@ -13,14 +11,12 @@ Result governor_on(const Record& /*record*/, const Host& host) {
                                                   : Clear{};
 }
 
-Result frequency_warning(const Record& record) {
+static Result frequency_warning(const Record& record) {
     if (!record.log.sign(Sign::cpu_frequency)) return Unknown{};
     return Clear{
         "perftest's warning of conflicting CPU frequencies moves its figure by 2% at most, and cannot "
         "explain a gap"};
 }
-
-}  // namespace
 
 const Cause cpu_governor{
     .id = "cpu-governor",

@@ -1,8 +1,6 @@
 #include "causes/steps.hpp"
 
-namespace wiregap::causes {
-
-const Cause deep_queue{
+const wiregap::Cause wiregap::causes::deep_queue{
     .id = "deep-queue",
     .layer = Layer::usage,
     .title = "Fewer requests in flight are faster.",
@@ -13,5 +11,3 @@ const Cause deep_queue{
         return other_depth(deep_queue, change);
     },
 };
-
-}  // namespace wiregap::causes

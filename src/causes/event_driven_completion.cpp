@@ -1,22 +1,6 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result event_driven_completion_in(const Record& record) {
-    const Report* subject = subject_of(record);
-    if (subject == nullptr || !subject->settings.contains("completion")) return Unknown{};
-    if (subject->setting("completion") != "event") return Clear{};
-    if (size_of(*subject) >= threshold::message_beyond_a_wake_up) return Unknown{};
-    return note(fmt::format("{} waits for completion events, which adds a wake-up to messages of {}.",
-                            subject->source, text(size_of(*subject))));
-}
-
-}  // namespace
-
-const Cause event_driven_completion{
+const wiregap::Cause wiregap::causes::event_driven_completion{
     .id = "event-driven-completion",
     .layer = Layer::usage,
     .commonness = 42,
@@ -26,19 +10,25 @@ const Cause event_driven_completion{
         "may matter.",
     .quiet = "Events are a deliberate way to save a core, and cost little with messages of 1 MiB or more.",
     .fix = "Poll. wiregap diagnose --completion event measures what it costs.",
-    .check = event_driven_completion_in,
+    .check = [](const Record& record) -> Result {
+        const Report* subject = subject_of(record);
+        if (subject == nullptr || !subject->settings.contains("completion")) return Unknown{};
+        if (subject->setting("completion") != "event") return Clear{};
+        if (size_of(*subject) >= threshold::message_beyond_a_wake_up) return Unknown{};
+        return note(fmt::format("{} waits for completion events, which adds a wake-up to messages of {}.",
+                                subject->source, text(size_of(*subject))));
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         if (change.what != RungKind::completion || change.below.settings.completion != Completion::event)
             return std::nullopt;
         Step step = event_driven_completion.step(
             "event completion", "The thread sleeps until a completion instead of polling",
             "Poll for completions, or keep enough in flight to cover a wake-up.");
-        if (change.workload.library == "gloo" && change.cluster.transport == "tcp") {
+        if (library_of(change.workload.library).cannot_poll_sockets &&
+            transport_of(change.cluster).uses_sockets) {
             step.layer = Layer::library;
             step.remedy = "Gloo cannot poll over tcp. Leave a core free for each rank's Gloo thread.";
         }
         return step;
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause expandable_segments{
+const wiregap::Cause wiregap::causes::expandable_segments{
     .id = "expandable-segments",
     .layer = Layer::usage,
     .title = "GPU memory is mapped from several chunks.",
@@ -12,5 +10,3 @@ const Cause expandable_segments{
         return expandable_segments.step("vmm", "The GPU memory is mapped from several chunks");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,13 +1,9 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
 // Unknown where the text has no distances.
-std::optional<bool> any_nic_is_near(const Record& record) {
+static std::optional<bool> any_nic_is_near(const Record& record) {
     std::optional<bool> near;
     for (const Host& host : record.cluster.hosts)
         for (const PortRef ref : ports_in_use(record, host))
@@ -16,7 +12,7 @@ std::optional<bool> any_nic_is_near(const Record& record) {
     return near;
 }
 
-Result gdr_driver_on(const Record& /*record*/, const Host& host) {
+static Result gdr_driver_on(const Record& /*record*/, const Host& host) {
     const System& system = host.system;
     if (system.peer_memory == true || (system.peer_memory && system.dma_buf == true)) return Clear{};
     if (!system.peer_memory || system.dma_buf != false) return Unknown{};
@@ -24,7 +20,7 @@ Result gdr_driver_on(const Record& /*record*/, const Host& host) {
         "NICs cannot register GPU memory here: nvidia-peermem is not loaded, and the driver has no dma-buf.");
 }
 
-Result gdr_off_in(const Record& record) {
+static Result gdr_off_in(const Record& record) {
     const Log& log = record.log;
     const std::string model = gpu_model(record);
     if (const auto words = log.sign(Sign::gpu_registration_failed))
@@ -60,11 +56,11 @@ Result gdr_off_in(const Record& record) {
 }
 
 // The way that a run's own bytes took is better evidence than any setting.
-Result check_gdr(const Record& record) {
+static Result check_gdr(const Record& record) {
     const Cluster& cluster = record.cluster;
     if (record.log.nccl) return nccl_avoided_the_network(record) ? Unknown{} : gdr_off_in(record);
     if (const Measurement* m = that_took(record, DataPath::staged)) {
-        if (!cluster.why_staged || cluster.transport != "verbs") return Unknown{};
+        if (!cluster.why_staged || !transport_of(cluster).is_rdma) return Unknown{};
         return problem("GPU data is staged through host memory, since " + *cluster.why_staged + '.',
                        m->command);
     }
@@ -72,8 +68,6 @@ Result check_gdr(const Record& record) {
         return Clear{};
     return gdr_off_in(record);
 }
-
-}  // namespace
 
 const Cause gdr_off{
     .id = "gdr-off",

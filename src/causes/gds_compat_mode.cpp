@@ -1,11 +1,8 @@
-#include <algorithm>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result gds_compat_mode_in(const Record& record) {
+static Result gds_compat_mode_in(const Record& record) {
     if (record.log.sign(Sign::gds_compat))
         return problem("cuFile is running in compatible mode, so its data passes through host memory.");
     const auto uses_gds = [](const Report& report) {
@@ -14,14 +11,12 @@ Result gds_compat_mode_in(const Record& record) {
     return Unknown{std::ranges::any_of(record.reports, uses_gds) ? "cat cufile.log" : ""};
 }
 
-Result check_gds(const Record& record) {
+static Result check_gds(const Record& record) {
     if (const Measurement* m = that_took(record, DataPath::gds_compat))
         return problem("cuFile ran in compatibility mode, so its data passed through host memory.",
                        m->command);
     return that_took(record, DataPath::gds) != nullptr ? Result(Clear{}) : Unknown{};
 }
-
-}  // namespace
 
 const Cause gds_compat_mode{
     .id = "gds-compat-mode",

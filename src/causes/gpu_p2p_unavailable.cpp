@@ -1,11 +1,8 @@
-#include <algorithm>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result gpu_p2p_unavailable_in(const Record& record) {
+static Result gpu_p2p_unavailable_in(const Record& record) {
     const Log& log = record.log;
     const bool linked = has_nvlinks(record);
     if (const auto words = log.sign(Sign::nvlink_unused)) return problem(*words + '.');
@@ -30,10 +27,10 @@ Result gpu_p2p_unavailable_in(const Record& record) {
                                                                            : Unknown{gpu_matrix};
 }
 
-Result check_peer_access(const Record& record) {
+static Result check_peer_access(const Record& record) {
     const Cluster& cluster = record.cluster;
     const bool asked_for_nics =
-        cluster.steers_library && cluster.transport != "shm" && cluster.nodes().empty();
+        cluster.steers_library && !transport_of(cluster).shares_memory && cluster.nodes().empty();
     if (record.log.nccl) return asked_for_nics ? Unknown{} : gpu_p2p_unavailable_in(record);
     const Measurement* staged = that_took(record, DataPath::staged_in_node);
     if (staged == nullptr)
@@ -44,8 +41,6 @@ Result check_peer_access(const Record& record) {
     return problem_if(has_nvlinks(record),
                       "GPUs of one node have no peer access, so their copies go through host memory.");
 }
-
-}  // namespace
 
 const Cause gpu_p2p_unavailable{
     .id = "gpu-p2p-unavailable",

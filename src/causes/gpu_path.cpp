@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause gpu_path{
+const wiregap::Cause wiregap::causes::gpu_path{
     .id = "gpu-path",
     .layer = Layer::usage,
     .title = "GPU memory is reached by a slower way than there is.",
@@ -14,5 +12,3 @@ const Cause gpu_path{
             path, fmt::format("The way to GPU memory is {} instead of the first that works", path));
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "causes/steps.hpp"
 #include "model/collectives.hpp"
 #include "workload/collective/work.hpp"

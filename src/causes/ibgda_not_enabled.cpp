@@ -1,20 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result ibgda_not_enabled_in(const Record& record) {
-    const auto words = record.log.sign(Sign::ibgda_failed);
-    if (record.log.sign(Sign::ibgda_works) || (words && nodes_of(record) == 1U)) return Clear{};
-    if (!words) return Unknown{};
-    const Report* subject = subject_of(record);
-    const bool may_be_one_node = !nodes_of(record) && subject != nullptr && subject->ranks <= 8U;
-    return problem_if(!may_be_one_node, "NVSHMEM cannot let the GPU drive the NIC: " + *words + '.');
-}
-
-}  // namespace
-
-const Cause ibgda_not_enabled{
+const wiregap::Cause wiregap::causes::ibgda_not_enabled{
     .id = "ibgda-not-enabled",
     .layer = Layer::setup,
     .commonness = 40,
@@ -25,8 +11,13 @@ const Cause ibgda_not_enabled{
     .fix =
         "Give the nvidia module NVreg_EnableStreamMemOPs=1 and "
         "NVreg_RegistryDwords=\"PeerMappingOverride=1;\", and reboot.",
-    .check = ibgda_not_enabled_in,
+    .check = [](const Record& record) -> Result {
+        const auto words = record.log.sign(Sign::ibgda_failed);
+        if (record.log.sign(Sign::ibgda_works) || (words && nodes_of(record) == 1U)) return Clear{};
+        if (!words) return Unknown{};
+        const Report* subject = subject_of(record);
+        const bool may_be_one_node = !nodes_of(record) && subject != nullptr && subject->ranks <= 8U;
+        return problem_if(!may_be_one_node, "NVSHMEM cannot let the GPU drive the NIC: " + *words + '.');
+    },
     .most_loss = 5,
 };
-
-}  // namespace wiregap::causes

@@ -1,10 +1,8 @@
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result iommu_on(const Record& /*record*/, const Host& host) {
+static Result iommu_on(const Record& /*record*/, const Host& host) {
     if (host.gpus.empty()) return Unknown{};
     if (host.system.virtual_machine == true || (host.gpus.size() == 1 && !host.gpus[0].nic)) return Clear{};
     const PciDevice* device = find_pci(host, host.gpus[0].address);
@@ -15,12 +13,10 @@ Result iommu_on(const Record& /*record*/, const Host& host) {
         "The IOMMU translates the GPUs' addresses, so their traffic to peers passes through the CPU.");
 }
 
-Result iommu_in_log(const Record& record) {
+static Result iommu_in_log(const Record& record) {
     if (!record.log.sign(Sign::iommu_warning)) return Unknown{};
     return note("RCCL warns that the kernel was not booted with iommu=pt.");
 }
-
-}  // namespace
 
 const Cause iommu_translation{
     .id = "iommu-translation",

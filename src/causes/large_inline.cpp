@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause large_inline{
+const wiregap::Cause wiregap::causes::large_inline{
     .id = "large-inline",
     .layer = Layer::usage,
     .title = "The CPU copies large messages into their requests.",
@@ -14,5 +12,3 @@ const Cause large_inline{
                                  "The CPU copies each message into its request");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause large_messages{
+const wiregap::Cause wiregap::causes::large_messages{
     .id = "large-messages",
     .layer = Layer::usage,
     .title = "Smaller requests move the same bytes faster.",
@@ -14,5 +12,3 @@ const Cause large_messages{
                                    fmt::format("Split transfers into requests of about {}.", was));
     },
 };
-
-}  // namespace wiregap::causes

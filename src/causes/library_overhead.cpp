@@ -1,10 +1,7 @@
-#include "backend/libraries/libraries.hpp"
 #include "causes/steps.hpp"
 #include "workload/collective/work.hpp"
 
-namespace wiregap::causes {
-
-const Cause library_overhead{
+const wiregap::Cause wiregap::causes::library_overhead{
     .id = "library-overhead",
     .layer = Layer::library,
     .title = "A library is slower than wiregap at the same settings.",
@@ -17,7 +14,7 @@ const Cause library_overhead{
             below.transport, fmt::format("At the same size and depth, {} moves this much beside plain {}",
                                          below.transport, change.above.transport));
         if (change.what == RungKind::library) {
-            const Library& library = find_library(below.library.value_or(""));
+            const Library& library = library_of(below.library);
             step = library_overhead.step(
                 std::string(library.title),
                 fmt::format("{} does the same work as wiregap on {}, {}", library.title, below.transport,
@@ -27,7 +24,7 @@ const Cause library_overhead{
                 std::string(library.advice));
         }
         if (const auto& why = change.cluster.why_staged;
-            why && change.took(DataPath::staged) && change.cluster.transport == "shm") {
+            why && change.took(DataPath::staged) && transport_of(change.cluster).shares_memory) {
             step.evidence = fmt::format(
                 "GPU data is staged through host memory, since {}. Beside a peer copy it moves", *why);
             step.remedy = "Use a build of UCX with CUDA support, and keep cuda_copy and cuda_ipc in UCX_TLS.";
@@ -35,5 +32,3 @@ const Cause library_overhead{
         return step;
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,11 +1,7 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause link_overhead{
+const wiregap::Cause wiregap::causes::link_overhead{
     .id = "link-overhead",
     .layer = Layer::accounting,
     .title = "GPU links give as much as such links do in practice.",
 };
-
-}  // namespace wiregap::causes

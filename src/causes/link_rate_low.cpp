@@ -1,9 +1,4 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/steps.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
 
@@ -30,9 +25,7 @@ static Result check_link_rate(const Record& record) {
     return Unknown{};
 }
 
-namespace {
-
-Result rate_on(const Record& record, const Host& host) {
+static Result rate_on(const Record& record, const Host& host) {
     Result result = Unknown{};
     const auto stated = record.cluster.link_rate;
     for (const PortRef ref : ports_in_use(record, host)) {
@@ -61,8 +54,6 @@ Result rate_on(const Record& record, const Host& host) {
     }
     return result;
 }
-
-}  // namespace
 
 const Cause link_rate_low{
     .id = "link-rate-low",

@@ -1,13 +1,10 @@
-#include <fmt/core.h>
-
 #include "causes/steps.hpp"
 #include "evidence/deepep.hpp"
 #include "workload/collective/work.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result logical_vs_wire_bandwidth_in(const Record& record) {
+static Result logical_vs_wire_bandwidth_in(const Record& record) {
     const Report* subject = subject_of(record);
     if (const Report* run = internode_run(record)) {
         const auto wire = run->best()->wire;
@@ -38,8 +35,6 @@ Result logical_vs_wire_bandwidth_in(const Record& record) {
                     *nodes, in_the_switch ? ", or in the switch" : "", text(least),
                     text(rate_of(*subject) * (2 - 2 / ranks))));
 }
-
-}  // namespace
 
 Step bytes_of_collective(const Plan& plan) {
     const double buffers = busiest_rank(work_of(plan).network) / plan.size;

@@ -1,12 +1,8 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result memlock_on(const Record& record, const Host& host) {
+static Result memlock_on(const Record& record, const Host& host) {
     if (!host.system.memlock) return Unknown{};
     const auto failure = record.log.sign(Sign::registration_failed);
     const Bytes limit = *host.system.memlock;
@@ -18,15 +14,13 @@ Result memlock_on(const Record& record, const Host& host) {
                     failure ? ", and one ran out: " + *failure : ", and RDMA can use no more than that"));
 }
 
-Result memlock_limit_in(const Record& record) {
+static Result memlock_limit_in(const Record& record) {
     Result result = over_hosts(record, memlock_on);
     const auto failure = record.log.sign(Sign::registration_failed);
     if (!failure || !std::holds_alternative<Unknown>(result)) return result;
     return note("Memory could not be registered, which is most often the memlock limit: " + *failure + '.',
                 "ulimit -l");
 }
-
-}  // namespace
 
 const Cause memlock_limit{
     .id = "memlock-limit",

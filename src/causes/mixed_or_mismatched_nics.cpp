@@ -1,12 +1,9 @@
-#include <fmt/format.h>
-
 #include "causes/cause.hpp"
 #include "evidence/ports.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result mixed_in_log(const NcclLog& nccl) {
+static Result mixed_in_log(const NcclLog& nccl) {
     std::map<std::size_t, std::string> hosts_by_count;
     for (const auto& [name, host] : nccl.hosts) {
         std::set<std::string> layers;
@@ -28,7 +25,7 @@ Result mixed_in_log(const NcclLog& nccl) {
         fmt::format("NCCL found {} on {}, and {} on {}.", counted(fewest, "device"), poorest, most, richest));
 }
 
-Result mixed_on(const Record& record, const Host& host) {
+static Result mixed_on(const Record& record, const Host& host) {
     const std::vector<PortRef> ports = named_ports(record, host);
     for (const PortRef ref : ports) {
         const Port& a = *ports[0].port;
@@ -42,10 +39,13 @@ Result mixed_on(const Record& record, const Host& host) {
                             : fmt::format("rate ({} and {})", text(a.rate.value_or(BitRate{})),
                                           text(b.rate.value_or(BitRate{})))));
     }
-    return ports.empty() || !ports[0].port->state_known ? Result(Unknown{}) : Clear{};
+    // Ranks that use one port on each host may still differ between the hosts.
+    const bool is_judged =
+        ports.size() > (record.cluster.ranks.empty() ? 0U : 1U) && ports[0].port->state_known;
+    return is_judged ? Result(Clear{}) : Unknown{};
 }
 
-Result mixed_in_moe(const Record& record) {
+static Result mixed_in_moe(const Record& record) {
     const auto best = best_of_each_phase(record.measurements);
     if (best.empty() || best[0]->ports.empty()) return Unknown{};
     const Plan& plan = best[0]->plan;
@@ -58,7 +58,7 @@ Result mixed_in_moe(const Record& record) {
     return finding;
 }
 
-Result mixed_or_mismatched_nics_in(const Record& record) {
+static Result mixed_or_mismatched_nics_in(const Record& record) {
     if (const auto words = record.log.sign(Sign::incompatible_nics))
         return problem("Two ends chose ports of different kinds: " + *words + '.');
     if (nodes_of(record) == 1U) return Unknown{};
@@ -69,8 +69,6 @@ Result mixed_or_mismatched_nics_in(const Record& record) {
                ? logged
                : over_hosts(record, mixed_on);
 }
-
-}  // namespace
 
 const Cause mixed_or_mismatched_nics{
     .id = "mixed-or-mismatched-nics",

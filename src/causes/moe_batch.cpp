@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause moe_batch{
+const wiregap::Cause wiregap::causes::moe_batch{
     .id = "moe-batch",
     .layer = Layer::accounting,
     .title = "The model's batch is too small to fill the links.",
@@ -15,5 +13,3 @@ const Cause moe_batch{
                                           now, change.above.moe.value().tokens));
     },
 };
-
-}  // namespace wiregap::causes

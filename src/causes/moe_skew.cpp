@@ -1,8 +1,6 @@
 #include "causes/steps.hpp"
 
-namespace wiregap::causes {
-
-const Cause moe_skew{
+const wiregap::Cause wiregap::causes::moe_skew{
     .id = "moe-skew",
     .layer = Layer::accounting,
     .title = "Skewed routing adds nothing to the busiest link.",
@@ -14,5 +12,3 @@ const Cause moe_skew{
                              "The skew adds no bytes to the busiest rank's link");
     },
 };
-
-}  // namespace wiregap::causes

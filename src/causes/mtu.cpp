@@ -1,16 +1,11 @@
-#include <fmt/core.h>
-
 #include "causes/steps.hpp"
 #include "expect/formulas.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-double cost(const Path& path) {
+static double cost(const Path& path) {
     return packet_efficiency(path.framing, path.best_mtu) / packet_efficiency(path.framing, path.mtu);
 }
-
-}  // namespace
 
 Step small_mtu(const Path& path) {
     const char* remedy = "";
@@ -36,9 +31,7 @@ static Result check_mtu(const Record& record) {
     return result;
 }
 
-namespace {
-
-Result mtu_finding(Framing framing, unsigned active, unsigned best) {
+static Result mtu_finding(Framing framing, unsigned active, unsigned best) {
     const Path path{.sender = {},
                     .receiver = {},
                     .framing = framing == Framing::rdma ? Framing::roce_v2_ipv4 : framing,
@@ -50,7 +43,7 @@ Result mtu_finding(Framing framing, unsigned active, unsigned best) {
     return finding;
 }
 
-Result mtu_on(const Record& record, const Host& host) {
+static Result mtu_on(const Record& record, const Host& host) {
     Result result = Unknown{};
     for (const PortRef ref : ports_in_use(record, host))
         if (ref.port->mtu != 0 && !ref.nic->software)
@@ -58,15 +51,13 @@ Result mtu_on(const Record& record, const Host& host) {
     return result;
 }
 
-Result mtu_in(const Record& record) {
+static Result mtu_in(const Record& record) {
     for (const Report* report : {baseline_of(record), subject_of(record)})
         if (report != nullptr && report->number("mtu") && !report->settings.contains("loopback"))
             return mtu_finding(framing_named(report->setting("link_layer")),
                                static_cast<unsigned>(report->number("mtu").value_or(0)), 4096);
     return over_hosts(record, mtu_on);
 }
-
-}  // namespace
 
 const Cause mtu{
     .id = "mtu",

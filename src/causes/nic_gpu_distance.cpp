@@ -1,13 +1,9 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
 // CUDA numbers only the GPUs that are visible. Empty if the text does not tell which ran.
-std::string gpu_of_perftest(const Record& record) {
+static std::string gpu_of_perftest(const Record& record) {
     const Report* subject = subject_of(record);
     if (subject == nullptr || !subject->number("gpu_index")) return "";
     const auto visible = record.log.variable("CUDA_VISIBLE_DEVICES");
@@ -19,7 +15,7 @@ std::string gpu_of_perftest(const Record& record) {
                : "";
 }
 
-Result distance_on(const Record& record, const Host& host) {
+static Result distance_on(const Record& record, const Host& host) {
     const std::vector<PortRef> named = named_ports(record, host);
     const std::vector<PortRef> fabric = fabric_ports(host);
     const std::string own_gpu = gpu_of_perftest(record);
@@ -45,7 +41,7 @@ Result distance_on(const Record& record, const Host& host) {
     return note(words + ", so its traffic crosses the CPU, which often costs a third.");
 }
 
-Result nic_gpu_distance_in(const Record& record) {
+static Result nic_gpu_distance_in(const Record& record) {
     const auto activity = activity_of(record);
     if (!mentions_gpus(record) || nodes_of(record) == 1U ||
         (activity && (!activity->uses_gpus || activity->is_copy)))
@@ -54,8 +50,6 @@ Result nic_gpu_distance_in(const Record& record) {
     const bool has_grace = contains(model, "GH200") || contains(model, " GB");
     return has_grace ? Clear{} : over_hosts(record, distance_on, {gpu_matrix});
 }
-
-}  // namespace
 
 const Cause nic_gpu_distance{
     .id = "nic-gpu-distance",

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause no_inline{
+const wiregap::Cause wiregap::causes::no_inline{
     .id = "no-inline",
     .layer = Layer::usage,
     .title = "Small messages are not sent inline.",
@@ -14,5 +12,3 @@ const Cause no_inline{
         return no_inline.step("not inline", "Small messages are fetched by the NIC instead of sent inline");
     },
 };
-
-}  // namespace wiregap::causes

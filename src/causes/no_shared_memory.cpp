@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause no_shared_memory{
+const wiregap::Cause wiregap::causes::no_shared_memory{
     .id = "no-shared-memory",
     .layer = Layer::usage,
     .title = "Ranks of one node talk through their NICs.",
@@ -13,5 +11,3 @@ const Cause no_shared_memory{
                                      "Ranks of one node talk through their NICs instead of memory");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,30 +1,6 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result no_warmup_in(const Record& record) {
-    const Report* subject = subject_of(record);
-    if (subject == nullptr) return Unknown{};
-    ByteRate slowest = rate_of(*subject);
-    for (const Row& row : subject->rows)
-        if (row.warmup) slowest = std::min(slowest, row.rate.value_or(slowest));
-    if (slowest < rate_of(*subject) && slowest > ByteRate{})
-        return note(fmt::format(
-            "The first trial is warm-up: it is up to {} times slower than the others, and is left out.",
-            significant(rate_of(*subject) / slowest)));
-    if (subject->number("warmup") == 0.0)
-        return note("nccl-tests ran with no warm-up, so its first sizes include the setting up.");
-    return subject->settings.contains("warmup") || subject->settings.contains("algo_throughput")
-               ? Result(Clear{})
-               : Unknown{};
-}
-
-}  // namespace
-
-const Cause no_warmup{
+const wiregap::Cause wiregap::causes::no_warmup{
     .id = "no-warmup",
     .layer = Layer::accounting,
     .commonness = 21,
@@ -32,7 +8,20 @@ const Cause no_warmup{
     .signal = "The first trial is slower than all that follow, or nccl-tests ran with no warm-up.",
     .quiet = "A cold start is a real cost for a transfer that happens once.",
     .fix = "Leave the first trial out, or warm up before the clock starts.",
-    .check = no_warmup_in,
+    .check = [](const Record& record) -> Result {
+        const Report* subject = subject_of(record);
+        if (subject == nullptr) return Unknown{};
+        ByteRate slowest = rate_of(*subject);
+        for (const Row& row : subject->rows)
+            if (row.warmup) slowest = std::min(slowest, row.rate.value_or(slowest));
+        if (slowest < rate_of(*subject) && slowest > ByteRate{})
+            return note(fmt::format(
+                "The first trial is warm-up: it is up to {} times slower than the others, and is left out.",
+                significant(rate_of(*subject) / slowest)));
+        if (subject->number("warmup") == 0.0)
+            return note("nccl-tests ran with no warm-up, so its first sizes include the setting up.");
+        return subject->settings.contains("warmup") || subject->settings.contains("algo_throughput")
+                   ? Result(Clear{})
+                   : Unknown{};
+    },
 };
-
-}  // namespace wiregap::causes

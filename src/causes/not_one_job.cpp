@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <span>
 
 #include "causes/cause.hpp"
@@ -40,9 +38,7 @@ static Result check_one_job(const Record& record) {
                  "Have one launch start all the ranks, on all the nodes.");
 }
 
-namespace {
-
-Result not_one_job_in(const Record& record) {
+static Result not_one_job_in(const Record& record) {
     Result result = Unknown{};
     for (const Report& report : record.reports) {
         if (report.source != "nccl-tests") continue;
@@ -59,8 +55,6 @@ Result not_one_job_in(const Record& record) {
     }
     return result;
 }
-
-}  // namespace
 
 const Cause not_one_job{
     .id = "not-one-job",

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause notifications{
+const wiregap::Cause wiregap::causes::notifications{
     .id = "notifications",
     .layer = Layer::usage,
     .title = "Each transfer is followed by a notification.",
@@ -12,5 +10,3 @@ const Cause notifications{
         return notifications.step("notifications", "Each transfer is followed by a notification");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,20 +1,17 @@
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result numa_balancing_on(const Record& /*record*/, const Host& host) {
+static Result numa_balancing_on(const Record& /*record*/, const Host& host) {
     if (!host.system.numa_balancing) return Unknown{};
     if (!*host.system.numa_balancing || host.system.numa_nodes <= 1U || host.gpus.empty()) return Clear{};
     return note("Automatic NUMA balancing is on.");
 }
 
-Result numa_balancing_in(const Record& record) {
+static Result numa_balancing_in(const Record& record) {
     if (record.log.sign(Sign::numa_balancing)) return note("RCCL warns that automatic NUMA balancing is on.");
     return over_hosts(record, numa_balancing_on);
 }
-
-}  // namespace
 
 const Cause numa_balancing{
     .id = "numa-balancing",

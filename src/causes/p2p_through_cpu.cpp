@@ -1,29 +1,6 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result p2p_through_cpu_in(const Record& record) {
-    const Host* host = main_host(record);
-    if (!record.log.nccl || record.log.nccl->via_p2p == 0 || host == nullptr || host->gpus.empty() ||
-        !host->gpus[0].nvlinks)
-        return Unknown{};
-    if (has_nvlinks(record) || record.log.nccl->via_shm > 0 || ranks_a_node(record).value_or(4) < 4 ||
-        host->gpus.size() < 4)
-        return Clear{};
-    for (const Gpu& gpu : host->gpus)
-        if (const auto far = host->gpus[0].distance_to(gpu.name); far && !avoids_cpu(*far))
-            return note(
-                fmt::format("NCCL copies directly between GPUs that are {} apart, such as GPU0 and {}.",
-                            name(*far), gpu.name));
-    return Clear{};
-}
-
-}  // namespace
-
-const Cause p2p_through_cpu{
+const wiregap::Cause wiregap::causes::p2p_through_cpu{
     .id = "p2p-through-cpu",
     .layer = Layer::setup,
     .commonness = 37,
@@ -35,7 +12,19 @@ const Cause p2p_through_cpu{
         "GPUs on one switch, or with NVLinks, bypass the CPU. A good result for two GPUs does not predict "
         "that of all.",
     .fix = "Try NCCL_P2P_LEVEL=PXB, which uses shared memory across the CPU; on EPYC, try NPS4.",
-    .check = p2p_through_cpu_in,
+    .check = [](const Record& record) -> Result {
+        const Host* host = main_host(record);
+        if (!record.log.nccl || record.log.nccl->via_p2p == 0 || host == nullptr || host->gpus.empty() ||
+            !host->gpus[0].nvlinks)
+            return Unknown{};
+        if (has_nvlinks(record) || record.log.nccl->via_shm > 0 || ranks_a_node(record).value_or(4) < 4 ||
+            host->gpus.size() < 4)
+            return Clear{};
+        for (const Gpu& gpu : host->gpus)
+            if (const auto far = host->gpus[0].distance_to(gpu.name); far && !avoids_cpu(*far))
+                return note(
+                    fmt::format("NCCL copies directly between GPUs that are {} apart, such as GPU0 and {}.",
+                                name(*far), gpu.name));
+        return Clear{};
+    },
 };
-
-}  // namespace wiregap::causes

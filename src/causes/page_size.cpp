@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause page_size{
+const wiregap::Cause wiregap::causes::page_size{
     .id = "page-size",
     .layer = Layer::usage,
     .title = "The buffers are not on transparent huge pages.",
@@ -13,5 +11,3 @@ const Cause page_size{
                               "The buffers are not on transparent huge pages");
     },
 };
-
-}  // namespace wiregap::causes

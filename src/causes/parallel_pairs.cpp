@@ -1,11 +1,7 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause parallel_pairs{
+const wiregap::Cause wiregap::causes::parallel_pairs{
     .id = "parallel-pairs",
     .layer = Layer::accounting,
     .title = "The rate is that of several pairs together.",
 };
-
-}  // namespace wiregap::causes

@@ -1,20 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result path_collision_in(const Record& record) {
-    const Report* subject = subject_of(record);
-    if (subject == nullptr || !subject->settings.contains("qps")) return Unknown{};
-    const bool is_full = record.cluster.link_rate && is_near_its_ceiling(*subject);
-    if (!contains(subject->setting("device"), "bond") || subject->number("qps") > 1.0 || is_full)
-        return Clear{};
-    return note(subject->setting("device") + " is a bond, and one queue pair keeps to one of its members.");
-}
-
-}  // namespace
-
-const Cause path_collision{
+const wiregap::Cause wiregap::causes::path_collision{
     .id = "path-collision",
     .layer = Layer::setup,
     .commonness = 8,
@@ -22,8 +8,14 @@ const Cause path_collision{
     .signal = "One queue pair on a device named like mlx5_bond_0.",
     .quiet = "One queue pair can fill a single port, and a run that reached its ceiling has no collision.",
     .fix = "Use 4 or more queue pairs: perftest's -q, NCCL_IB_QPS_PER_CONNECTION, UCX_IB_NUM_PATHS.",
-    .check = path_collision_in,
+    .check = [](const Record& record) -> Result {
+        const Report* subject = subject_of(record);
+        if (subject == nullptr || !subject->settings.contains("qps")) return Unknown{};
+        const bool is_full = record.cluster.link_rate && is_near_its_ceiling(*subject);
+        if (!contains(subject->setting("device"), "bond") || subject->number("qps") > 1.0 || is_full)
+            return Clear{};
+        return note(subject->setting("device") +
+                    " is a bond, and one queue pair keeps to one of its members.");
+    },
     .most_loss = 2,
 };
-
-}  // namespace wiregap::causes

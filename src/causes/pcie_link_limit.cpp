@@ -1,16 +1,10 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/steps.hpp"
 #include "expect/formulas.hpp"
 #include "expect/gpu.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-std::string describe_link(const PcieLink& link) {
+static std::string describe_link(const PcieLink& link) {
     std::string words =
         fmt::format("PCIe link of {} ({:g} GT/s x{}", link.address.empty() ? "a device" : link.address,
                     link.gigatransfers, link.width);
@@ -18,8 +12,6 @@ std::string describe_link(const PcieLink& link) {
         words += fmt::format(", though capable of {:g} GT/s x{}", link.max_gigatransfers, link.max_width);
     return words + ")";
 }
-
-}  // namespace
 
 Step narrow_pcie(const PcieLink& link, const char* less_than) {
     return pcie_link_limit.step(fmt::format("PCIe {:g} GT/s x{}", link.gigatransfers, link.width),
@@ -62,10 +54,9 @@ static Result check_pcie(const Record& record) {
     return result;
 }
 
-namespace {
-
 // Of the port, where the text names that. A device that no name is tied to may be a management card.
-Result nic_link(const Record& record, const Host& host, const PciDevice& device, const PcieLink& link) {
+static Result nic_link(const Record& record, const Host& host, const PciDevice& device,
+                       const PcieLink& link) {
     const std::vector<PortRef> used = ports_in_use(record, host);
     const auto own = std::ranges::find(used, device.address, [](PortRef ref) { return ref.nic->address; });
     if (own == used.end() && std::ranges::count(host.nics, device.address, &Nic::address) != 0)
@@ -100,7 +91,7 @@ Result nic_link(const Record& record, const Host& host, const PciDevice& device,
                                   describe_link(link), text(in_bits(limit))));
 }
 
-Result pcie_on(const Record& record, const Host& host) {
+static Result pcie_on(const Record& record, const Host& host) {
     Result result = Unknown{host.is_whole() ? "" : pci_list};
     for (const PciDevice& device : host.pci) {
         const auto link = device.address.empty() ? device.link : narrowest_link(host, device.address);
@@ -124,9 +115,7 @@ Result pcie_on(const Record& record, const Host& host) {
     return result;
 }
 
-Result pcie_link_limit_in(const Record& record) { return over_hosts(record, pcie_on, {pci_list}); }
-
-}  // namespace
+static Result pcie_link_limit_in(const Record& record) { return over_hosts(record, pcie_on, {pci_list}); }
 
 const Cause pcie_link_limit{
     .id = "pcie-link-limit",

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause post_list_length{
+const wiregap::Cause wiregap::causes::post_list_length{
     .id = "post-list-length",
     .layer = Layer::usage,
     .title = "Another number of requests in each post is faster.",
@@ -16,5 +14,3 @@ const Cause post_list_length{
             fmt::format("Post lists of about {}, and signal the last.", was));
     },
 };
-
-}  // namespace wiregap::causes

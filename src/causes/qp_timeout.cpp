@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause qp_timeout{
+const wiregap::Cause wiregap::causes::qp_timeout{
     .id = "qp-timeout",
     .layer = Layer::usage,
     .title = "The retry timer fires on requests that are only queued.",
@@ -16,5 +14,3 @@ const Cause qp_timeout{
             fmt::format("Use a timeout of {}: one that is short sends again what was only queued.", was));
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause random_access{
+const wiregap::Cause wiregap::causes::random_access{
     .id = "random-access",
     .layer = Layer::usage,
     .title = "A file is read or written out of order.",
@@ -12,5 +10,3 @@ const Cause random_access{
         return random_access.step("random", "The blocks come in a random order instead of in sequence");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause rank_lost{
+const wiregap::Cause wiregap::causes::rank_lost{
     .id = "rank-lost",
     .layer = Layer::setup,
     .commonness = 52,
@@ -12,5 +10,3 @@ const Cause rank_lost{
     .quiet = "Pairs that failed only because their partner was lost accuse nobody.",
     .fix = "Read that host's own output and its kernel log, and keep it out of jobs until it passes a scan.",
 };
-
-}  // namespace wiregap::causes

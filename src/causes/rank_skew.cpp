@@ -1,6 +1,3 @@
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <bit>
 
 #include "causes/cause.hpp"
@@ -8,9 +5,8 @@
 #include "plan/pinning.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Finding late(const Measurement& measurement, const RankTime& time, const std::string& evidence) {
+static Finding late(const Measurement& measurement, const RankTime& time, const std::string& evidence) {
     const auto rank = static_cast<unsigned>(&time - measurement.rank_times.data());
     return {.rule = {},
             .ranks = {rank},
@@ -19,7 +15,7 @@ Finding late(const Measurement& measurement, const RankTime& time, const std::st
             .command = measurement.command};
 }
 
-std::optional<Finding> enters_late(const Measurement& m) {
+static std::optional<Finding> enters_late(const Measurement& m) {
     const Plan& plan = m.plan;
     const bool is_even = plan.algorithm == Algorithm::ring || plan.algorithm == Algorithm::pairwise ||
                          (plan.algorithm != Algorithm::two_level && std::has_single_bit(plan.ranks()));
@@ -36,7 +32,7 @@ std::optional<Finding> enters_late(const Measurement& m) {
         fmt::format("enters late: the others wait for it for {} of their {}", text(waited), text(whole)));
 }
 
-std::optional<Finding> is_kept_waiting(const Measurement& m) {
+static std::optional<Finding> is_kept_waiting(const Measurement& m) {
     std::vector<double> shares;
     for (const RankTime& time : m.rank_times) shares.push_back(m.running_share(time).value_or(1));
     std::ranges::sort(shares);
@@ -47,8 +43,6 @@ std::optional<Finding> is_kept_waiting(const Measurement& m) {
                 fmt::format("had a core for only {:.0f}% of the time, and the others waited for it",
                             100 * shares[0]));
 }
-
-}  // namespace
 
 static Result check_skew(const Record& record) {
     Result result = Unknown{};
@@ -64,9 +58,7 @@ static Result check_skew(const Record& record) {
     return result;
 }
 
-namespace {
-
-Result rank_skew_in(const Record& record) {
+static Result rank_skew_in(const Record& record) {
     Result result = Unknown{};
     for (const Report& report : record.reports) {
         std::vector<double> wholes;
@@ -89,8 +81,6 @@ Result rank_skew_in(const Record& record) {
     }
     return result;
 }
-
-}  // namespace
 
 const Cause rank_skew{
     .id = "rank-skew",

@@ -1,8 +1,3 @@
-#include <fmt/core.h>
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "causes/steps.hpp"
 #include "evidence/deepep.hpp"
 #include "evidence/ports.hpp"
@@ -37,9 +32,7 @@ Step one_nic_for_all(const Record& record) {
                     variable, list.substr(0, list.find_first_of(":,"))));
 }
 
-namespace {
-
-Result ranks_share_one_nic_in(const Record& record) {
+static Result ranks_share_one_nic_in(const Record& record) {
     if (funnels_all_gpus(record)) return problem(one_nic_for_all(record).evidence);
     if (internode_run(record) != nullptr)
         return record.log.variable("NVSHMEM_ENABLE_NIC_PE_MAPPING") ? Result(Clear{})
@@ -64,8 +57,6 @@ Result ranks_share_one_nic_in(const Record& record) {
     }
     return Clear{};
 }
-
-}  // namespace
 
 const Cause ranks_share_one_nic{
     .id = "ranks-share-one-nic",

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause read_and_copy{
+const wiregap::Cause wiregap::causes::read_and_copy{
     .id = "read-and-copy",
     .layer = Layer::usage,
     .title = "A file stops in host memory on its way to a GPU.",
@@ -21,5 +19,3 @@ const Cause read_and_copy{
         return step;
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,22 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result relaxed_ordering_in(const Record& record) {
-    if (record.log.sign(Sign::relaxed_ordering_off) ||
-        record.log.variable("NCCL_IB_PCI_RELAXED_ORDERING") == "0")
-        return note("The library registers memory without relaxed ordering.");
-    const Report* subject = subject_of(record);
-    if (subject == nullptr || !subject->settings.contains("relaxed_ordering")) return Unknown{};
-    return subject->setting("relaxed_ordering") == "OFF"
-               ? Result(note("perftest ran without relaxed ordering."))
-               : Clear{};
-}
-
-}  // namespace
-
-const Cause relaxed_ordering{
+const wiregap::Cause wiregap::causes::relaxed_ordering{
     .id = "relaxed-ordering",
     .layer = Layer::usage,
     .commonness = 16,
@@ -29,12 +13,19 @@ const Cause relaxed_ordering{
     .fix =
         "Register bulk data with IBV_ACCESS_RELAXED_ORDERING. wiregap diagnose write --relaxed-ordering off "
         "measures what it is worth.",
-    .check = relaxed_ordering_in,
+    .check = [](const Record& record) -> Result {
+        if (record.log.sign(Sign::relaxed_ordering_off) ||
+            record.log.variable("NCCL_IB_PCI_RELAXED_ORDERING") == "0")
+            return note("The library registers memory without relaxed ordering.");
+        const Report* subject = subject_of(record);
+        if (subject == nullptr || !subject->settings.contains("relaxed_ordering")) return Unknown{};
+        return subject->setting("relaxed_ordering") == "OFF"
+                   ? Result(note("perftest ran without relaxed ordering."))
+                   : Clear{};
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         if (change.what != RungKind::ordering) return std::nullopt;
         return relaxed_ordering.step("strict ordering", "Memory is registered without PCIe relaxed ordering",
                                      "Register bulk data with IBV_ACCESS_RELAXED_ORDERING.");
     },
 };
-
-}  // namespace wiregap::causes

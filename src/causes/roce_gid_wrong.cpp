@@ -1,13 +1,8 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-std::optional<unsigned> chosen_gid_index(const Record& record) {
+static std::optional<unsigned> chosen_gid_index(const Record& record) {
     Report set;
     for (const char* variable : {"UCX_IB_GID_INDEX", "NVSHMEM_IB_GID_INDEX", "NCCL_IB_GID_INDEX"})
         if (const auto value = record.log.variable(variable)) set.settings["gid_index"] = *value;
@@ -16,7 +11,7 @@ std::optional<unsigned> chosen_gid_index(const Record& record) {
     return index ? std::optional(static_cast<unsigned>(*index)) : std::nullopt;
 }
 
-Result gid_on(const Record& record, const Host& host) {
+static Result gid_on(const Record& record, const Host& host) {
     const unsigned index = chosen_gid_index(record).value_or(0);
     const bool failed = record.log.sign(Sign::retries_exceeded) || record.log.sign(Sign::queue_pair_refused);
     Result result = Unknown{"show_gids"};
@@ -40,7 +35,7 @@ Result gid_on(const Record& record, const Host& host) {
     return result;
 }
 
-Result roce_gid_wrong_in(const Record& record) {
+static Result roce_gid_wrong_in(const Record& record) {
     for (const Report& report : record.reports)
         if (report.setting("gid") == "empty")
             return problem("perftest ran with a GID of zeros, which is an empty entry.", "show_gids");
@@ -51,8 +46,6 @@ Result roce_gid_wrong_in(const Record& record) {
     if (!record.cluster.ranks.empty()) return Unknown{};  // its ranks choose a GID for themselves
     return chosen_gid_index(record) ? over_hosts(record, gid_on, {"show_gids"}) : Unknown{};
 }
-
-}  // namespace
 
 const Cause roce_gid_wrong{
     .id = "roce-gid-wrong",

@@ -1,37 +1,7 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 #include "evidence/loss.hpp"
 
-namespace wiregap::causes {
-
-static Result check_loss(const Record& record) {
-    Result result = Unknown{};
-    for (const Measurement& measurement : record.measurements) {
-        const Plan& plan = measurement.plan;
-        const auto loss = loss_in(measurement, record.cluster);
-        if (!loss || !is_rdma(record.cluster.port(0, plan.devices[0]).port->framing)) continue;
-        if (!loss->lost && !loss->is_significant()) continue;
-        if (loss->is_clean()) {
-            if (std::holds_alternative<Unknown>(result)) result = Clear{};
-            continue;
-        }
-        Finding finding{
-            .rule = {},
-            .evidence = fmt::format("During {} the ports counted {}.", describe(plan), loss->describe()),
-            .command = measurement.command};
-        if (plan.pairs.size() == 1) finding.ranks = {plan.pairs[0].from, plan.pairs[0].to};
-        if (plan.pairs.size() == 1 && is_stream(plan.workload) && loss->is_significant() &&
-            falls_short(measurement)) {
-            finding.severity = Severity::problem;
-            return finding;
-        }
-        result = finding;
-    }
-    return result;
-}
-
-const Cause roce_loss_or_congestion{
+const wiregap::Cause wiregap::causes::roce_loss_or_congestion{
     .id = "roce-loss-or-congestion",
     .layer = Layer::setup,
     .commonness = 5,
@@ -45,7 +15,29 @@ const Cause roce_loss_or_congestion{
     .fix =
         "Check cables and switch drop counters along the path; on RoCE, set up PFC and ECN end to end and "
         "use the lossless traffic class (--tclass).",
-    .check = check_loss,
+    .check = [](const Record& record) -> Result {
+        Result result = Unknown{};
+        for (const Measurement& measurement : record.measurements) {
+            const Plan& plan = measurement.plan;
+            const auto loss = loss_in(measurement, record.cluster);
+            if (!loss || !is_rdma(record.cluster.port(0, plan.devices[0]).port->framing)) continue;
+            if (!loss->lost && !loss->is_significant()) continue;
+            if (loss->is_clean()) {
+                if (std::holds_alternative<Unknown>(result)) result = Clear{};
+                continue;
+            }
+            Finding finding{
+                .rule = {},
+                .evidence = fmt::format("During {} the ports counted {}.", describe(plan), loss->describe()),
+                .command = measurement.command};
+            if (plan.pairs.size() == 1) finding.ranks = {plan.pairs[0].from, plan.pairs[0].to};
+            if (plan.pairs.size() == 1 && is_stream(plan.workload) && loss->is_significant() &&
+                falls_short(measurement)) {
+                finding.severity = Severity::problem;
+                return finding;
+            }
+            result = finding;
+        }
+        return result;
+    },
 };
-
-}  // namespace wiregap::causes

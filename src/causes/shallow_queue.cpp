@@ -1,11 +1,8 @@
-#include <fmt/core.h>
-
 #include "causes/steps.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result shallow_queue_in(const Record& record) {
+static Result shallow_queue_in(const Record& record) {
     const Report* subject = subject_of(record);
     if (subject == nullptr || !subject->number("depth")) return Unknown{};
     const double depth =
@@ -17,8 +14,6 @@ Result shallow_queue_in(const Record& record) {
     return note(fmt::format("perftest kept only {:g} of {} in flight on a queue pair.", depth,
                             text(size_of(*subject))));
 }
-
-}  // namespace
 
 Step other_depth(const Cause& cause, const Change& change) {
     const Plan& below = change.below;

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause shared_bottleneck{
+const wiregap::Cause wiregap::causes::shared_bottleneck{
     .id = "shared-bottleneck",
     .layer = Layer::setup,
     .commonness = 51,
@@ -15,5 +13,3 @@ const Cause shared_bottleneck{
         "Find what the slow pairs share: an uplink, a route that their flows hash onto, or a slot. Spread "
         "flows with more queue pairs or adaptive routing, or keep jobs under one switch.",
 };
-
-}  // namespace wiregap::causes

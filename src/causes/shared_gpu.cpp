@@ -1,11 +1,7 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause shared_gpu{
+const wiregap::Cause wiregap::causes::shared_gpu{
     .id = "shared-gpu",
     .layer = Layer::accounting,
     .title = "Ranks share a GPU.",
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause shared_queue_pair{
+const wiregap::Cause wiregap::causes::shared_queue_pair{
     .id = "shared-queue-pair",
     .layer = Layer::usage,
     .title = "Threads wait for the locks of one queue pair.",
@@ -14,5 +12,3 @@ const Cause shared_queue_pair{
             fmt::format("{} threads share one queue pair and its locks", change.below.settings.threads));
     },
 };
-
-}  // namespace wiregap::causes

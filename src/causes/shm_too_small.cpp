@@ -1,13 +1,10 @@
-#include <fmt/core.h>
-
 #include <cstring>
 
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result shm_size_on(const Record& record, const Host& host) {
+static Result shm_size_on(const Record& record, const Host& host) {
     if (!host.system.shared_memory) return Unknown{};
     const auto& nccl = record.log.nccl;
     const bool needs_none =
@@ -19,13 +16,11 @@ Result shm_size_on(const Record& record, const Host& host) {
                             text(*host.system.shared_memory)));
 }
 
-Result shm_too_small_in(const Record& record) {
+static Result shm_too_small_in(const Record& record) {
     if (const auto words = record.log.sign(Sign::shared_memory_full))
         return problem("NCCL ran out of shared memory: " + *words + '.');
     return over_hosts(record, shm_size_on);
 }
-
-}  // namespace
 
 const Cause shm_too_small{
     .id = "shm-too-small",

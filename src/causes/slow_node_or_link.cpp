@@ -1,39 +1,6 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result slow_node_or_link_in(const Record& record) {
-    Result result = Unknown{};
-    for (const Report& report : record.reports) {
-        std::map<std::pair<std::optional<unsigned>, unsigned>, ByteRate> cells;
-        std::vector<double> to_host;
-        for (const Row& row : report.rows) {
-            if (report.workload != "copy" || !row.to || !row.rate) continue;
-            cells[{row.from, *row.to}] = *row.rate;
-            if (!row.from) to_host.push_back(row.rate->bytes_per_s);
-            result = Clear{};
-        }
-        const ByteRate usual{to_host.size() >= 4 ? median(to_host) : 0};
-        for (const auto& [pair, rate] : cells) {
-            const auto& [from, to] = pair;
-            if (const auto back = from ? cells.find({to, *from}) : cells.end();
-                back != cells.end() && rate < back->second * threshold::slow_direction)
-                return note(fmt::format("GPU{} and GPU{} copy at {} one way, and at {} the other.",
-                                        from.value_or(0), to, text(rate), text(back->second)));
-            if (!from && rate < usual * threshold::slow_gpu)
-                return note(fmt::format("GPU{} copies at {}, and the median GPU at {}.", to, text(rate),
-                                        text(usual)));
-        }
-    }
-    return result;
-}
-
-}  // namespace
-
-const Cause slow_node_or_link{
+const wiregap::Cause wiregap::causes::slow_node_or_link{
     .id = "slow-node-or-link",
     .layer = Layer::setup,
     .commonness = 27,
@@ -49,7 +16,29 @@ const Cause slow_node_or_link{
     .fix =
         "Run it again on an idle machine. If it stays, read that device's PCIe link under load, and reseat "
         "it.",
-    .check = slow_node_or_link_in,
+    .check = [](const Record& record) -> Result {
+        Result result = Unknown{};
+        for (const Report& report : record.reports) {
+            std::map<std::pair<std::optional<unsigned>, unsigned>, ByteRate> cells;
+            std::vector<double> to_host;
+            for (const Row& row : report.rows) {
+                if (report.workload != "copy" || !row.to || !row.rate) continue;
+                cells[{row.from, *row.to}] = *row.rate;
+                if (!row.from) to_host.push_back(row.rate->bytes_per_s);
+                result = Clear{};
+            }
+            const ByteRate usual{to_host.size() >= 4 ? median(to_host) : 0};
+            for (const auto& [pair, rate] : cells) {
+                const auto& [from, to] = pair;
+                if (const auto back = from ? cells.find({to, *from}) : cells.end();
+                    back != cells.end() && rate < back->second * threshold::slow_direction)
+                    return note(fmt::format("GPU{} and GPU{} copy at {} one way, and at {} the other.",
+                                            from.value_or(0), to, text(rate), text(back->second)));
+                if (!from && rate < usual * threshold::slow_gpu)
+                    return note(fmt::format("GPU{} copies at {}, and the median GPU at {}.", to, text(rate),
+                                            text(usual)));
+            }
+        }
+        return result;
+    },
 };
-
-}  // namespace wiregap::causes

@@ -1,39 +1,6 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result small_messages_in(const Record& record) {
-    const Report* subject = subject_of(record);
-    if (subject == nullptr || size_of(*subject).count == 0) return Unknown{};
-    const Row& best = *subject->best();
-    const Bytes size = size_of(*subject);
-    if (size > (is_collective(*subject) ? threshold::large_collective : threshold::large_message) ||
-        is_near_its_ceiling(*subject))
-        return Clear{};
-    const double posting = best.extra("post_seconds").value_or(0);
-    if (const double moving = best.extra("transfer_seconds").value_or(0); posting > moving)
-        return note(fmt::format("Posting blocks of {} takes {:.0f}% of the time.", text(size),
-                                100 * posting / (posting + moving)));
-    const auto half = std::ranges::find(subject->rows, size / 2, &Row::bytes);
-    const bool is_last =
-        std::ranges::none_of(subject->rows, [&](const Row& row) { return row.bytes > size; });
-    if (half != subject->rows.end() && is_last && half->rate < rate_of(*subject) / threshold::large_loss)
-        return note(fmt::format("{} ends at {}, where the rate still grows with the size.", subject->source,
-                                text(size)));
-    if (half == subject->rows.end() && size <= threshold::small_message && best.ceiling)
-        return note(fmt::format("{} ran only messages of {}, which seldom fill a link.", subject->source,
-                                text(size)));
-    return half == subject->rows.end() ? Result(Unknown{}) : Clear{};
-}
-
-}  // namespace
-
-const Cause small_messages{
+const wiregap::Cause wiregap::causes::small_messages{
     .id = "small-messages",
     .layer = Layer::usage,
     .commonness = 2,
@@ -47,7 +14,29 @@ const Cause small_messages{
     .fix =
         "Send the same bytes in fewer, larger operations: merge adjacent ranges, fuse collectives, post "
         "lists.",
-    .check = small_messages_in,
+    .check = [](const Record& record) -> Result {
+        const Report* subject = subject_of(record);
+        if (subject == nullptr || size_of(*subject).count == 0) return Unknown{};
+        const Row& best = *subject->best();
+        const Bytes size = size_of(*subject);
+        if (size > (is_collective(*subject) ? threshold::large_collective : threshold::large_message) ||
+            is_near_its_ceiling(*subject))
+            return Clear{};
+        const double posting = best.extra("post_seconds").value_or(0);
+        if (const double moving = best.extra("transfer_seconds").value_or(0); posting > moving)
+            return note(fmt::format("Posting blocks of {} takes {:.0f}% of the time.", text(size),
+                                    100 * posting / (posting + moving)));
+        const auto half = std::ranges::find(subject->rows, size / 2, &Row::bytes);
+        const bool is_last =
+            std::ranges::none_of(subject->rows, [&](const Row& row) { return row.bytes > size; });
+        if (half != subject->rows.end() && is_last && half->rate < rate_of(*subject) / threshold::large_loss)
+            return note(fmt::format("{} ends at {}, where the rate still grows with the size.",
+                                    subject->source, text(size)));
+        if (half == subject->rows.end() && size <= threshold::small_message && best.ceiling)
+            return note(fmt::format("{} ran only messages of {}, which seldom fill a link.", subject->source,
+                                    text(size)));
+        return half == subject->rows.end() ? Result(Unknown{}) : Clear{};
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         const Plan &above = change.above, &below = change.below;
         if (change.what == RungKind::size && below.size <= above.size)
@@ -69,5 +58,3 @@ const Cause small_messages{
             "Post several operations in one list, or make them larger.");
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,10 +1,8 @@
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-std::string why_sockets(const Log& log) {
+static std::string why_sockets(const Log& log) {
     if (log.variable("NCCL_IB_DISABLE") == "1") return ", because NCCL_IB_DISABLE is 1";
     if (log.sign(Sign::no_verbs_library)) return ", because it cannot open libibverbs";
     if (log.sign(Sign::no_rdma_device))
@@ -13,8 +11,8 @@ std::string why_sockets(const Log& log) {
     return "";
 }
 
-Result socket_fallback_in(const Record& record) {
-    const bool asked_for_tcp = record.cluster.steers_library && record.cluster.transport != "verbs";
+static Result socket_fallback_in(const Record& record) {
+    const bool asked_for_tcp = record.cluster.steers_library && !transport_of(record.cluster).is_rdma;
     if (asked_for_tcp || nccl_avoided_the_network(record)) return Unknown{};
     const auto& nccl = record.log.nccl;
     const auto nodes = nodes_of(record);
@@ -34,14 +32,12 @@ Result socket_fallback_in(const Record& record) {
                 ". The text does not show whether the job has several.");
 }
 
-Result verbs_devices_on(const Record& /*record*/, const Host& host) {
+static Result verbs_devices_on(const Record& /*record*/, const Host& host) {
     if (host.system.verbs_devices != false || fabric_ports(host).empty()) return Unknown{};
     return problem(
         "The kernel has active RDMA ports, but /dev/infiniband has no uverbs device, so programs fall back "
         "to TCP.");
 }
-
-}  // namespace
 
 const Cause socket_fallback{
     .id = "socket-fallback",

@@ -1,15 +1,11 @@
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <map>
 
 #include "causes/steps.hpp"
 
 namespace wiregap::causes {
-namespace {
 
 // Those that waited in at least half as many stalls as the rank that waited most often.
-std::vector<unsigned> ranks_that_waited(const StallTally& tally) {
+static std::vector<unsigned> ranks_that_waited(const StallTally& tally) {
     std::map<unsigned, std::size_t> counts;
     std::size_t most = 0;
     for (const Stall& stall : tally.stalls)
@@ -19,8 +15,6 @@ std::vector<unsigned> ranks_that_waited(const StallTally& tally) {
         if (2 * count >= most) ranks.push_back(rank);
     return ranks;
 }
-
-}  // namespace
 
 Step path_stalls_step(const Cluster& cluster, const RunStalls& all) {
     const StallTally& tally = all.of_path;

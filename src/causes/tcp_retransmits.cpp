@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause tcp_retransmits{
+const wiregap::Cause wiregap::causes::tcp_retransmits{
     .id = "tcp-retransmits",
     .layer = Layer::setup,
     .commonness = 6,
@@ -16,5 +14,3 @@ const Cause tcp_retransmits{
         "at it.",
     .fix = "Check cables, and the drop counters of the switches and of both NICs.",
 };
-
-}  // namespace wiregap::causes

@@ -1,20 +1,17 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-bool is_mean_over_shortest(const Row& row, const std::string& of) {
+static bool is_mean_over_shortest(const Row& row, const std::string& of) {
     const double rate =
         row.extra(of + "_mean_bytes").value_or(0) / row.extra(of + "_min_seconds").value_or(1);
     return std::abs(rate / row.extra(of + "_max_bytes_per_s").value_or(1) - 1) <
            threshold::visible_difference - 1;
 }
 
-Result timing_artefact_in(const Record& record) {
+static Result timing_artefact_in(const Record& record) {
     Result result = Unknown{};
     for (const Report& report : record.reports) {
         const ByteRate sustained = rate_of(report);
@@ -47,8 +44,6 @@ Result timing_artefact_in(const Record& record) {
     }
     return result;
 }
-
-}  // namespace
 
 const Cause timing_artefact{
     .id = "timing-artefact",

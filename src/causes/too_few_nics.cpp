@@ -1,10 +1,5 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "causes/steps.hpp"
 #include "evidence/ports.hpp"
-#include "model/fabric.hpp"
 #include "plan/shaping.hpp"
 
 namespace wiregap::causes {
@@ -86,9 +81,7 @@ std::optional<Step> nic_shortage(const Record& record, const Host& host) {
     return step;
 }
 
-namespace {
-
-Result shortage_on(const Record& record, const Host& host) {
+static Result shortage_on(const Record& record, const Host& host) {
     if (host.gpus.empty()) return Unknown{host.is_whole() ? "" : gpu_matrix};
     if (!are_all_known(host)) return Unknown{host.is_whole() ? "" : port_list};
     const auto step = nic_shortage(record, host);
@@ -96,7 +89,7 @@ Result shortage_on(const Record& record, const Host& host) {
 }
 
 // Where idle ports could take the ranks, the fault is the mapping's.
-Result shortage_in_moe(const Record& record) {
+static Result shortage_in_moe(const Record& record) {
     const Cluster& cluster = record.cluster;
     const auto best = best_of_each_phase(record.measurements);
     if (best.empty() || best[0]->ports.empty() || best[0]->plan.rails() > 1) return Unknown{};
@@ -121,14 +114,12 @@ Result shortage_in_moe(const Record& record) {
     return finding;
 }
 
-Result too_few_nics_in(const Record& record) {
+static Result too_few_nics_in(const Record& record) {
     const auto activity = activity_of(record);
     if (!mentions_gpus(record) || nodes_of(record) == 1U || (activity && !activity->uses_all_nics))
         return Unknown{};
     return over_hosts(record, shortage_on, {gpu_matrix});
 }
-
-}  // namespace
 
 const Cause too_few_nics{
     .id = "too-few-nics",

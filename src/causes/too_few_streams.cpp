@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause too_few_streams{
+const wiregap::Cause wiregap::causes::too_few_streams{
     .id = "too-few-streams",
     .layer = Layer::usage,
     .title = "More queue pairs, connections or threads are faster.",
@@ -17,5 +15,3 @@ const Cause too_few_streams{
                         describe_streams(change.above)));
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause too_many_streams{
+const wiregap::Cause wiregap::causes::too_many_streams{
     .id = "too-many-streams",
     .layer = Layer::usage,
     .title = "Fewer queue pairs, connections or threads are faster.",
@@ -17,5 +15,3 @@ const Cause too_many_streams{
             fmt::format("Use about {}.", describe_streams(change.above)));
     },
 };
-
-}  // namespace wiregap::causes

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
@@ -24,9 +22,7 @@ static Result check_emulation(const Record& record) {
     return result;
 }
 
-namespace {
-
-Result ucx_software_emulation_in(const Record& record) {
+static Result ucx_software_emulation_in(const Record& record) {
     const auto words = record.log.sign(Sign::ucx_emulation);
     if (words)
         return problem_if(words->find("tcp/") != std::string::npos,
@@ -37,8 +33,6 @@ Result ucx_software_emulation_in(const Record& record) {
                        ? "UCX_PROTO_INFO=y"
                        : ""};
 }
-
-}  // namespace
 
 const Cause ucx_software_emulation{
     .id = "ucx-software-emulation",
@@ -57,7 +51,7 @@ const Cause ucx_software_emulation{
         const Route* route = change.library_route();
         // Over tcp there is no other way, and on another path than the native one the rates cannot be
         // compared.
-        if (route == nullptr || !route->emulated || change.cluster.transport == "tcp" ||
+        if (route == nullptr || !route->emulated || transport_of(change.cluster).uses_sockets ||
             unlike_baseline.explain(change))
             return std::nullopt;
         return software_emulation(*route);

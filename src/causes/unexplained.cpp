@@ -1,11 +1,7 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause unexplained{
+const wiregap::Cause wiregap::causes::unexplained{
     .id = "unexplained",
     .layer = Layer::unexplained,
     .title = "No experiment accounts for this loss.",
 };
-
-}  // namespace wiregap::causes

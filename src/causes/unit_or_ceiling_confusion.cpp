@@ -1,11 +1,8 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-std::string trap_in(const Report& report) {
+static std::string trap_in(const Report& report) {
     const Row& row = *report.best();
     const ByteRate rate = rate_of(report);
     const ByteRate bus = row.bus.value_or(rate);
@@ -32,14 +29,12 @@ std::string trap_in(const Report& report) {
     return "";
 }
 
-Result unit_or_ceiling_confusion_in(const Record& record) {
+static Result unit_or_ceiling_confusion_in(const Record& record) {
     const Report* subject = subject_of(record);
     if (subject == nullptr) return Unknown{};
     const std::string trap = trap_in(*subject);
     return trap.empty() ? Result(Clear{}) : note(trap);
 }
-
-}  // namespace
 
 const Cause unit_or_ceiling_confusion{
     .id = "unit-or-ceiling-confusion",

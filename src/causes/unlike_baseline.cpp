@@ -1,47 +1,7 @@
-#include <fmt/core.h>
-
 #include "causes/cause.hpp"
 #include "evidence/deepep.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result unlike_baseline_in(const Record& record) {
-    const Report* subject = subject_of(record);
-    const auto stated = record.cluster.stated_nodes;
-    if (subject == nullptr) return Unknown{};
-    if (const auto nodes = nodes_of(record); stated && nodes != stated) {
-        Finding conflict = note(
-            internode_run(record) == nullptr
-                ? fmt::format(
-                      "--nodes {} conflicts with the text, which lists {}. The figures here are for those.",
-                      *stated, nodes.value_or(0))
-                : fmt::format("--nodes {} conflicts with the NVL/RDMA ratio of {:.2f}, which fits {} nodes; "
-                              "{} would give {:.2f}. The figures here are for {}.",
-                              *stated, nvl_over_rdma(*subject), nodes.value_or(0), *stated,
-                              expected_nvl_over_rdma(*stated), nodes.value_or(0)));
-        conflict.remedy =
-            "See how many nodes the run really had, and whether its experts or its top-k were changed.";
-        return conflict;
-    }
-    for (const Report& report : record.reports)
-        if (report.source == "perftest" && report.settings.contains("loopback") &&
-            rate_of(report) > ByteRate{})
-            return note(
-                "perftest's two ends have one address, so its traffic stayed inside the NIC and says nothing "
-                "of the link.");
-    const Report* baseline = baseline_of(record);
-    if (baseline == nullptr) return Unknown{};
-    if (uses_gpus(*subject) && !uses_gpus(*baseline))
-        return note(
-            "The faster perftest run is in host memory, so it clears the link but not the way from the GPU "
-            "to the NIC.");
-    return Clear{};
-}
-
-}  // namespace
-
-const Cause unlike_baseline{
+const wiregap::Cause wiregap::causes::unlike_baseline{
     .id = "unlike-baseline",
     .layer = Layer::accounting,
     .commonness = 41,
@@ -51,7 +11,41 @@ const Cause unlike_baseline{
         "of NVL to RDMA does not fit the nodes that were stated.",
     .quiet = "Runs with the same memory on the same kind of path can be compared.",
     .fix = "Run the baseline with the same memory, direction and nodes.",
-    .check = unlike_baseline_in,
+    .check = [](const Record& record) -> Result {
+        const Report* subject = subject_of(record);
+        const auto stated = record.cluster.stated_nodes;
+        if (subject == nullptr) return Unknown{};
+        if (const auto nodes = nodes_of(record); stated && nodes != stated) {
+            Finding conflict =
+                note(internode_run(record) == nullptr
+                         ? fmt::format("--nodes {} conflicts with the text, which lists {}. The figures here "
+                                       "are for those.",
+                                       *stated, nodes.value_or(0))
+                         : fmt::format(
+                               "--nodes {} conflicts with the NVL/RDMA ratio of {:.2f}, which fits {} nodes; "
+                               "{} would give {:.2f}. The figures here are for {}.",
+                               *stated, nvl_over_rdma(*subject), nodes.value_or(0), *stated,
+                               expected_nvl_over_rdma(*stated), nodes.value_or(0)));
+            conflict.remedy =
+                "See how many nodes the run really had, and whether its experts or its top-k were changed.";
+            return conflict;
+        }
+        for (const Report& report : record.reports)
+            if (report.source == "perftest" && report.settings.contains("loopback") &&
+                rate_of(report) > ByteRate{})
+                return note(
+                    "perftest's two ends have one address, so its traffic stayed inside the NIC and says "
+                    "nothing "
+                    "of the link.");
+        const Report* baseline = baseline_of(record);
+        if (baseline == nullptr) return Unknown{};
+        if (uses_gpus(*subject) && !uses_gpus(*baseline))
+            return note(
+                "The faster perftest run is in host memory, so it clears the link but not the way from the "
+                "GPU "
+                "to the NIC.");
+        return Clear{};
+    },
     .explain = [](const Change& change) -> std::optional<Step> {
         const Route* route = change.library_route();
         if (route == nullptr || !(change.cluster.library_strays || route->strays)) return std::nullopt;
@@ -60,5 +54,3 @@ const Cause unlike_baseline{
                                     fmt::format("{} takes another path, {}", label, route->summary));
     },
 };
-
-}  // namespace wiregap::causes

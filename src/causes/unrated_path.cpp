@@ -1,11 +1,7 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause unrated_path{
+const wiregap::Cause wiregap::causes::unrated_path{
     .id = "unrated-path",
     .layer = Layer::accounting,
     .title = "The path has no rating to be held to.",
 };
-
-}  // namespace wiregap::causes

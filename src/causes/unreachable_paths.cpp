@@ -1,12 +1,8 @@
-#include <algorithm>
-
 #include "causes/cause.hpp"
-#include "model/fabric.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result subnet_manager_on(const Record& /*record*/, const Host& host) {
+static Result subnet_manager_on(const Record& /*record*/, const Host& host) {
     std::vector<PortRef> waiting = ports_of(host);
     std::erase_if(waiting, [](PortRef ref) { return !ref.port->awaits_manager; });
     if (waiting.empty()) return Unknown{};
@@ -21,14 +17,12 @@ Result subnet_manager_on(const Record& /*record*/, const Host& host) {
     return finding;
 }
 
-Result failed_connection(const Record& record) {
+static Result failed_connection(const Record& record) {
     for (const Sign sign : {Sign::queue_pair_refused, Sign::retries_exceeded})
         if (const auto words = record.log.sign(sign))
             return problem("A queue pair did not reach its peer: " + *words + '.');
     return subject_of(record) != nullptr ? Result(Clear{}) : Unknown{};
 }
-
-}  // namespace
 
 const Cause unreachable_paths{
     .id = "unreachable-paths",

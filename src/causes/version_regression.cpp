@@ -1,20 +1,6 @@
-#include <fmt/format.h>
-
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-namespace {
-
-Result version_regression_in(const Record& record) {
-    if (!record.log.nccl || record.log.nccl->versions.empty()) return Unknown{};
-    if (record.log.nccl->versions.size() == 1) return Clear{};
-    return note(fmt::format("The text is of several versions of NCCL: {}.",
-                            fmt::join(record.log.nccl->versions, ", ")));
-}
-
-}  // namespace
-
-const Cause version_regression{
+const wiregap::Cause wiregap::causes::version_regression{
     .id = "version-regression",
     .layer = Layer::setup,
     .commonness = 13,
@@ -24,7 +10,10 @@ const Cause version_regression{
         "One version alone says nothing. Another cause often lies underneath, such as GPUDirect not being "
         "detected.",
     .fix = "Change only the version, and compare the two logs. See which library each rank really loads.",
-    .check = version_regression_in,
+    .check = [](const Record& record) -> Result {
+        if (!record.log.nccl || record.log.nccl->versions.empty()) return Unknown{};
+        if (record.log.nccl->versions.size() == 1) return Clear{};
+        return note(fmt::format("The text is of several versions of NCCL: {}.",
+                                fmt::join(record.log.nccl->versions, ", ")));
+    },
 };
-
-}  // namespace wiregap::causes

@@ -1,11 +1,8 @@
-#include <algorithm>
-
 #include "causes/cause.hpp"
 
 namespace wiregap::causes {
-namespace {
 
-Result flat_tree_on(const Record& record, const Host& host) {
+static Result flat_tree_on(const Record& record, const Host& host) {
     std::size_t pairs = 0;
     for (const Gpu& gpu : host.gpus)
         for (const auto& [other, distance] : gpu.distances) {
@@ -19,7 +16,7 @@ Result flat_tree_on(const Record& record, const Host& host) {
         "All GPUs and NICs seem to hang on one host bridge (PHB), as in a VM that hides its PCIe switches.");
 }
 
-Result vm_or_wrong_topology_in(const Record& record) {
+static Result vm_or_wrong_topology_in(const Record& record) {
     if (!mentions_gpus(record)) return Unknown{};
     if (record.log.sign(Sign::topology_file) || record.log.variable("NCCL_TOPO_FILE")) return Clear{};
     if (Result flat = over_hosts(record, flat_tree_on); std::holds_alternative<Finding>(flat)) return flat;
@@ -30,8 +27,6 @@ Result vm_or_wrong_topology_in(const Record& record) {
     };
     return std::ranges::any_of(record.cluster.hosts, has_matrix) ? Result(Clear{}) : Unknown{gpu_matrix};
 }
-
-}  // namespace
 
 const Cause vm_or_wrong_topology{
     .id = "vm-or-wrong-topology",

@@ -1,8 +1,6 @@
 #include "causes/cause.hpp"
 
-namespace wiregap::causes {
-
-const Cause wrong_data{
+const wiregap::Cause wiregap::causes::wrong_data{
     .id = "wrong-data",
     .layer = Layer::setup,
     .commonness = 53,
@@ -15,5 +13,3 @@ const Cause wrong_data{
         "Drain the hosts at once. Suspect their memory, the NICs and their firmware, and whatever rewrites "
         "packets between them.",
 };
-
-}  // namespace wiregap::causes

@@ -150,7 +150,8 @@ Noise noise_of_run(const Measurement& measurement, const Cluster& cluster) {
     const std::vector<double> rates = measurement.rates();
     if (plan.disk) return noise_of(paces::disk, rates);
     Way way;
-    if (!plan.copy && !(plan.gpu && (plan.library == "nccl" || plan.transport == "shm"))) {
+    if (!plan.copy &&
+        !(plan.gpu && (library_of(plan.library).runs_on_gpu_streams || transport_of(plan).shares_memory))) {
         const Edge ends = plan.pairs.empty() ? Edge{0, plan.ranks() - 1} : plan.pairs[0];
         way = way_between(cluster, {ends.from, plan.devices[ends.from]}, {ends.to, plan.devices[ends.to]});
         if (is_collective(plan.workload) && cluster.hosts.size() > 1) way.stays_in_host = false;
@@ -158,7 +159,7 @@ Noise noise_of_run(const Measurement& measurement, const Cluster& cluster) {
     if (way.stays_in_host && is_collective(plan.workload)) return noise_of(paces::shared_cores, rates);
     if (is_in_times(plan.workload)) return noise_of(way.is_software ? paces::cpu : paces::hardware, rates);
     // One core does all of a write or a read there, wherever the other one is.
-    if (way.stays_in_host && plan.transport == "shm" && plan.workload != Workload::send)
+    if (way.stays_in_host && transport_of(plan).shares_memory && plan.workload != Workload::send)
         return noise_of(paces::memory, rates);
     return noise_on(way, plan.size, rates, measurement.ceiling);
 }

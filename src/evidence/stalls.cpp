@@ -53,7 +53,8 @@ RunStalls stalls_of(const Record& record) {
     for (const Measurement& m : record.measurements) {
         merge(all.link_downs, m.link_downs);
         for (unsigned rank = 1;
-             rank < m.plan.ranks() && !is_local(m.plan.workload) && m.plan.transport != "shm"; ++rank)
+             rank < m.plan.ranks() && !is_local(m.plan.workload) && !transport_of(m.plan).shares_memory;
+             ++rank)
             all.crosses_a_link =
                 all.crosses_a_link || path_of(record.cluster, m.plan.devices, {0, rank}).leaves_device;
         if (all.command.empty() && !m.link_downs.empty()) all.command = for_ten_seconds(m.command);

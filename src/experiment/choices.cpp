@@ -67,7 +67,7 @@ void take_meaning(Request& best, const Request& request, const Cluster& cluster,
                  request.topk, request.groups);
     if (request.workload == Workload::moe) best.seed = request.seed;
     // wiregap's own collectives on GPUs wait for the CPU, so they are no yardstick for NCCL's.
-    if (request.library == "nccl") best.library = request.library;
+    if (library_of(request.library).runs_on_gpu_streams) best.library = request.library;
 }
 
 unsigned large_batch(Request best, const Request& request, const Cluster& cluster, Bytes traffic) {

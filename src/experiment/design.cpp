@@ -41,7 +41,7 @@ Bytes large_buffer(const Request& request, const Pilot& pilot, unsigned ranks) {
 // A library may fix a retry timer that fires on any message which takes longer. That is no fault of the
 // link's, so a size that nobody chose stays below it.
 Bytes within_retry_time(Bytes size, const Request& request, const Cluster& cluster, const Pilot& pilot) {
-    for (; request.library && cluster.transport == "verbs" && size > 16_KiB; size = size / 2) {
+    for (; request.library && transport_of(cluster).is_rdma && size > 16_KiB; size = size / 2) {
         const Plan plan = plan_for(request, cluster, cluster.devices(), size);
         const Bytes in_flight = (is_stream(plan.workload) ? plan.size : plan.chunk) * plan.settings.depth;
         if (in_flight / rate_in_a_collective(pilot) < 0.6 * retry_time(plan.settings)) break;
@@ -62,10 +62,10 @@ Plan sums_of(const Plan& tuned, const Cluster& cluster, const Request& raw) {
 
 // Each rank sends to the next of its node.
 std::optional<Plan> copies_of(const Plan& tuned, const Cluster& cluster, const Request& raw) {
-    if (work_of(tuned).memory.empty() || cluster.transport == "shm") return std::nullopt;
+    if (work_of(tuned).memory.empty() || transport_of(cluster).shares_memory) return std::nullopt;
     Request copies;
     copies.workload = Workload::send;
-    copies.transport = "shm";
+    copies.transport = memory_transport;
     copies.span = raw.span;
     copies.pin = raw.pin;
     copies.pairs = rings_in_nodes(tuned.nodes, tuned.ranks());
@@ -104,7 +104,7 @@ std::vector<Rung> raw_rungs(const Request& raw, Request all, const Request& requ
 
     // These sleep between completions, so that the load on the cores shows whether they are the limit.
     Request sleeping = raw;
-    if (find_transport(cluster.transport).has_events) sleeping.completion = Completion::event;
+    if (transport_of(cluster).has_events) sleeping.completion = Completion::event;
     Request more = sleeping;
     more.qps = 2 * plan_for(raw, cluster, pilot.best_devices, message).settings.qps;
     more.threads = 2 * raw.threads.value_or(1);

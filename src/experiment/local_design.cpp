@@ -15,8 +15,9 @@ constexpr Bytes large_copy = 256_MiB, peer_message = 64_MiB;
 
 std::vector<Rung> rungs_without_a_nic(const Request& request, const Cluster& cluster,
                                       std::vector<std::string>& notes) {
-    const bool is_among_gpus = !request.gpus.empty() && std::ranges::all_of(request.gpus, &std::optional<unsigned>::has_value) &&
-                               cluster.transport == "shm" && !is_in_times(request.workload);
+    const bool is_among_gpus = !request.gpus.empty() &&
+                               std::ranges::all_of(request.gpus, &std::optional<unsigned>::has_value) &&
+                               transport_of(cluster).shares_memory && !is_in_times(request.workload);
     if (!is_local(request.workload) && !is_among_gpus) return {};
 
     std::vector<Rung> rungs;

@@ -181,8 +181,9 @@ Seconds Rounds::repeat_time(const Plan& plan) const {
     // Sums have no pipe to fill, and the time is better spent on more rounds.
     if (plan.workload == Workload::sum) return shortest_repeat;
     // A collective starts with a barrier of its own.
-    return plan.pairs.size() > 1 && plan.transport != "shm" ? std::max(repeat_time_, pilot_.shortest_run)
-                                                            : repeat_time_;
+    return plan.pairs.size() > 1 && !transport_of(plan).shares_memory
+               ? std::max(repeat_time_, pilot_.shortest_run)
+               : repeat_time_;
 }
 
 // A guess from the pilot, so that an operation which cannot fit the budget is never started.

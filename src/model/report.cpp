@@ -1,7 +1,6 @@
 #include "model/report.hpp"
 
 #include <charconv>
-#include <cmath>
 
 namespace wiregap {
 namespace {

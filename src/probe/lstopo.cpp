@@ -4,7 +4,6 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <memory>
 

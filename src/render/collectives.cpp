@@ -43,7 +43,7 @@ std::vector<Cell> cells_of_a_collective(const Measurement& m) {
     if (holds_all_ranks(plan.workload) && !plan.is_timed_on_gpu())
         cells.push_back({"late", 9, microseconds(m.mean_waiting()), "(us)"});
     cells.push_back({" algorithm", 0,
-                     fmt::format(" {}", plan.library == "nccl" && m.route
+                     fmt::format(" {}", library_of(plan.library).chooses_its_path && m.route
                                             ? printable(m.route->summary)
                                             : std::string(plan.algorithm == Algorithm::automatic
                                                               ? "its own"

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include <algorithm>
 #include <sstream>
 
 #include "render/document/sections.hpp"

@@ -109,7 +109,7 @@ std::string legend_of(const Measurement& first) {
     } else if (!first.ceiling && plan.workload != Workload::barrier) {
         words += "\nThis path has no believable rating, so there is no ceiling.";
     }
-    if (first.route && plan.library != "nccl")
+    if (first.route && !library_of(plan.library).chooses_its_path)
         words +=
             (plan.library ? "\nThe library runs " : "\nUCX chose ") + printable(first.route->summary) + '.';
     return words + '\n';

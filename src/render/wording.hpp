@@ -14,7 +14,7 @@ namespace wiregap {
 using Rows = std::vector<std::vector<std::string>>;
 
 constexpr std::string_view ladder_legend =
-    "Each rung (line) of this ladder changes one thing, and its step is the factor which that costs.";
+    "Each rung (line) of this ladder changes one thing. The step to it is the factor that this costs.";
 
 std::string headline(const Record& record, const Diagnosis& diagnosis);
 std::string_view heading_of(const Step& step);

@@ -7,6 +7,7 @@
 #include <sstream>
 #include <utility>
 
+#include "backend/transports.hpp"
 #include "model/collectives.hpp"
 #include "render/cells.hpp"
 #include "render/terminal.hpp"
@@ -70,7 +71,7 @@ std::string describe_placement(const Cluster& cluster) {
                                      storage->path.empty() ? "a temporary file" : storage->path,
                                      storage->file_system.empty() ? "" : " on " + storage->file_system,
                                      storage->device.empty() ? "" : " (" + storage->device + ')'));
-    if (cluster.transport == "none") return printable(ranks);
+    if (cluster.transport == no_transport) return printable(ranks);
     const bool is_memory = cluster.port(0, devices.front()).port->framing == Framing::none;
     return printable(fmt::format(
         "{}, {}{}", ranks,

@@ -12,7 +12,7 @@ namespace {
 class MeasuredCauses : public testing::Test {
 protected:
     std::string result_of(const Cause& cause, double gigabits_moved = 97, const Counters& counters = {},
-                       const std::string& workload = "write") const {
+                          const std::string& workload = "write") const {
         Record record;
         record.cluster = cluster;
         Measurement measurement = begin_measurement(plan_of(workload + " -s 1M", cluster), record);
@@ -52,7 +52,7 @@ TEST_F(MeasuredCauses, AnMtuOf1024IsANoteAndOf256AProblem) {
     EXPECT_EQ(result_of(causes::mtu, 90), "note");
     cluster.hosts[1].nics[0].ports[0].mtu = 256;
     EXPECT_EQ(result_of(causes::mtu, 70), "problem");
-    cluster = roce_cluster(1, 1, 2);
+    cluster = local_cluster("shm", 2);
     EXPECT_EQ(result_of(causes::mtu), "unknown");
 }
 

@@ -17,7 +17,8 @@ bool names(const Record& record, const Cause& cause) {
 }
 
 void expect_found_and_quiet(const Cause& cause, const Record& with_it, const Record& without_it) {
-    EXPECT_TRUE(names(with_it, cause)) << cause.id << " was missed: " << with_it.diagnosis.value_or(Diagnosis{}).summary;
+    EXPECT_TRUE(names(with_it, cause))
+        << cause.id << " was missed: " << with_it.diagnosis.value_or(Diagnosis{}).summary;
     EXPECT_FALSE(names(without_it, cause)) << cause.id << " was named wrongly";
 }
 
@@ -25,10 +26,14 @@ Record diagnosed(const std::string& line, const Cluster& cluster, const Truth& t
     return simulate("diagnose " + line, cluster, truth).record;
 }
 
-// The line has one choice. It is the verdict's cause where it slows the run, and is cleared where it does not.
-void expect_found_and_quiet(const Cause& cause, const std::string& line, const Cluster& cluster, Truth truth = {}) {
+// The line has one choice. It is the verdict's cause where it slows the run, and is cleared where it does
+// not.
+void expect_found_and_quiet(const Cause& cause, const std::string& line, const Cluster& cluster,
+                            Truth truth = {}) {
     const Record harmless = diagnosed(line, cluster, truth);
-    truth.slowdown = [own = harmless.diagnosis.value().plan](const Plan& plan) { return plan == own ? 3 : 1; };
+    truth.slowdown = [own = harmless.diagnosis.value().plan](const Plan& plan) {
+        return plan == own ? 3 : 1;
+    };
     const Record costly = diagnosed(line, cluster, truth);
     expect_found_and_quiet(cause, costly, harmless);
     EXPECT_EQ(costly.diagnosis.value().cause, cause.id) << line;
@@ -37,7 +42,8 @@ void expect_found_and_quiet(const Cause& cause, const std::string& line, const C
 
 class SimulatedCauses : public testing::Test {
 protected:
-    const Cluster link = roce_cluster(2, 1, 1), ring = roce_cluster(4, 1, 1), gpus = gpus_on_two_hosts(Distance::one_switch);
+    const Cluster link = roce_cluster(2, 1, 1), ring = roce_cluster(4, 1, 1),
+                  gpus = gpus_on_two_hosts(Distance::one_switch);
     const Record healthy = diagnosed("write", link), healthy_ring = diagnosed("allreduce", ring);
     const Truth direct{.paths = on_gpus_by(DataPath::dma_buf)}, drive{.copies = {4e9}};
 };
@@ -60,10 +66,11 @@ TEST_F(SimulatedCauses, OfQueues) {
 TEST_F(SimulatedCauses, OfPolling) {
     const auto ending_in = [&](double slowdown) {
         Record record = diagnosed("write --completion event", link);
-        std::vector<Rung>& rungs = record.experiments.value().rungs;
-        std::swap(rungs.back().plan, rungs.at(rungs.size() - 2).plan);
-        for (Measurement& measurement : record.measurements)
-            for (Sample& sample : measurement.samples) sample.wall *= measurement.plan == rungs.back().plan ? slowdown : 1;
+        Plan& polling = record.experiments.value().rungs.back().plan;
+        polling.settings.completion = Completion::poll;
+        ++polling.seed;
+        record.measurements.back().plan = polling;
+        for (Sample& sample : record.measurements.back().samples) sample.wall *= slowdown;
         analyse(record);
         return record;
     };
@@ -74,10 +81,18 @@ TEST_F(SimulatedCauses, OfLibrariesAndCollectives) {
     expect_found_and_quiet(causes::library_overhead, "alltoall --library mpi", ring);
     expect_found_and_quiet(causes::notifications, "write --transport nixl --notify", link);
     const Cluster nodes = roce_cluster(2, 2, 2);
-    expect_found_and_quiet(causes::no_shared_memory, "allreduce --shared-memory off", nodes);
+    const std::string without_memory = "allreduce --algo ring --shared-memory off";
+    const auto slow_inside = [](const Plan& plan) {
+        return is_collective(plan.workload) && plan.nodes.empty() ? 3 : 1;
+    };
+    expect_found_and_quiet(causes::no_shared_memory,
+                           diagnosed(without_memory, nodes, {.slowdown = slow_inside}),
+                           diagnosed(without_memory, nodes));
     expect_found_and_quiet(causes::sum_rate, diagnosed("allreduce", ring, {.sums = {1e9}}), healthy_ring);
-    expect_found_and_quiet(causes::copy_rate, diagnosed("allreduce", nodes, {.copies = {1e9}}), diagnosed("allreduce", nodes));
-    const Record relayed = diagnosed("moe --tokens 256 --skew 2", nodes), even = diagnosed("moe --tokens 16384", nodes);
+    expect_found_and_quiet(causes::copy_rate, diagnosed("allreduce", nodes, {.copies = {1e9}}),
+                           diagnosed("allreduce", nodes));
+    const Record relayed = diagnosed("moe --tokens 256 --skew 2", nodes),
+                 even = diagnosed("moe --tokens 16384", nodes);
     const Record hot = diagnosed("moe --mode low-latency --skew 1", roce_cluster(2, 4, 4));
     expect_found_and_quiet(causes::hot_experts, hot, relayed);
     expect_found_and_quiet(causes::moe_skew, relayed, hot);
@@ -88,16 +103,22 @@ TEST_F(SimulatedCauses, OfGpus) {
     Cluster cluster = gpus;
     expect_found_and_quiet(causes::gpu_path, "write --memory cuda --gpu-path staged", gpus, direct);
     expect_found_and_quiet(causes::expandable_segments, "write --memory cuda --alloc vmm", gpus, direct);
-    expect_found_and_quiet(causes::pageable_host_memory, "copy --host-memory pageable", one_gpu(), {.copies = {26e9}});
-    expect_found_and_quiet(causes::link_overhead, diagnosed("copy", one_gpu(), {.copies = {26e9}}), diagnosed("copy", one_gpu(), {.copies = {9e9}}));
-    expect_found_and_quiet(causes::kernel_launches, diagnosed("allreduce", gpus, direct), diagnosed("allreduce --library nccl", gpus, direct));
+    expect_found_and_quiet(causes::pageable_host_memory, "copy --host-memory pageable", one_gpu(),
+                           {.copies = {26e9}});
+    expect_found_and_quiet(causes::link_overhead, diagnosed("copy", one_gpu(), {.copies = {26e9}}),
+                           diagnosed("copy", one_gpu(), {.copies = {9e9}}));
+    expect_found_and_quiet(causes::kernel_launches, diagnosed("allreduce", gpus, direct),
+                           diagnosed("allreduce --library nccl", gpus, direct));
     cluster.transport = "tcp";
-    expect_found_and_quiet(causes::host_staging, diagnosed("write", cluster, {.paths = on_gpus_by(DataPath::staged)}), diagnosed("write", gpus, direct));
+    expect_found_and_quiet(causes::host_staging,
+                           diagnosed("write", cluster, {.paths = on_gpus_by(DataPath::staged)}),
+                           diagnosed("write", gpus, direct));
     const Truth peers{.copies = {26e9}, .paths = on_gpus_by(DataPath::peer)};
     const Cluster node = gpus_of_a_node(16, Distance::one_switch);
     cluster = node;
     cluster.ranks[1].gpu = 0;
-    expect_found_and_quiet(causes::shared_gpu, diagnosed("allreduce", cluster, peers), diagnosed("allreduce", node, peers));
+    expect_found_and_quiet(causes::shared_gpu, diagnosed("allreduce", cluster, peers),
+                           diagnosed("allreduce", node, peers));
 }
 
 TEST_F(SimulatedCauses, OfDrives) {
@@ -105,16 +126,21 @@ TEST_F(SimulatedCauses, OfDrives) {
     expect_found_and_quiet(causes::random_access, "disk-read --access random", file, drive);
     expect_found_and_quiet(causes::buffered_io, "disk-write --direct off", file, drive);
     expect_found_and_quiet(causes::disk_engine, "disk-read --engine sync", file, drive);
-    expect_found_and_quiet(causes::read_and_copy, "disk-read --engine uring --memory cuda", with_a_file(one_gpu()), drive);
+    expect_found_and_quiet(causes::read_and_copy, "disk-read --engine uring --memory cuda",
+                           with_a_file(one_gpu()), drive);
     Cluster in_memory = file;
     in_memory.ranks[0].storage.value().is_in_memory = true;
-    expect_found_and_quiet(causes::page_cache, diagnosed("disk-read", in_memory, drive), diagnosed("disk-read", file, drive));
+    expect_found_and_quiet(causes::page_cache, diagnosed("disk-read", in_memory, drive),
+                           diagnosed("disk-read", file, drive));
 }
 
 TEST_F(SimulatedCauses, OfNetworks) {
-    expect_found_and_quiet(causes::roce_loss_or_congestion, diagnosed("write", link, {.loss = 0.01}), healthy);
-    expect_found_and_quiet(causes::unexplained, diagnosed("write", link, {.loss = 0.01, .has_counters = false}), healthy);
-    expect_found_and_quiet(causes::shared_bottleneck, diagnosed("allreduce", ring, {.uplink = {20e9}}), healthy_ring);
+    expect_found_and_quiet(causes::roce_loss_or_congestion, diagnosed("write", link, {.loss = 0.01}),
+                           healthy);
+    expect_found_and_quiet(causes::unexplained,
+                           diagnosed("write", link, {.loss = 0.01, .has_counters = false}), healthy);
+    expect_found_and_quiet(causes::shared_bottleneck, diagnosed("allreduce", ring, {.uplink = {20e9}}),
+                           healthy_ring);
     expect_found_and_quiet(causes::above_ceiling, diagnosed("write", link, {gigabits(200)}), healthy);
     expect_found_and_quiet(causes::packet_headers, healthy, diagnosed("pingpong", link));
     expect_found_and_quiet(causes::parallel_pairs, diagnosed("write", ring), healthy);
@@ -122,22 +148,27 @@ TEST_F(SimulatedCauses, OfNetworks) {
     for (Rank& rank : striped.ranks) rank.more_rails = {"nic1"};
     expect_found_and_quiet(causes::parallel_rails, diagnosed("write --rails 2", striped), healthy);
     for_each_nic(unrated, [](Nic& nic) { nic.ports[0].rate.reset(); });
-    expect_found_and_quiet(causes::unrated_path, diagnosed("allreduce", unrated, {.uplink = {20e9}}), healthy_ring);
+    expect_found_and_quiet(causes::unrated_path, diagnosed("allreduce", unrated, {.uplink = {20e9}}),
+                           healthy_ring);
     for (Rank& rank : bound.ranks) rank.cpus = "5";
     expect_found_and_quiet(causes::cpu_binding_numa, diagnosed("allreduce", bound), healthy_ring);
 
     const auto counting = [](const char* counter, double share_of_bytes) {
         return [=](const Plan& /*plan*/, Repeat& repeat) {
             const double bytes = real(repeat.sample.bytes.count);
-            repeat.counters.at(0).growth = {{"tcp_segments", std::llround(bytes / 4096)}, {counter, std::llround(bytes * share_of_bytes)}};
+            repeat.counters.at(0).growth = {{"tcp_segments", std::llround(bytes / 4096)},
+                                            {counter, std::llround(bytes * share_of_bytes)}};
         };
     };
-    expect_found_and_quiet(causes::counters_disagree, diagnosed("write", link, {.disturb = counting("sent_bytes", 2)}),
+    expect_found_and_quiet(causes::counters_disagree,
+                           diagnosed("write", link, {.disturb = counting("sent_bytes", 2)}),
                            diagnosed("write", link, {.disturb = counting("sent_bytes", 1.02)}));
     tcp.transport = "tcp";
     for_each_nic(tcp, [](Nic& nic) { nic.ports[0].framing = Framing::tcp_ipv4; });
-    expect_found_and_quiet(causes::tcp_retransmits, diagnosed("write", tcp, {.stream = {2.5e9}, .disturb = counting("tcp_retransmits", 1e-5)}),
-                           diagnosed("write", tcp, {.stream = {2.5e9}, .disturb = counting("tcp_retransmits", 0)}));
+    expect_found_and_quiet(
+        causes::tcp_retransmits,
+        diagnosed("write", tcp, {.stream = {2.5e9}, .disturb = counting("tcp_retransmits", 1e-5)}),
+        diagnosed("write", tcp, {.stream = {2.5e9}, .disturb = counting("tcp_retransmits", 0)}));
     const auto flapping = [](const Plan& /*plan*/, Repeat& repeat) { repeat.link_downs = {{0, "nic0", 2}}; };
     expect_found_and_quiet(causes::stalls, diagnosed("write", link, {.disturb = flapping}), healthy);
 }
@@ -156,9 +187,13 @@ TEST_F(SimulatedCauses, OfHosts) {
     const Cluster sound = with_a_switch(gpus, false);
     Cluster sick = sound;
     Host& host = sick.hosts[0];
-    host.system = {.virtual_machine = false, .numa_balancing = true, .numa_nodes = 2, .governor = "powersave (acpi-cpufreq)"};
+    host.system = {.virtual_machine = false,
+                   .numa_balancing = true,
+                   .numa_nodes = 2,
+                   .governor = "powersave (acpi-cpufreq)"};
     host.pci[3].iommu_translates = true;
-    const Record with_them = diagnosed("write", sick, direct), without_them = diagnosed("write", sound, direct);
+    const Record with_them = diagnosed("write", sick, direct),
+                 without_them = diagnosed("write", sound, direct);
     expect_found_and_quiet(causes::iommu_translation, with_them, without_them);
     expect_found_and_quiet(causes::numa_balancing, with_them, without_them);
     expect_found_and_quiet(causes::cpu_governor, with_them, without_them);

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[2] / "src"
-NOT_YET_CONVERTED = ["diagnosis", "render", "compare"]
+CAUSES = sorted((SOURCE / "causes").glob("*.cpp"))
 NAME = r'"(?:verbs|tcp|shm|ucx|nixl|gloo|mpi|nccl)"'
 COMPARISON = re.compile(rf"(\S+)\s+[=!]=\s+{NAME}|{NAME}(?:sv?)?\s+[=!]=")
 # A report's source and settings, and a reader's match, hold the words of another tool's output.
@@ -24,7 +24,7 @@ def test_only_the_back_ends_compare_their_names() -> None:
     found = [
         f"{path.relative_to(SOURCE)}: {comparison}"
         for path in sorted(SOURCE.rglob("*.[ch]pp"))
-        if path.relative_to(SOURCE).parts[0] not in ["backend", *NOT_YET_CONVERTED]
+        if path.relative_to(SOURCE).parts[0] != "backend"
         for comparison in comparisons_in(path.read_text())
     ]
     assert not found, "ask for an ability instead; model/abilities.hpp has them"
@@ -35,9 +35,39 @@ def test_the_parser_library_is_compiled_once() -> None:
     assert users == ["command_line.cpp"]
 
 
-def test_the_measuring_half_includes_only_earlier_folders() -> None:
+def test_a_folder_includes_only_earlier_folders() -> None:
     order = "base model expect probe backend workload options plan readers job".split()
+    order += "evidence causes analysis experiment scan compare render cli".split()
+    assert sorted(order) == sorted(path.name for path in SOURCE.iterdir() if path.is_dir())
     for place, folder in enumerate(order):
         for path in (SOURCE / folder).rglob("*.[ch]pp"):
             included = re.findall(r'#include "(\w+)/', path.read_text())
             assert {name for name in included if (SOURCE / name).is_dir()} <= set(order[: place + 1]), path
+
+
+def test_every_cause_is_tested_firing_and_quiet() -> None:
+    tests = "".join(path.read_text() for path in (SOURCE.parent / "tests/causes").glob("*.cpp"))
+    tested = set(re.findall(r"expect_found_and_quiet\(\s*causes::(\w+)", tests))
+    assert {path.stem for path in CAUSES} - tested == set()
+
+
+def test_an_id_is_spelt_only_in_its_own_file() -> None:
+    # These are also the names of a layer, a rung, a setting or a key of the record.
+    common_words = {
+        "unexplained",
+        "stalls",
+        "mtu",
+        "qp-timeout",
+        "gpu-path",
+        "read-and-copy",
+        "numa-balancing",
+    }
+    sources = {path: path.read_text() for path in SOURCE.rglob("*.[ch]pp")}
+    for cause in CAUSES:
+        name = cause.stem.replace("_", "-")
+        assert f'.id = "{name}"' in sources[cause]
+        for path, code in sources.items():
+            is_compared = re.search(rf'(rule|cause) [=!]= "{name}"', code)
+            assert not is_compared and (
+                path == cause or name in common_words or f'"{name}"' not in code
+            ), path

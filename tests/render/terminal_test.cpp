@@ -14,11 +14,12 @@ TEST(Terminal, DrawsTheLadderAndTheVerdict) {
     EXPECT_EQ('\n' + render_diagnosis(record, record.diagnosis.value(), {}), R"(
 allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.86 GB/s of a possible 8.17 GB/s
 
+  Each rung (line) of this ladder changes one thing. The step to it is the factor that this costs.
   100 Gb/s port                              12.5 GB/s  ████████████████████████
   accounting   headers             ÷1.02     12.3       ███████████████████████▌
   setup        MTU 1024            ÷1.06     11.6       ██████████████████████▎
-  cleared      one edge alone      ÷1.00     11.6       ██████████████████████▎
-  cleared      all edges at once   ÷1.00     11.6       ██████████████████████▎
+  cleared      one pair alone      ÷1.00     11.6       ██████████████████████▎
+  cleared      all pairs at once   ÷1.00     11.6       ██████████████████████▎
   accounting   allreduce bytes     ÷1.50     7.72       ██████████████▉
   cleared      tuned ring, 32 MiB  ÷1.00     7.72       ██████████████▉
   cleared      size 4 MiB          ÷1.00     7.72       ██████████████▉
@@ -28,8 +29,8 @@ Verdict: algorithm (algorithm-extra-bytes). naive-ring sends 3 buffers a rank wh
          and does not overlap the sums with the transfers: 3.86 GB/s against 7.72 GB/s.
 Fix:     Use a chunked ring.
 Check:   wiregap bench allreduce --ranks 4 --size 4M --algo ring --transport verbs
-Cleared: link-rate-low, shared-bottleneck, small-messages, roce-loss-or-congestion,
-         ranks-share-one-nic
+Cleared: link-rate-low, ranks-share-one-nic, roce-loss-or-congestion, shared-bottleneck,
+         small-messages
 )");
 }
 

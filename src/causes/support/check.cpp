@@ -1,11 +1,9 @@
-#include <fmt/format.h>
-
 #include "causes/cause.hpp"
 
 namespace wiregap {
 
 const Route* Change::library_route() const {
-    const bool is_between_gpus = below.gpu && cluster.transport == "shm";
+    const bool is_between_gpus = below.gpu && transport_of(cluster).shares_memory;
     const bool brings_one = what == RungKind::transport || what == RungKind::library;
     return brings_one && !is_between_gpus && measured != nullptr && measured->route ? &*measured->route
                                                                                     : nullptr;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <asio/post.hpp>
-#include <cstring>
 #include <set>
 #include <thread>
 

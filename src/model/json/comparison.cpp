@@ -4,16 +4,13 @@
 
 namespace wiregap {
 
-static void comparison_keys(auto& value, auto key) {
+WIREGAP_JSON_KEYS(inline, Comparison) {
     WIREGAP_MEMBERS(workload, bytes, label, ratio, interval, result, is_regression, why)
     key("old_bytes_per_s", value.old_rate);
     key("new_bytes_per_s", value.new_rate);
     key("old_seconds", value.old_time);
     key("new_seconds", value.new_time);
 }
-
-void to_json(Json& json, const Comparison& value) { comparison_keys(value, WriteKey{json}); }
-void from_json(const Json& json, Comparison& value) { comparison_keys(value, ReadKey{json}); }
 
 WIREGAP_JSON(Difference, kind, what, before, after)
 WIREGAP_JSON(RecordComparison, old_name, new_name, tolerance, summary, differences, only_old, only_new,

@@ -53,11 +53,8 @@ WIREGAP_JSON(Nic, name, ports, software, firmware, model, cpus, max_queue, max_c
 WIREGAP_JSON(System, virtual_machine, peer_memory, dma_buf, verbs_devices, numa_balancing, numa_nodes,
              memlock, shared_memory, governor)
 
-static void host_keys(auto& value, auto key) {
+WIREGAP_JSON_KEYS(extern, Host) {
     WIREGAP_MEMBERS(name, machine, network, cores, free_memory, kernel, gpus, nics, pci, system)
 }
-
-void to_json(Json& json, const Host& host) { host_keys(host, WriteKey{json}); }
-void from_json(const Json& json, Host& host) { host_keys(host, ReadKey{json}); }
 
 }  // namespace wiregap

@@ -54,15 +54,15 @@ struct nlohmann::adl_serializer<E> {
 // A struct as an object of the named members. The library's own macro takes only unordered objects.
 #define WIREGAP_KEY(member) key(#member, value.member);
 #define WIREGAP_MEMBERS(...) NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WIREGAP_KEY, __VA_ARGS__))
-#define WIREGAP_JSON(Type, ...)                            \
-    inline void to_json(Json& json, const Type& value) {   \
-        const WriteKey key{json};                          \
-        WIREGAP_MEMBERS(__VA_ARGS__)                       \
-    }                                                      \
-    inline void from_json(const Json& json, Type& value) { \
-        const ReadKey key{json};                           \
-        WIREGAP_MEMBERS(__VA_ARGS__)                       \
-    }
+#define WIREGAP_JSON(Type, ...) \
+    WIREGAP_JSON_KEYS(inline, Type) { WIREGAP_MEMBERS(__VA_ARGS__) }
+
+// The same for a struct whose keys are not all its members' names. The block after it lists them.
+#define WIREGAP_JSON_KEYS(linkage, Type)                                                             \
+    void keys_of(const Type* tag, auto& value, auto key);                                            \
+    linkage void to_json(Json& json, const Type& value) { keys_of(&value, value, WriteKey{json}); }  \
+    linkage void from_json(const Json& json, Type& value) { keys_of(&value, value, ReadKey{json}); } \
+    void keys_of(const Type* /*tag*/, auto& value, auto key)
 
 namespace wiregap {
 

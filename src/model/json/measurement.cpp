@@ -11,13 +11,10 @@ static void sample_keys(auto& value, auto key) {
     WIREGAP_MEMBERS(off_core_rank)
 }
 
-static void stall_keys(auto& value, auto key) {
+WIREGAP_JSON_KEYS(extern, Stall) {
     key("seconds", value.lost);
     WIREGAP_MEMBERS(ranks, off_core_rank, sample)
 }
-
-void to_json(Json& json, const Stall& stall) { stall_keys(stall, WriteKey{json}); }
-void from_json(const Json& json, Stall& stall) { stall_keys(stall, ReadKey{json}); }
 
 void to_json(Json& json, const Sample& sample) {
     sample_keys(sample, WriteKey{json});

@@ -12,20 +12,20 @@ WIREGAP_JSON(Rung, kind, plan)
 WIREGAP_JSON(Remark, rule, words)
 WIREGAP_JSON(Task, launcher, rank, world, on_this_host)
 
-static void keys_of(const Sweep* /*tag*/, auto& value, auto key) {
+WIREGAP_JSON_KEYS(inline, Sweep) {
     key("peak_bytes_per_s", value.peak);
     key("peak_bytes", value.peak_size);
     key("half_peak_bytes", value.half_size);
     key("ninety_percent_bytes", value.ninety_size);
 }
 
-static void keys_of(const Step* /*tag*/, auto& value, auto key) {
+WIREGAP_JSON_KEYS(inline, Step) {
     WIREGAP_MEMBERS(layer, cause, factor, interval, basis)
     key("bytes_per_s", value.rate);
     WIREGAP_MEMBERS(label, ranks, evidence, remedy, command, fixed_command)
 }
 
-static void keys_of(const Diagnosis* /*tag*/, auto& value, auto key) {
+WIREGAP_JSON_KEYS(inline, Diagnosis) {
     WIREGAP_MEMBERS(verdict, cause, summary, remedy, command, cleared, reference_label)
     key("reference_bytes_per_s", value.reference);
     key("possible_bytes_per_s", value.possible);
@@ -34,25 +34,11 @@ static void keys_of(const Diagnosis* /*tag*/, auto& value, auto key) {
     WIREGAP_MEMBERS(steps, plan)
 }
 
-static void keys_of(const Experiments* /*tag*/, auto& value, auto key) {
+WIREGAP_JSON_KEYS(inline, Experiments) {
     WIREGAP_MEMBERS(rounds, slow_ends)
     key("start_cost_seconds", value.start_cost);
     key("budget_needed_seconds", value.budget_needed);
     WIREGAP_MEMBERS(rungs)
-}
-
-template <class T>
-concept HasKeys = std::same_as<T, Sweep> || std::same_as<T, Step> || std::same_as<T, Diagnosis> ||
-    std::same_as<T, Experiments>;
-
-template <HasKeys T>
-void to_json(Json& json, const T& value) {
-    keys_of(&value, value, WriteKey{json});
-}
-
-template <HasKeys T>
-void from_json(const Json& json, T& value) {
-    keys_of(&value, value, ReadKey{json});
 }
 
 static void row_keys(auto& value, auto key, auto time) {

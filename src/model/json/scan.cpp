@@ -6,16 +6,13 @@ WIREGAP_JSON(ScanPort, rank, device, rail)
 WIREGAP_JSON(LostRank, rank, why)
 WIREGAP_JSON(Latency, min, p50, p99, max)
 
-static void scan_keys(auto& value, auto key) {
+WIREGAP_JSON_KEYS(extern, Scan) {
     WIREGAP_MEMBERS(summary, is_conclusive, exclude, rounds, retest_rounds, pairs, pairs_tried)
     key("budget_needed_seconds", value.budget_needed);
     key("usual_bytes_per_s", value.usual);
     key("bytes", value.size);
     WIREGAP_MEMBERS(settings, ports, down, lost)
 }
-
-void to_json(Json& json, const Scan& scan) { scan_keys(scan, WriteKey{json}); }
-void from_json(const Json& json, Scan& scan) { scan_keys(scan, ReadKey{json}); }
 
 static void pair_test_keys(auto& value, auto key) {
     key("ceiling_bytes_per_s", value.ceiling);

@@ -1,7 +1,5 @@
 #include "analysis/ladder.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "evidence/job.hpp"

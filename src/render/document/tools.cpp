@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "render/document/sections.hpp"
 
 namespace wiregap::document {

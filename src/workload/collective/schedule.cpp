@@ -1,7 +1,5 @@
 #include "workload/collective/schedule.hpp"
 
-#include <algorithm>
-
 #include "workload/collective/algorithms.hpp"
 
 namespace wiregap {

@@ -1,7 +1,6 @@
 #include "workload/moe/exchange.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "workload/collective/sums.hpp"
 
