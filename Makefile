@@ -6,7 +6,7 @@ SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp' -o -name '*
 # Before GCC 14 and Clang 17, ASan now and then misreads a module's thread-local block, and its leak check crashes.
 export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: build package demo test test-gpu gpu-kit scorecard soak sanitize fuzz lint format speed build-tests snapshots
+.PHONY: build package demo test test-gpu gpu-kit scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
 
 build:
 	scripts/install-packages build
@@ -28,6 +28,10 @@ build-tests:
 test: build-tests
 	ctest --preset release
 	$(PYTHON) -m pytest
+
+docs: build
+	sed -i '/^| `/d' docs/rules.md
+	build/release/bin/wiregap rules | sed -nE '2,$$s/^  (\S+) +(\S+) +(.*)/| `\1` | \2 | \3 |/p' >>docs/rules.md
 
 snapshots: build-tests
 	WIREGAP_WRITE_SNAPSHOTS=1 build/release/bin/unit_tests --gtest_filter='Snapshot.*'

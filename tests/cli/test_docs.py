@@ -239,5 +239,4 @@ def test_other_tools_options_are_set_beside_real_ones(program: Program) -> None:
 def test_the_table_of_rules_is_what_the_program_lists(program: Program) -> None:
     listed = [line.split(maxsplit=2) for line in program.run("rules")[0].split("\n\n")[0].splitlines()[1:]]
     ((_, *rows),) = tables_in(ROOT / "docs/rules.md")
-    missing = [f"| `{row[0]}` | {row[1]} | {row[2]} |" for row in listed if row not in rows]
-    assert rows == listed, "\n".join(["docs/rules.md needs these rows, in the program's order:", *missing])
+    assert rows == listed, "make docs writes the table again"

@@ -280,7 +280,7 @@ def test_strict_refuses_compatibility_mode(cufile: Machine) -> None:
         ("copy --host-memory pageable", {}, "the copy, tuned", []),
         ("copy --direction peer", {"FAKE_CUDA_NO_PEER": "1"}, "the copy, tuned", ["staged-in-node"]),
         ("allreduce --memory cuda --transport shm", {}, "one peer copy", ["peer"]),
-        (f"write --memory cuda --transport {TCP}", {}, "all edges on GPU memory", ["staged"]),
+        (f"write --memory cuda --transport {TCP}", {}, "all pairs on GPU memory", ["staged"]),
         ("barrier --library nccl", {}, "the workload, tuned", ["peer"]),
         ("disk-read --memory cuda --file-size 8M", {"FAKE_CUFILE_COMPAT": "1"}, "cufile", ["gds-compat"]),
     ],
