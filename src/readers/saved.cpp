@@ -158,7 +158,8 @@ void check_experiments(const Record& record) {
     for (const auto& [kind, plan] : experiments.rungs) {
         check_plan(plan, record.cluster);
         const bool is_between_gpus = kind == RungKind::peer_copy || kind == RungKind::all_peer_copies;
-        const bool all_have_gpus = plan.gpu && std::ranges::all_of(plan.gpu->numbers, &std::optional<unsigned>::has_value);
+        const bool all_have_gpus =
+            plan.gpu && std::ranges::all_of(plan.gpu->numbers, &std::optional<unsigned>::has_value);
         require(kind >= RungKind::tuned ? plan.workload == tuned.workload
                 : is_between_gpus
                     ? all_have_gpus && is_stream(plan.workload)

@@ -14,7 +14,9 @@ Cluster with_translation() {
     return cluster;
 }
 
-Truth gpus_slower_by(double factor) { return {.slowdown = on_gpus_slower(factor), .paths = on_gpus_by(DataPath::dma_buf)}; }
+Truth gpus_slower_by(double factor) {
+    return {.slowdown = on_gpus_slower(factor), .paths = on_gpus_by(DataPath::dma_buf)};
+}
 
 std::string severity_of(const Record& record, const std::string& rule) {
     const auto found = std::ranges::find(record.findings, rule, &Finding::rule);
@@ -31,14 +33,18 @@ TEST(Engine, AHostsIommuTakesTheUnexplainedStepToGpuMemory) {
 TEST(Engine, AllCommandsFindItByTheSameCheck) {
     const Cluster cluster = with_translation();
     for (const std::string command : {"diagnose", "bench"})
-        EXPECT_EQ(severity_of(simulate(command + " write", cluster, gpus_slower_by(2.5)).record, "iommu-translation"), "problem") << command;
+        EXPECT_EQ(severity_of(simulate(command + " write", cluster, gpus_slower_by(2.5)).record,
+                              "iommu-translation"),
+                  "problem")
+            << command;
 
     Record described;
     described.cluster.hosts = {cluster.hosts[0]};
     add_findings(described);
     EXPECT_EQ(severity_of(described, "iommu-translation"), "problem");
 
-    Record pasted = read_inputs({{"text", with(sample("perftest"), "RDMA_Write", "Using CUDA device 0\nRDMA_Write")}});
+    Record pasted =
+        read_inputs({{"text", with(sample("perftest"), "RDMA_Write", "Using CUDA device 0\nRDMA_Write")}});
     pasted.cluster.hosts = described.cluster.hosts;
     add_stated(pasted, {gigabits(400)});
     analyse(pasted);
@@ -54,19 +60,24 @@ TEST(Engine, AllCommandsFindItByTheSameCheck) {
 
 TEST(Engine, AFindingThatCostNothingIsANote) {
     for (const std::string command : {"diagnose", "bench"})
-        EXPECT_EQ(severity_of(simulate(command + " write", with_translation(), gpus_slower_by(1)).record, "iommu-translation"), "note") << command;
+        EXPECT_EQ(severity_of(simulate(command + " write", with_translation(), gpus_slower_by(1)).record,
+                              "iommu-translation"),
+                  "note")
+            << command;
     EXPECT_EQ(diagnosis_of("write", with_translation(), gpus_slower_by(1)).verdict, Verdict::healthy);
 }
 
 TEST(Engine, AFindingTakesNoStepThatItCannotHaveCaused) {
-    const auto expect_unexplained = [](const Cluster& cluster, const Truth& truth, const std::string& line = "write") {
+    const auto expect_unexplained = [](const Cluster& cluster, const Truth& truth,
+                                       const std::string& line = "write") {
         const Record record = simulate("diagnose " + line, cluster, truth).record;
         EXPECT_EQ(record.diagnosis.value().cause, "unexplained") << record.diagnosis.value().summary;
         EXPECT_EQ(severity_of(record, "iommu-translation"), "note");
     };
     // The loss is larger than it can cost, is in host memory too, or is on another host.
     expect_unexplained(with_translation(), gpus_slower_by(30));
-    expect_unexplained(with_translation(), {.loss = 0.01, .has_counters = false, .paths = on_gpus_by(DataPath::dma_buf)});
+    expect_unexplained(with_translation(),
+                       {.loss = 0.01, .has_counters = false, .paths = on_gpus_by(DataPath::dma_buf)});
     Cluster three = with_a_switch(with_gpus(roce_cluster(3, 1, 1), 32, Distance::one_switch), false);
     three.hosts[0].pci[3].iommu_translates = true;
     expect_unexplained(three, gpus_slower_by(2), "write --pairs 1:2");

@@ -62,81 +62,87 @@ TEST_F(PastedCauses, HealthyTextsHaveNoProblem) {
 }
 
 TEST_F(PastedCauses, OfAccounting) {
-    expect_found_and_quiet(causes::logical_vs_wire_bandwidth,
+    expect_found_and_quiet(
+        causes::logical_vs_wire_bandwidth,
         {{"note", deepep}, {"note", two_nodes}, {"clear", "NCCL_ALGO=Ring\n" + two_nodes}, {"clear", table}});
     expect_found_and_quiet(causes::unit_or_ceiling_confusion,
-                   {{"note", gloo},
-                    {"note", perftest},
-                    {"note", sample("all_reduce_bench")},
-                    {"note", table},
-                    {"note", with(with(perftest, "MB/", "MiB/"), "BW Test", "Bidirectional BW Test")},
-                    {"clear", with(perftest, "MB/", "MiB/")}});
+                           {{"note", gloo},
+                            {"note", perftest},
+                            {"note", sample("all_reduce_bench")},
+                            {"note", table},
+                            {"note", with(with(perftest, "MB/", "MiB/"), "BW Test", "Bidirectional BW Test")},
+                            {"clear", with(perftest, "MB/", "MiB/")}});
     const std::string alone =
         "# nThread 1 nGpus 1 minBytes 8 maxBytes 8 step: 2(factor)\n# Rank 0 Pid 7 on gpu7 device 0 [0x1b] "
         "A40\n8000 2000 float sum -1 10.0 0.80 0.00 0\n";
     expect_found_and_quiet(causes::not_one_job, {{"problem", with(table, "Rank  1", "Rank  0")},
-                                   {"problem", "mpirun -np 2 all_reduce_perf -n 1\n" + alone},
-                                   {"clear", "mpirun -np 4 all_reduce_perf\n" + table},
-                                   {"unknown", alone + with(alone, "Pid 7", "Pid 8")}});
+                                                 {"problem", "mpirun -np 2 all_reduce_perf -n 1\n" + alone},
+                                                 {"clear", "mpirun -np 4 all_reduce_perf\n" + table},
+                                                 {"unknown", alone + with(alone, "Pid 7", "Pid 8")}});
     expect_found_and_quiet(causes::no_warmup, {{"note", sample("all_reduce_bench")},
-                                 {"note", with(table, "warmup iters: 5", "warmup iters: 0")},
-                                 {"clear", table}});
+                                               {"note", with(table, "warmup iters: 5", "warmup iters: 0")},
+                                               {"clear", table}});
     const std::string load = sample("load-test");
-    expect_found_and_quiet(causes::timing_artefact, {{"note", with(load, "45.00", "9000.00")},
-                                       {"note", with(with(load, "10.000", "2.000"), "95.00", "419.43")},
-                                       {"clear", load}});
+    expect_found_and_quiet(causes::timing_artefact,
+                           {{"note", with(load, "45.00", "9000.00")},
+                            {"note", with(with(load, "10.000", "2.000"), "95.00", "419.43")},
+                            {"clear", load}});
     const auto halves = [](const char* rank, const char* figures) {
         return std::string("[rank ") + rank + "] Dispatch bandwidth: " + figures + '\n';
     };
     const std::string even = "20.00 GB/s, avg_t=400.00 us | Combine bandwidth: 20.00 GB/s, avg_t=800.00 us";
-    expect_found_and_quiet(causes::rank_skew,
+    expect_found_and_quiet(
+        causes::rank_skew,
         {{"note",
           halves("0", even.c_str()) +
               halves("1", "200.00 GB/s, avg_t=40.00 us | Combine bandwidth: 13.79 GB/s, avg_t=1160.00 us")},
          {"clear", halves("0", even.c_str()) + halves("1", even.c_str())}});
     expect_found_and_quiet(causes::unlike_baseline, {{"note", deepep, {}, 4},
-                                       {"note", with(perftest, "LID 0x12", "LID 0x11")},
-                                       {"note", perftest + table},
-                                       {"clear", perftest + gloo},
-                                       {"unknown", deepep, {}, 2}});
+                                                     {"note", with(perftest, "LID 0x12", "LID 0x11")},
+                                                     {"note", perftest + table},
+                                                     {"clear", perftest + gloo},
+                                                     {"unknown", deepep, {}, 2}});
 }
 
 TEST_F(PastedCauses, OfNcclsPath) {
     const std::string sockets = logged("NET/IB : No device found.") + logged("Using network Socket");
     expect_found_and_quiet(causes::socket_fallback, {{"problem", with(staged, "NET/IB/", "NET/Socket/")},
-                                       {"problem", sockets, {}, 2},
-                                       {"note", sockets},
-                                       {"clear", sockets + one_node + by_memory},
-                                       {"clear", log},
-                                       {"unknown", table}});
-    expect_found_and_quiet(causes::gdr_off, {{"problem", staged},
-                               {"problem", logged("NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'")},
-                               {"problem", "initializing CUDA\nCouldn't allocate MR"},
-                               {"clear", log},
-                               {"clear", far_matrix + staged},
-                               {"unknown", "GPU 0: NVIDIA GB10 (UUID: GPU-0)\n" + staged},
-                               {"unknown", one_node + by_memory}});
-    expect_found_and_quiet(causes::vm_or_wrong_topology,
-                   {{"note", flat},
-                    {"problem", flat + log},
-                    {"note", logged("Topology detection : could not read /sys/x/max_link_speed, ignoring")},
-                    {"clear", flat + log + "NCCL_TOPO_FILE=/etc/topo.xml"},
-                    {"clear", matrix}});
+                                                     {"problem", sockets, {}, 2},
+                                                     {"note", sockets},
+                                                     {"clear", sockets + one_node + by_memory},
+                                                     {"clear", log},
+                                                     {"unknown", table}});
+    expect_found_and_quiet(causes::gdr_off,
+                           {{"problem", staged},
+                            {"problem", logged("NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'")},
+                            {"problem", "initializing CUDA\nCouldn't allocate MR"},
+                            {"clear", log},
+                            {"clear", far_matrix + staged},
+                            {"unknown", "GPU 0: NVIDIA GB10 (UUID: GPU-0)\n" + staged},
+                            {"unknown", one_node + by_memory}});
+    expect_found_and_quiet(
+        causes::vm_or_wrong_topology,
+        {{"note", flat},
+         {"problem", flat + log},
+         {"note", logged("Topology detection : could not read /sys/x/max_link_speed, ignoring")},
+         {"clear", flat + log + "NCCL_TOPO_FILE=/etc/topo.xml"},
+         {"clear", matrix}});
     expect_found_and_quiet(causes::gpu_p2p_unavailable,
-                   {{"problem", matrix + by_memory},
-                    {"note", with(sample("p2pBandwidthLatencyTest"), "CAN ", "CANNOT ")},
-                    {"clear", flat + by_memory},
-                    {"clear", log},
-                    {"unknown", by_memory}});
+                           {{"problem", matrix + by_memory},
+                            {"note", with(sample("p2pBandwidthLatencyTest"), "CAN ", "CANNOT ")},
+                            {"clear", flat + by_memory},
+                            {"clear", log},
+                            {"unknown", by_memory}});
     const std::string direct = logged("Channel 00/0 : 0[0] -> 1[1] via P2P/IPC");
-    expect_found_and_quiet(causes::p2p_through_cpu,
+    expect_found_and_quiet(
+        causes::p2p_through_cpu,
         {{"note", flat + direct}, {"clear", with(flat, "PHB", "PIX") + direct}, {"clear", matrix + direct}});
     expect_found_and_quiet(causes::version_regression,
-                   {{"note", "NCCL version 2.18.3+cuda12.1 NCCL version 2.21.5+cuda12.4"},
-                    {"clear", "NCCL version 2.21.5+cuda12.4"}});
+                           {{"note", "NCCL version 2.18.3+cuda12.1 NCCL version 2.21.5+cuda12.4"},
+                            {"clear", "NCCL version 2.21.5+cuda12.4"}});
     expect_found_and_quiet(causes::stale_env_overrides,
-                   {{"note", "NCCL_PROTO=LL"},
-                    {"clear", log + "NCCL_TOPO_FILE=/t.xml NCCL_MAX_NCHANNELS=4 NCCL_IB_DISABLE=0"}});
+                           {{"note", "NCCL_PROTO=LL"},
+                            {"clear", log + "NCCL_TOPO_FILE=/t.xml NCCL_MAX_NCHANNELS=4 NCCL_IB_DISABLE=0"}});
 }
 
 TEST_F(PastedCauses, OfTheChoiceOfNics) {
@@ -147,40 +153,40 @@ TEST_F(PastedCauses, OfTheChoiceOfNics) {
     const std::string fast_spare =
         with(with(with(ports, "Down", "Active"), "Rate: 40", "Rate: 200"), "Ethernet", "InfiniBand");
     expect_found_and_quiet(causes::too_few_nics, {{"problem", matrix + down("a001")},
-                                    {"problem", matrix + ports + "NCCL_IB_HCA==mlx5_0"},
-                                    {"note", with(matrix, "PXB\t", "NODE\t") + down("a001")},
-                                    {"clear", matrix + ports},
-                                    {"unknown", matrix}});
+                                                  {"problem", matrix + ports + "NCCL_IB_HCA==mlx5_0"},
+                                                  {"note", with(matrix, "PXB\t", "NODE\t") + down("a001")},
+                                                  {"clear", matrix + ports},
+                                                  {"unknown", matrix}});
     expect_found_and_quiet(causes::nic_gpu_distance,
-                   {{"problem", matrix + fast_spare + "NCCL_IB_HCA=mlx5_2"},
-                    {"problem", matrix + ports + with(perftest, "-s 1048576", "--use_cuda=1")},
-                    {"problem", with(far_matrix, "NODE\t", "SYS\t") + log},
-                    {"note", far_matrix},
-                    {"clear", matrix + fast_spare},
-                    {"clear", "GPU 0: NVIDIA GH200 480GB (UUID: GPU-0)\n" + far_matrix},
-                    {"unknown", far_matrix + perftest}});
+                           {{"problem", matrix + fast_spare + "NCCL_IB_HCA=mlx5_2"},
+                            {"problem", matrix + ports + with(perftest, "-s 1048576", "--use_cuda=1")},
+                            {"problem", with(far_matrix, "NODE\t", "SYS\t") + log},
+                            {"note", far_matrix},
+                            {"clear", matrix + fast_spare},
+                            {"clear", "GPU 0: NVIDIA GH200 480GB (UUID: GPU-0)\n" + far_matrix},
+                            {"unknown", far_matrix + perftest}});
     const std::string mixed = with(log, "mlx5_1:1/IB", "mlx5_1:1/RoCE");
     const std::string with_storage = with(ports, "Down", "Active");
     expect_found_and_quiet(causes::mixed_or_mismatched_nics,
-                   {{"problem", mixed},
-                    {"problem", with_storage + "NCCL_IB_HCA=mlx5"},
-                    {"problem", log + "gpu9:1:1 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/IB"},
-                    {"clear", with(mixed, "IB/1/", "IB/0/")},
-                    {"clear", with_storage + "NCCL_IB_HCA=^mlx5_2"},
-                    {"unknown", with_storage}});
+                           {{"problem", mixed},
+                            {"problem", with_storage + "NCCL_IB_HCA=mlx5"},
+                            {"problem", log + "gpu9:1:1 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/IB"},
+                            {"clear", with(mixed, "IB/1/", "IB/0/")},
+                            {"clear", with_storage + "NCCL_IB_HCA=^mlx5_2"},
+                            {"unknown", with_storage}});
     const std::string list = "NVSHMEM_ENABLE_NIC_PE_MAPPING=1 NVSHMEM_HCA_LIST=mlx5_0:1,mlx5_1:1\n";
     expect_found_and_quiet(causes::ranks_share_one_nic, {{"problem", list + slow_deepep},
-                                           {"problem", list + "python test_internode.py"},
-                                           {"note", with(log, "IB/1/", "IB/0/")},
-                                           {"clear", list + deepep},
-                                           {"clear", with(list, ",mlx5_1:1", "") + slow_deepep},
-                                           {"clear", log},
-                                           {"unknown", slow_deepep}});
+                                                         {"problem", list + "python test_internode.py"},
+                                                         {"note", with(log, "IB/1/", "IB/0/")},
+                                                         {"clear", list + deepep},
+                                                         {"clear", with(list, ",mlx5_1:1", "") + slow_deepep},
+                                                         {"clear", log},
+                                                         {"unknown", slow_deepep}});
     const std::string bond = with(perftest, "mlx5_0", "mlx5_bond_0");
     expect_found_and_quiet(causes::path_collision, {{"note", bond, 400},
-                                      {"clear", bond, 200},
-                                      {"clear", with(bond, "qps   : 1", "qps   : 4")},
-                                      {"clear", perftest}});
+                                                    {"clear", bond, 200},
+                                                    {"clear", with(bond, "qps   : 1", "qps   : 4")},
+                                                    {"clear", perftest}});
 }
 
 TEST_F(PastedCauses, OfLinks) {
@@ -191,107 +197,112 @@ TEST_F(PastedCauses, OfLinks) {
     };
     const std::string one_port = ports.substr(0, ports.find("CA 'mlx5_1'"));
     expect_found_and_quiet(causes::pcie_link_limit,
-                   {{"problem", narrowed("14:00.0")},
-                    {"problem", narrowed("11:00.0") + one_port},
-                    {"note", narrowed("13:00.0")},
-                    {"clear", narrowed("14:00.0") + with(one_port, "Rate: 200", "Rate: 50")},
-                    {"clear", lspci + one_port},
-                    {"clear", narrowed("14:00.0") + one_port + perftest},
-                    {"unknown", ports}});
+                           {{"problem", narrowed("14:00.0")},
+                            {"problem", narrowed("11:00.0") + one_port},
+                            {"note", narrowed("13:00.0")},
+                            {"clear", narrowed("14:00.0") + with(one_port, "Rate: 200", "Rate: 50")},
+                            {"clear", lspci + one_port},
+                            {"clear", narrowed("14:00.0") + one_port + perftest},
+                            {"unknown", ports}});
     const std::string redirecting = with(lspci, "ReqRedir-", "ReqRedir+");
     const std::string filtered = "ACSCtl: SrcValid+ TransBlk- ReqRedir+ CmpltRedir+ UpstreamFwd+\n";
     const std::string error =
         "NCCL WARN NET/IB : Got completion from peer a<1> with error 4, opcode 0, len 0, vendor err 81 "
         "(Recv)";
     expect_found_and_quiet(causes::acs_redirect, {{"problem", redirecting},
-                                    {"problem", filtered + error},
-                                    {"note", filtered},
-                                    {"note", error},
-                                    {"clear", lspci},
-                                    {"clear", with(redirecting, "Example Corp.", "VMware")},
-                                    {"unknown", with(lspci, "ACSCtl", "<access denied>")}});
+                                                  {"problem", filtered + error},
+                                                  {"note", filtered},
+                                                  {"note", error},
+                                                  {"clear", lspci},
+                                                  {"clear", with(redirecting, "Example Corp.", "VMware")},
+                                                  {"unknown", with(lspci, "ACSCtl", "<access denied>")}});
     const std::string slow_port =
         with(ports, "a001\n\tPort 1:\n\t\tState: Active\n\t\tPhysical state: LinkUp\n\t\tRate: 200",
              "a001 Port 1: State: Active Rate: 100");
     expect_found_and_quiet(causes::link_rate_low, {{"problem", ports, 400},
-                                     {"problem", matrix + slow_port},
-                                     {"note", slow_port},
-                                     {"clear", ports, 200},
-                                     {"clear", with(ports, "Down", "Active")}});
+                                                   {"problem", matrix + slow_port},
+                                                   {"note", slow_port},
+                                                   {"clear", ports, 200},
+                                                   {"clear", with(ports, "Down", "Active")}});
     const std::string roce = with(perftest, "Link type       : IB", "Link type : Ethernet");
     expect_found_and_quiet(causes::mtu, {{"note", with(roce, "4096[B]", "1024[B]")},
-                           {"problem", with(roce, "4096[B]", "256[B]")},
-                           {"clear", roce},
-                           {"clear", sample("ibv_devinfo")}});
+                                         {"problem", with(roce, "4096[B]", "256[B]")},
+                                         {"clear", roce},
+                                         {"clear", sample("ibv_devinfo")}});
     const std::string gids = sample("show_gids");
     const std::string timeout =
         "NCCL WARN NET/IB : Got completion with error 12, opcode 0, len 0, vendor err 129\n";
     expect_found_and_quiet(causes::roce_gid_wrong, {{"problem", gids + "NCCL_IB_GID_INDEX=3"},
-                                      {"note", gids + "NCCL_IB_GID_INDEX=1"},
-                                      {"problem", gids + timeout + "NCCL_IB_GID_INDEX=1"},
-                                      {"clear", gids + "NCCL_IB_GID_INDEX=5"},
-                                      {"clear", ports + "NCCL_IB_GID_INDEX=3"},
-                                      {"unknown", "NCCL_IB_GID_INDEX=3"}});
+                                                    {"note", gids + "NCCL_IB_GID_INDEX=1"},
+                                                    {"problem", gids + timeout + "NCCL_IB_GID_INDEX=1"},
+                                                    {"clear", gids + "NCCL_IB_GID_INDEX=5"},
+                                                    {"clear", ports + "NCCL_IB_GID_INDEX=3"},
+                                                    {"unknown", "NCCL_IB_GID_INDEX=3"}});
     expect_found_and_quiet(causes::unreachable_paths, {{"problem", timeout},
-                                         {"problem", "Failed to modify QP 12 to RTR"},
-                                         {"clear", "NCCL_SOCKET_IFNAME=eth0\n" + table}});
-    expect_found_and_quiet(causes::slow_node_or_link, {{"note", with(sample("nvbandwidth"), "270.00", "100.00")},
-                                         {"clear", sample("nvbandwidth")}});
+                                                       {"problem", "Failed to modify QP 12 to RTR"},
+                                                       {"clear", "NCCL_SOCKET_IFNAME=eth0\n" + table}});
+    expect_found_and_quiet(
+        causes::slow_node_or_link,
+        {{"note", with(sample("nvbandwidth"), "270.00", "100.00")}, {"clear", sample("nvbandwidth")}});
 }
 
 TEST_F(PastedCauses, OfUsage) {
     const std::string small = perftest_of("512 5000 2001.00 2000.00");
     expect_found_and_quiet(causes::small_messages,
-                   {{"note", small, 200},
-                    {"note", perftest_of("256 5000 1001.00 1000.00 4.1 512 5000 2001.00 2000.00")},
-                    {"clear", perftest_of("16384 5000 23001.00 23000.00"), 200},
-                    {"clear", table}});
+                           {{"note", small, 200},
+                            {"note", perftest_of("256 5000 1001.00 1000.00 4.1 512 5000 2001.00 2000.00")},
+                            {"clear", perftest_of("16384 5000 23001.00 23000.00"), 200},
+                            {"clear", table}});
     const auto at_depth_1 = [](const std::string& text) {
         return with(text, "TX depth        : 128", "TX depth : 1");
     };
     expect_found_and_quiet(causes::shallow_queue,
-                   {{"note", at_depth_1(small)}, {"clear", at_depth_1(perftest)}, {"clear", small}});
+                           {{"note", at_depth_1(small)}, {"clear", at_depth_1(perftest)}, {"clear", small}});
     expect_found_and_quiet(causes::event_driven_completion,
-                   {{"note", with(small, "BW Test", "BW Test\n Test with events.")},
-                    {"clear", "--busy-poll true\n" + gloo},
-                    {"unknown", gloo}});
+                           {{"note", with(small, "BW Test", "BW Test\n Test with events.")},
+                            {"clear", "--busy-poll true\n" + gloo},
+                            {"unknown", gloo}});
     expect_found_and_quiet(causes::relaxed_ordering, {{"note", with(perftest, "order: ON", "order: OFF")},
-                                        {"note", "NCCL_IB_PCI_RELAXED_ORDERING=0"},
-                                        {"clear", perftest}});
+                                                      {"note", "NCCL_IB_PCI_RELAXED_ORDERING=0"},
+                                                      {"clear", perftest}});
     expect_found_and_quiet(causes::registration_in_loop,
-                   {{"note", "UCX_RCACHE_ENABLE=n"}, {"clear", "UCX_RCACHE_ENABLE=y"}});
+                           {{"note", "UCX_RCACHE_ENABLE=n"}, {"clear", "UCX_RCACHE_ENABLE=y"}});
     expect_found_and_quiet(causes::ucx_software_emulation,
-                   {{"problem", "| 0..inf | software emulation | tcp/eth0 |"},
-                    {"note", "| 0..64 | software emulation | rc_mlx5/mlx5_0:1 |"},
-                    {"unknown", "UCX_TLS=rc ep_cfg[1]: rma(rc_mlx5/mlx5_0:1) ka(tcp/eth0)"}});
-    expect_found_and_quiet(causes::algorithm_extra_bytes, {{"problem", gloo},
-                                             {"clear", with(gloo, "processes=8", "processes=2")},
-                                             {"clear", with(gloo, "_ring", "_ring_chunked")},
-                                             {"clear", with(gloo, "1048576     262144", "1024 256")}});
-    expect_found_and_quiet(causes::chunk_size, {{"note", with(with(deepep, "38.00", "19.00"), "124.26", "62.13")},
-                                  {"clear", deepep},
-                                  {"unknown", slow_deepep}});
+                           {{"problem", "| 0..inf | software emulation | tcp/eth0 |"},
+                            {"note", "| 0..64 | software emulation | rc_mlx5/mlx5_0:1 |"},
+                            {"unknown", "UCX_TLS=rc ep_cfg[1]: rma(rc_mlx5/mlx5_0:1) ka(tcp/eth0)"}});
+    expect_found_and_quiet(causes::algorithm_extra_bytes,
+                           {{"problem", gloo},
+                            {"clear", with(gloo, "processes=8", "processes=2")},
+                            {"clear", with(gloo, "_ring", "_ring_chunked")},
+                            {"clear", with(gloo, "1048576     262144", "1024 256")}});
+    expect_found_and_quiet(causes::chunk_size,
+                           {{"note", with(with(deepep, "38.00", "19.00"), "124.26", "62.13")},
+                            {"clear", deepep},
+                            {"unknown", slow_deepep}});
 }
 
 TEST_F(PastedCauses, OfTheSystem) {
     const std::string refused =
         "NCCL WARN Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory\n";
-    expect_found_and_quiet(causes::memlock_limit, {{"problem", refused + "$ ulimit -l\n64"},
-                                     {"note", refused},
-                                     {"clear", refused + "max locked memory (kbytes, -l) unlimited"}});
+    expect_found_and_quiet(causes::memlock_limit,
+                           {{"problem", refused + "$ ulimit -l\n64"},
+                            {"note", refused},
+                            {"clear", refused + "max locked memory (kbytes, -l) unlimited"}});
     const std::string small = "shm 64M 0 64M 0% /dev/shm\n";
-    expect_found_and_quiet(causes::shm_too_small,
-                   {{"problem", "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-x"},
-                    {"note", small},
-                    {"clear", small + "NCCL version 2.27.5"},
-                    {"clear", with(small, "64M", "16G")}});
+    expect_found_and_quiet(
+        causes::shm_too_small,
+        {{"problem", "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-x"},
+         {"note", small},
+         {"clear", small + "NCCL version 2.27.5"},
+         {"clear", with(small, "64M", "16G")}});
     expect_found_and_quiet(causes::gds_compat_mode,
-                   {{"problem", "NOTICE cufio-drv:727 running in compatible mode"},
-                    {"unknown", "allow_compat_mode: true NVMeOF : Unsupported\n" + sample("gdsio")}});
+                           {{"problem", "NOTICE cufio-drv:727 running in compatible mode"},
+                            {"unknown", "allow_compat_mode: true NVMeOF : Unsupported\n" + sample("gdsio")}});
     const std::string no_ibgda = "init failed for transport: IBGDA\n";
     expect_found_and_quiet(causes::ibgda_not_enabled, {{"problem", no_ibgda + slow_deepep},
-                                         {"clear", no_ibgda, {}, 1},
-                                         {"clear", "NIC handler will be GPU"}});
+                                                       {"clear", no_ibgda, {}, 1},
+                                                       {"clear", "NIC handler will be GPU"}});
     expect_results(causes::iommu_translation,
                    {{"note", "NCCL WARN Missing \"iommu=pt\" from kernel command line"}});
     expect_results(causes::numa_balancing,
@@ -356,10 +367,12 @@ TEST_F(PastedCauses, WhatIsNotInForceOrNotTheRunsOwnAccusesNobody) {
 
 TEST_F(PastedCauses, OneNodeOrPortAmongHealthyOnesIsFound) {
     expect_results(causes::gdr_off, {{"problem", log + with(with(staged, "gpu7", "gpu9"), "gpu8", "gpu9")}});
-    expect_results(causes::acs_redirect, {{"problem", matrix + ports + with(lspci, "ReqRedir-", "ReqRedir+")}});
+    expect_results(causes::acs_redirect,
+                   {{"problem", matrix + ports + with(lspci, "ReqRedir-", "ReqRedir+")}});
     expect_results(causes::unreachable_paths, {{"problem", with(ports, "Active", "Initializing")},
-                                         {"note", with(ports, "Down", "Initializing")}});
-    expect_results(causes::too_few_nics,
+                                               {"note", with(ports, "Down", "Initializing")}});
+    expect_results(
+        causes::too_few_nics,
         {{"clear",
           matrix + with(ports,
                         "a001\n\tPort 1:\n\t\tState: Active\n\t\tPhysical state: LinkUp\n\t\tRate: 200",

@@ -18,7 +18,7 @@ inline std::string explain_anything(const std::string& bytes) {
     }
     const bool was_text = record.cluster.ranks.empty() && !contains(bytes, "format");
     add_stated(record, {bytes.size() % 2 == 0 ? std::optional(BitRate{100e9}) : std::nullopt,
-                     bytes.size() % 3 == 0 ? std::optional(2U) : std::nullopt});
+                        bytes.size() % 3 == 0 ? std::optional(2U) : std::nullopt});
     analyse(record);
     const std::string saved = to_json_text(record);
     if (was_text) read_inputs({{"saved", saved}});

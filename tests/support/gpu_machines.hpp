@@ -41,7 +41,10 @@ inline Cluster with_a_switch(Cluster cluster, bool acs_redirects) {
     host.nics[0].address = "0000:20:00.0";
     host.pci = {
         {.address = "0000:01:00.0", .parent = "pci0000:00", .kind = PciKind::bridge},
-        {.address = "0000:02:00.0", .parent = "0000:01:00.0", .kind = PciKind::bridge, .acs_redirect = acs_redirects},
+        {.address = "0000:02:00.0",
+         .parent = "0000:01:00.0",
+         .kind = PciKind::bridge,
+         .acs_redirect = acs_redirects},
         {.address = "0000:02:01.0", .parent = "0000:01:00.0", .kind = PciKind::bridge, .acs_redirect = false},
         {.address = host.gpus[0].address, .parent = "0000:02:00.0", .kind = PciKind::gpu},
         {.address = host.nics[0].address, .parent = "0000:02:01.0", .kind = PciKind::nic}};
