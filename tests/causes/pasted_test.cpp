@@ -140,6 +140,8 @@ TEST_F(PastedCauses, OfNcclsPath) {
     expect_found_and_quiet(causes::version_regression,
                            {{"note", "NCCL version 2.18.3+cuda12.1 NCCL version 2.21.5+cuda12.4"},
                             {"clear", "NCCL version 2.21.5+cuda12.4"}});
+    expect_found_and_quiet(causes::debug_logging,
+                           {{"note", "NCCL_DEBUG=TRACE"}, {"unknown", "NCCL_DEBUG=INFO"}});
     expect_found_and_quiet(causes::stale_env_overrides,
                            {{"note", "NCCL_PROTO=LL"},
                             {"clear", log + "NCCL_TOPO_FILE=/t.xml NCCL_MAX_NCHANNELS=4 NCCL_IB_DISABLE=0"}});
