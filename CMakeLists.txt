@@ -59,7 +59,7 @@ function(add_module name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/modules)
   target_link_libraries(${name} PRIVATE wiregap_core ${arg_LIBRARIES})
   target_link_options(${name} PRIVATE LINKER:--as-needed)
-  add_dependencies(wiregap ${name})
+  add_dependencies(everything ${name})
   install(TARGETS ${name} DESTINATION lib/wiregap)
 endfunction()
 
@@ -74,6 +74,7 @@ function(leave_out name why)
 endfunction()
 
 add_subdirectory(src)
+add_custom_target(everything DEPENDS wiregap)  # the program and all its modules
 add_subdirectory(modules/verbs)
 add_subdirectory(modules/ucx)
 add_subdirectory(modules/nixl)

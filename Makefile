@@ -6,18 +6,21 @@ SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp' -o -name '*
 # Before GCC 14 and Clang 17, ASan now and then misreads a module's thread-local block, and its leak check crashes.
 export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: build package demo test test-gpu gpu-kit scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
+.PHONY: configure build package demo test test-gpu gpu-kit scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
 
-build:
+configure:
 	scripts/install-packages build
 	cmake --preset release $(CMAKE_FLAGS)
-	cmake --build --preset release --target wiregap
+
+build: configure
+	cmake --build --preset release --target everything
 
 package: build
 	scripts/install-packages package
 	umask 022 && cd build/release && cpack
 
-demo: build
+demo: configure
+	cmake --build --preset release --target wiregap
 	build/release/bin/wiregap diagnose allreduce --ranks 4 --algo naive-ring --transport shm
 
 build-tests:

@@ -39,6 +39,8 @@ set(cold_sources ${sources})
 list(FILTER cold_sources EXCLUDE REGEX ${hot})
 list(FILTER sources INCLUDE REGEX ${hot})
 add_library(wiregap_cold OBJECT ${cold_sources})
+# Its JSON alone takes as long as the rest of its folder.
+set_source_files_properties(job/orders.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 group_by_folder(wiregap_cold)
 target_compile_options(wiregap_cold PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(wiregap_cold PRIVATE wiregap_settings)

@@ -75,7 +75,12 @@ void add_stated(Record& record, const Stated& stated) {
 }
 
 Progress progress_of(const Record& record) {
-    const Ladder ladder = ladder_of(record);
+    Ladder ladder = ladder_of(record);
+    // The checks are worth their time only if a step is open to them.
+    if (std::ranges::any_of(ladder.diagnosis.steps, [](const Step& step) { return step.parts != 0 && counts(step); })) {
+        Record scratch = record;
+        find_causes(scratch, ladder);
+    }
     const Diagnosis diagnosis = verdict_of(record, ladder);
     const auto is_decided = [](const Step& step) {
         return step.layer == Layer::accounting || counts(step) || is_cleared(step);

@@ -14,12 +14,10 @@ bool start_at_ceiling(Ladder& ladder, const Measurement& m) {
     return true;
 }
 
-unsigned parts_used_by(const Measurement& m) {
-    const auto took = [&](DataPath path) { return m.paths.contains(path); };
-    return part::network | (m.plan.library ? part::library : 0) |
-           (took(DataPath::peer) || took(DataPath::staged_in_node) ? part::gpu_to_gpu : 0) |
-           (took(DataPath::dma_buf) || took(DataPath::peermem) || took(DataPath::gpudirect) ? part::gpu_to_nic
-                                                                                            : 0);
+unsigned parts_used_by(const Report& report) {
+    const bool is_library = is_collective(report) || report.workload == "moe";
+    if (!uses_gpus(report)) return part::network | (is_library ? part::library : 0);
+    return is_library ? part::any : part::network | (report.workload == "copy" ? part::gpu_to_gpu : part::gpu_to_nic);
 }
 
 // To the workload's own figure, where no experiments lead there.
@@ -47,8 +45,10 @@ void add_port_steps(Ladder& ladder, const Cluster& cluster, const Path& path, Bi
         if (limit < ladder.rate() && carried / limit <= ceiling_tolerance)
             ladder.derive(std::move(step), limit);
     };
+    // Among wiregap's own ranks, a slower port is known to differ from the others in use.
+    const bool is_expected = cluster.link_rate || cluster.ranks.empty();
     if (path.reported)
-        limit_to(causes::slow_port(*path.reported, rating, cluster.link_rate.has_value(), where),
+        limit_to(causes::slow_port(*path.reported, rating, is_expected, where),
                  in_bytes(*path.reported) * best);
     limit_to(causes::small_mtu(path), ladder.rate() * (packet_efficiency(path.framing, path.mtu) / best));
     if (path.narrowest) limit_to(causes::narrow_pcie(*path.narrowest), pcie_payload_rate(*path.narrowest));
@@ -79,11 +79,11 @@ Ladder ladder_of(const Record& record) {
         if (add_measured_steps(ladder, steady, *experiments)) diagnosis.achieved = ladder.rate();
     } else if (const Report* subject = subject_of(record)) {
         if (add_expected_steps(ladder, record, *subject))
-            ladder.measure(rest_to(rate_of(*subject), ladder, part::any), rate_of(*subject));
+            ladder.measure(rest_to(rate_of(*subject), ladder, parts_used_by(*subject)), rate_of(*subject));
         diagnosis.achieved = rate_of(*subject);
     } else if (workload != nullptr) {
         if (start_at_ceiling(ladder, *workload))
-            ladder.measure(rest_to(workload->rate(), ladder, parts_used_by(*workload)), *workload);
+            ladder.measure(rest_to(workload->rate(), ladder, part::any), *workload);
         diagnosis.achieved = workload->rate();
     }
     if (workload != nullptr && diagnosis.achieved) add_slow_repeats_step(diagnosis, *workload);

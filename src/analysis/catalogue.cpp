@@ -25,7 +25,7 @@ Result check(const Cause& cause, const Record& record) {
         finding->rule = cause.id;
         finding->layer = cause.layer;
         if (finding->remedy.empty()) finding->remedy = cause.fix;
-        if (finding->slows == 0) finding->slows = cause.slows;
+        if (!finding->slows) finding->slows = cause.slows;
     }
     return result;
 }

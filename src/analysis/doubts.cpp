@@ -42,11 +42,11 @@ std::optional<Doubt> doubt_about_traffic(const Record& record, const Diagnosis& 
     Seconds traffic{};
     for (const Measurement& m : record.measurements)
         if (m.plan.workload != Workload::sum) traffic += m.total().wall;
-    if (traffic >= least_traffic) return doubt_about_cores(record);
+    if (traffic >= threshold::least_traffic) return doubt_about_cores(record);
     return Doubt{
         fmt::format("No loss was seen, but only {} of traffic was timed. A link that stalls now and then "
                     "needs {} to show it.",
-                    text(traffic), text(least_traffic))};
+                    text(traffic), text(threshold::least_traffic))};
 }
 
 std::optional<Doubt> doubt_about_file(const Record& record) {

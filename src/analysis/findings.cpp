@@ -6,58 +6,53 @@
 namespace wiregap {
 namespace {
 
-// A step that found no cause of its own, in a part of the path and on a host that the finding is about.
+bool share_a_rank(const std::vector<unsigned>& some, const std::vector<unsigned>& others) {
+    return std::ranges::find_first_of(some, others) != some.end();
+}
+
+// The step has no cause yet, and lies in a part of the path that the finding slows. The finding holds for ranks
+// that were slow, and for none that were fast.
 bool is_open_to(const Step& step, const Finding& finding) {
-    const bool meets_ranks = step.ranks.empty() || finding.ranks.empty() ||
-                             std::ranges::find_first_of(step.ranks, finding.ranks) != step.ranks.end();
-    return step.layer == Layer::unexplained && (step.parts & finding.slows) != 0 && step.factor > 1 &&
-           meets_ranks;
+    return step.layer == Layer::unexplained && step.factor > 1 && (step.parts & finding.slows.value_or(0)) != 0 &&
+           (step.ranks.empty() || finding.ranks.empty() || share_a_rank(step.ranks, finding.ranks)) && !share_a_rank(step.fast_ranks, finding.ranks);
 }
 
-// A cause must be able to cost all that is missing there, or it would hide a second one.
-bool can_take_a_step(const Record& record, const Finding& finding, const std::vector<Step>& steps) {
-    // A host has ports that a run does not use, so only the run's own evidence can accuse its network.
-    const bool may_be_beside_the_run = finding.basis == Basis::derived && !record.cluster.ranks.empty() &&
-                                       (finding.slows & (part::gpu_to_nic | part::gpu_to_gpu)) == 0;
-    if (may_be_beside_the_run || finding.layer == Layer::accounting ||
-        std::ranges::count(steps, finding.rule, &Step::cause) != 0)
-        return false;
-    double missing = 1;
-    for (const Step& step : steps) missing *= is_open_to(step, finding) ? step.factor : 1;
-    return missing <= find_cause(finding.rule)->most_loss;
+// It follows from a host's description, and the record's own ranks may never have used what it is about.
+bool is_only_described(const Record& record, const Finding& finding) {
+    return finding.basis == Basis::derived && !record.cluster.ranks.empty();
 }
 
-// It takes the largest, so that it is named once. What is left stays unexplained.
+// A cause takes the largest step that is open to it. It must be able to cost all of them, or it would hide a
+// second cause.
 void take_a_step(const Finding& finding, Diagnosis& diagnosis) {
-    Step* largest = nullptr;
-    for (Step& step : diagnosis.steps)
-        if (is_open_to(step, finding) && counts(step) &&
-            (largest == nullptr || step.factor > largest->factor))
-            largest = &step;
-    if (largest == nullptr) return;
-    Step& step = *largest;
-    step.evidence = fmt::format(
-        "{} That can cost the factor of {} that no experiment accounts for: {} against {}.", finding.evidence,
-        significant(step.factor), diagnosis.figure(step.rate), diagnosis.figure(step.rate * step.factor));
-    std::tie(step.layer, step.cause, step.remedy) = std::tie(finding.layer, finding.rule, finding.remedy);
-    if (!finding.ranks.empty()) step.ranks = finding.ranks;
-    step.fixed_command = finding.command.empty() ? step.command : finding.command;
+    if (finding.layer == Layer::accounting || std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) != 0) return;
+    double missing = 1;
+    Step* step = nullptr;
+    for (Step& one : diagnosis.steps) {
+        if (!is_open_to(one, finding)) continue;
+        missing *= one.factor;
+        if (counts(one) && (step == nullptr || one.factor > step->factor)) step = &one;
+    }
+    if (step == nullptr || missing > find_cause(finding.rule)->most_loss) return;
+
+    step->evidence = fmt::format("{} That can cost the factor of {} that no experiment accounts for: {} against {}.", finding.evidence, significant(step->factor), diagnosis.figure(step->rate), diagnosis.figure(step->rate * step->factor));
+    std::tie(step->layer, step->cause, step->remedy) = std::tie(finding.layer, finding.rule, finding.remedy);
+    if (step->ranks.empty()) step->ranks = finding.ranks;
+    std::erase_if(step->ranks, [&](unsigned rank) { return !finding.ranks.empty() && !share_a_rank({rank}, finding.ranks); });
+    step->fixed_command = finding.command.empty() ? step->command : finding.command;
 }
 
-// Whether the rates show that a problem with no step of its own did not hold this run back.
+// Whether the rates speak against a problem that has no step of its own.
 bool cost_nothing(const Record& record, const Ladder& ladder, const Finding& finding) {
     // Nothing makes up for a run that was not the job that it was meant to be.
     if (finding.layer == Layer::accounting) return false;
-    if (ladder.diagnosis.plan || (finding.basis == Basis::derived && !record.cluster.ranks.empty()))
-        return true;
-    // Another tool's run on GPUs that reached its ceiling clears the parts that it went through.
+    if (ladder.diagnosis.plan || is_only_described(record, finding)) return true;
+
+    // Another tool's run on GPUs reached its ceiling. A collective has then gone through every GPU, and
+    // a single stream only through the NIC that was chosen for it.
     const Report* subject = subject_of(record);
-    if (subject == nullptr || !uses_gpus(*subject) || !ladder.is_sure() ||
-        std::ranges::any_of(ladder.diagnosis.steps, is_a_loss))
-        return false;
-    const unsigned passed =
-        is_collective(*subject) ? part::gpu_to_nic | part::gpu_to_gpu | part::library : part::gpu_to_nic;
-    return (finding.slows & ~passed) == 0;
+    if (subject == nullptr || !uses_gpus(*subject) || !ladder.is_sure() || std::ranges::any_of(ladder.diagnosis.steps, is_a_loss)) return false;
+    return is_collective(*subject) ? (find_cause(finding.rule)->slows & part::network) == 0 : finding.rule == causes::nic_gpu_distance.id;
 }
 
 // The causes that have steps, all of which were shown to cost little.
@@ -85,11 +80,11 @@ void find_causes(Record& record, Ladder& ladder) {
     std::ranges::stable_sort(problems, std::greater(),
                              [](const Finding* finding) { return find_cause(finding->rule)->most_loss; });
     for (Finding* problem : problems) {
-        if (ladder.is_sure() && can_take_a_step(record, *problem, steps))
-            take_a_step(*problem, ladder.diagnosis);
+        // Only an experiment can tie a loss to the part of a host that was described.
+        if (ladder.is_sure() && (ladder.diagnosis.plan || !is_only_described(record, *problem))) take_a_step(*problem, ladder.diagnosis);
         if (!cost_nothing(record, ladder, *problem)) continue;
         problem->severity = Severity::note;
-        if (problem->basis == Basis::derived && !record.cluster.ranks.empty())
+        if (is_only_described(record, *problem))
             problem->evidence += " No loss in this run was traced to it.";
     }
 

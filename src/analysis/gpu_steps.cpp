@@ -68,9 +68,7 @@ Step copy_step(const Cluster& cluster, const Measurement& m, Ends ends, bool is_
 }
 
 std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, unsigned rank, ByteRate rate) {
-    const auto number = plan.gpu_of(rank);
-    if (!number) return std::nullopt;
-    const Gpu& gpu = cluster.gpu(rank, *number);
+    const Gpu& gpu = cluster.gpu(rank, plan.gpu_of(rank).value());
     const Nic& nic = *cluster.port(rank, plan.devices[rank]).nic;
     if (gpu.pcie.empty()) return std::nullopt;
     if (auto full = causes::full_pcie(gpu.pcie.back(), rate)) return full;
@@ -155,7 +153,7 @@ Step all_peers_step(const Cluster& cluster, const Measurement& all) {
                           "With all at once, each copy moves");
 }
 
-Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
+Step gpu_memory_step(const Cluster& cluster, const Measurement& m, ByteRate on_host) {
     if (m.paths.contains(DataPath::staged))
         return transport_of(cluster).is_rdma
                    ? causes::gdr_off.step(
@@ -168,21 +166,21 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m) {
     if (m.paths.contains(DataPath::staged_in_node))
         return causes::host_staging.step("GPU memory, staged",
                                          "A rank has host memory, so the data passes through shared memory");
-    std::set<unsigned> slow;
+    Step open = unexplained_in(part::gpu_to_nic, "GPU memory", "On GPU memory instead of host memory, on the same NICs, a pair moves");
     for (std::size_t pair = 0; pair < m.plan.pairs.size(); ++pair) {
         const ByteRate rate = m.pair_rate(pair);
-        if (m.rate() / real(m.plan.pairs.size()) * counting_factor < rate) continue;
         for (const unsigned rank : {m.plan.pairs[pair].from, m.plan.pairs[pair].to}) {
-            if (m.plan.gpu_of(rank)) slow.insert(rank);
-            auto step = far_from_its_nic(cluster, m.plan, rank, rate);
-            if (!step) continue;
-            step->ranks = {rank};
-            return *step;
+            if (!m.plan.gpu_of(rank)) continue;
+            if (rate * counting_factor >= on_host) open.fast_ranks.push_back(rank);
+            if (m.rate() / real(m.plan.pairs.size()) * counting_factor < rate) continue;
+            if (auto step = far_from_its_nic(cluster, m.plan, rank, rate)) {
+                step->ranks = {rank};
+                return *step;
+            }
+            if (std::ranges::count(open.ranks, rank) == 0) open.ranks.push_back(rank);
         }
     }
-    return unexplained_in(part::gpu_to_nic, "GPU memory",
-                          "On GPU memory instead of host memory, on the same NICs, a pair moves",
-                          {slow.begin(), slow.end()});
+    return open;
 }
 
 static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRate allowed) {
@@ -195,7 +193,7 @@ static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRa
             label, "wiregap's CPU launches each copy and sum, where NCCL's kernels would not wait for it");
     if (m.rate() / allowed >= threshold::full_gpu_link)
         return causes::link_overhead.step(label,
-                                          "NCCL gets as much of its pairs as it does on healthy machines");
+                                          "NCCL gets as much from these links as it does on healthy machines");
     const std::string route = m.route ? m.route->summary : "";
     if (contains(route, "NET/Socket") && transport_of(cluster).is_rdma)
         return causes::socket_fallback.step(label,
@@ -216,7 +214,7 @@ static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRa
                                        : causes::gpu_p2p_unavailable.step(
                                              label, "NCCL runs " + route + ", where a peer copy works");
     return causes::library_overhead.step(label,
-                                         "NCCL runs " + route + ", and beside what its pairs allow it moves",
+                                         "NCCL runs " + route + ", and beside what the links allow it moves",
                                          std::string(library_of(m.plan.library).advice));
 }
 

@@ -19,7 +19,7 @@ std::string experiment_for(const Record& record, const Report& report) {
                            report.workload == "disk-write" ? "disk-write" : "disk-read",
                            uses_gpus(report) ? " --memory cuda" : "");
     if (nodes == 1U && uses_gpus(report) && (is_moe || !is_collective(report))) return "sudo wiregap topo";
-    const auto names = names_of(Workload{});
+    const auto& names = names_of(Workload{});
     std::string line = "wiregap diagnose ";
     line += std::ranges::count(names, report.workload) != 0 ? report.workload : "allreduce";
     const unsigned ranks = std::max(report.ranks.value_or(2), 2U);

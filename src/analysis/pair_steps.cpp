@@ -186,11 +186,10 @@ private:
         const auto gain = more_streams_ != nullptr ? ratio_interval(*more_streams_, pair_) : std::nullopt;
         const auto rates = pair_.rate_interval();
         if (!gain || !rates) return false;
-        // Allow more noise when the gap is large, up to a quarter of it on a logarithmic scale, but not when
-        // a shared core could be the cause of both.
+        // Allow more noise when the gap is large, but not when a shared core could be the cause of both.
         const bool is_offloaded = !path_.software && is_rdma(path_.framing);
         const bool needs_no_core = is_offloaded || median(more_streams_->cpu_loads) < threshold::idle_core;
-        const double noise = std::clamp(std::pow(ladder_.rate() / pair_.rate(), 0.25), counting_factor,
+        const double noise = std::clamp(std::pow(ladder_.rate() / pair_.rate(), threshold::noise_of_a_plateau), counting_factor,
                                         needs_no_core ? threshold::large_loss : counting_factor);
         // More streams must be no faster. Their own overhead may make them slower, but by no loss that
         // counts.

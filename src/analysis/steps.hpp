@@ -26,7 +26,7 @@ constexpr const char* unrated_copy = "a large copy, tuned";
 void add_copy_steps(Ladder& ladder, const Cluster& cluster, const Measurement& copy);
 Step all_peers_step(const Cluster& cluster, const Measurement& all);
 // From host memory to GPU memory, on the same NICs.
-Step gpu_memory_step(const Cluster& cluster, const Measurement& on_gpus);
+Step gpu_memory_step(const Cluster& cluster, const Measurement& on_gpus, ByteRate on_host);
 // From what its pairs allow to a collective on GPUs at a large size.
 Step gpu_collective_step(const Cluster& cluster, const Measurement& collective, ByteRate allowed);
 

@@ -2,69 +2,70 @@
 
 namespace wiregap::causes {
 
-// Those of wiregap's own ranks, or else all.
-static std::vector<std::string> gpus_in_use(const Record& record, const Host& host) {
-    std::vector<std::string> addresses;
-    for (const Rank& rank : record.cluster.ranks)
-        if (&record.cluster.hosts[rank.host] == &host && rank.gpu)
-            addresses.push_back(rank.gpus.at(*rank.gpu));
-    if (!addresses.empty() && !(activity_of(record).value_or(Activity{}).is_copy)) return addresses;
-    for (const PciDevice& device : host.pci)
-        if (device.kind == PciKind::gpu) addresses.push_back(device.address);
-    return addresses;
+// The PCIe way from a GPU to a NIC or to another GPU.
+struct PeerPath {
+    std::string gpu, peer;
+    unsigned part;
+    std::optional<unsigned> rank{};
+};
+
+// Whether their copies are known to take PCIe. sysfs does not show NVLinks, but a run on GPUs has asked for them.
+static bool have_no_nvlink(const Gpu& gpu, const Gpu& other, bool were_asked) {
+    return (gpu.nvlinks || were_asked) && !gpu.nvlinks_to.contains(other.address) && gpu.distance_to(other.name) != Distance::nvlink;
 }
 
-// All but those that are known not to be in use.
-static std::vector<std::string> nics_in_use(const Record& record, const Host& host) {
-    const std::vector<PortRef> used = ports_in_use(record, host);
-    std::vector<std::string> addresses;
-    for (const PciDevice& device : host.pci)
-        if (device.kind == PciKind::nic && !device.address.empty() &&
-            (std::ranges::count(host.nics, device.address, &Nic::address) == 0 ||
-             std::ranges::count(used, device.address, [](PortRef ref) { return ref.nic->address; }) != 0))
-            addresses.push_back(device.address);
-    return addresses;
-}
-
-// Between each GPU and those of the peers that are on its switch.
-static std::vector<const PciDevice*> bridges_to(const Host& host, const std::vector<std::string>& gpus,
-                                                const std::vector<std::string>& peers) {
-    std::set<const PciDevice*> bridges;
-    for (const std::string& gpu : gpus) {
-        const std::vector<const PciDevice*> way = way_up(host, gpu);
-        for (const std::string& peer : peers)
-            if (const auto other = way_up(host, peer);
-                peer != gpu && way.size() > 1 && !other.empty() && way.back() == other.back())
-                std::ranges::copy(bridges_between(host, gpu, peer), std::inserter(bridges, bridges.end()));
+// Those of the ranks that have a GPU, or else all but those to NICs that are known not to be in use.
+static std::vector<PeerPath> peer_paths(const Record& record, const Host& host) {
+    const Cluster& cluster = record.cluster;
+    std::vector<PeerPath> paths;
+    const auto add_gpu_peers = [&](const Gpu& gpu, std::optional<unsigned> rank) {
+        for (const Gpu& other : host.gpus)
+            if (&other != &gpu && have_no_nvlink(gpu, other, rank.has_value())) paths.push_back({gpu.address, other.address, part::gpu_to_gpu, rank});
+    };
+    for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
+        const Rank& own = cluster.ranks[rank];
+        if (!own.gpu || &cluster.hosts[own.host] != &host) continue;
+        const Gpu& gpu = cluster.gpu(rank, *own.gpu);
+        paths.push_back({gpu.address, cluster.port(rank, own.device).nic->address, part::gpu_to_nic, rank});
+        add_gpu_peers(gpu, rank);
     }
-    return {bridges.begin(), bridges.end()};
+    if (!paths.empty()) return paths;
+
+    const std::vector<PortRef> used = ports_in_use(record, host);
+    for (const PciDevice& nic : host.pci) {
+        if (nic.kind != PciKind::nic || (std::ranges::count(host.nics, nic.address, &Nic::address) != 0 &&
+             std::ranges::count(used, nic.address, [](PortRef ref) { return ref.nic->address; }) == 0)) continue;
+        for (const PciDevice& gpu : host.pci)
+            if (gpu.kind == PciKind::gpu) paths.push_back({gpu.address, nic.address, part::gpu_to_nic});
+    }
+    for (const Gpu& gpu : host.gpus) add_gpu_peers(gpu, std::nullopt);
+    return paths;
 }
 
 static Result acs_on(const Record& record, const Host& host) {
     if (host.system.virtual_machine == true) return Clear{};
-    const std::vector<std::string> gpus = gpus_in_use(record, host);
-    const std::vector<const PciDevice*> on_path = bridges_to(host, gpus, nics_in_use(record, host));
-    // A run on GPUs has asked the driver for their NVLinks. sysfs alone does not tell.
-    const unsigned if_unknown =
-        !record.cluster.ranks.empty() && activity_of(record).value_or(Activity{}).uses_gpus ? 0 : 1;
-    const bool peers_use_pcie = !host.gpus.empty() && std::ranges::all_of(host.gpus, [&](const Gpu& gpu) {
-        return gpu.nvlinks.value_or(if_unknown) == 0;
-    });
+    if (has_grace(record)) return Unknown{};
     std::set<std::string> guilty;
+    std::set<unsigned> ranks;
     unsigned slowed = 0;
-    for (const auto& [bridges, path] :
-         {std::pair(on_path, part::gpu_to_nic),
-          {bridges_to(host, gpus, peers_use_pcie ? gpus : std::vector<std::string>()), part::gpu_to_gpu}})
-        for (const PciDevice* bridge : bridges) {
+    bool were_all_read = true;
+    for (const PeerPath& path : peer_paths(record, host)) {
+        // Devices that share no switch talk through the CPU anyway.
+        const auto way = way_up(host, path.gpu), other = way_up(host, path.peer);
+        if (path.peer.empty() || way.size() < 2 || other.empty() || way.back() != other.back()) continue;
+        for (const PciDevice* bridge : bridges_between(host, path.gpu, path.peer)) {
+            were_all_read = were_all_read && bridge->acs_redirect;
             if (bridge->acs_redirect != true) continue;
             guilty.insert(bridge->address);
-            slowed |= path;
+            slowed |= path.part;
+            if (path.rank) ranks.insert(*path.rank);
         }
+    }
     if (!guilty.empty()) {
-        Finding finding = problem(fmt::format(
-            "ACS redirects peer traffic on {} between {}: {}.", counted(guilty.size(), "bridge"),
+        Finding finding = problem(fmt::format("ACS redirects peer traffic on {} between {}: {}.", counted(guilty.size(), "bridge"),
             slowed == part::gpu_to_gpu ? "two GPUs" : "a GPU and its NIC", fmt::join(guilty, ", ")));
         finding.slows = slowed;
+        finding.ranks.assign(ranks.begin(), ranks.end());
         return finding;
     }
 
@@ -72,9 +73,7 @@ static Result acs_on(const Record& record, const Host& host) {
         return !way_up(host, gpu.address).empty() &&
                way_up(host, gpu.address).back()->parent.starts_with("pci");
     };
-    const auto is_read = [](const PciDevice* bridge) { return bridge->acs_redirect.has_value(); };
-    if (!host.gpus.empty() && std::ranges::all_of(host.gpus, is_placed))
-        return std::ranges::all_of(on_path, is_read) ? Result(Clear{}) : Unknown{pci_list};
+    if (!host.gpus.empty() && std::ranges::all_of(host.gpus, is_placed)) return were_all_read ? Result(Clear{}) : Unknown{pci_list};
 
     std::size_t read = 0;
     std::size_t redirecting = 0;
@@ -111,7 +110,7 @@ const Cause acs_redirect{
         "4 and vendor error 81.",
     .quiet =
         "ACS on a bridge off that path is harmless, as on a root port, whose traffic reaches the CPU anyway. "
-        "A VM needs ACS, and should use ATS. Without root its state is unknown, not off.",
+        "A VM needs ACS, and should use ATS. Without root its state is unknown, not off. Grace systems need it on some bridges, and are not judged.",
     .fix =
         "On bare metal, clear it on those bridges after each boot: setpci -s ADDRESS ECAP_ACS+0x6.w=0000. "
         "The BIOS switch often covers only some ports.",

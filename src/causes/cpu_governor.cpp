@@ -7,8 +7,8 @@ static Result governor_on(const Record& /*record*/, const Host& host) {
     if (governor.empty()) return Unknown{};
     const bool is_slow = (governor.starts_with("powersave") || governor.starts_with("conservative")) &&
                          !governor.ends_with("intel_pstate)") && !governor.ends_with("epp)");
-    return is_slow && !fabric_ports(host).empty() ? Result(note("The CPU's governor is " + governor + '.'))
-                                                  : Clear{};
+    if (!is_slow) return Clear{};
+    return fabric_ports(host).empty() ? Result(Unknown{}) : note("The CPU's governor is " + governor + '.');
 }
 
 static Result frequency_warning(const Record& record) {

@@ -2,8 +2,8 @@
 
 namespace wiregap::causes {
 
-static Result iommu_on(const Record& /*record*/, const Host& host) {
-    if (host.gpus.empty()) return Unknown{};
+static Result iommu_on(const Record& record, const Host& host) {
+    if (host.gpus.empty() || has_grace(record)) return Unknown{};
     if (host.system.virtual_machine == true || (host.gpus.size() == 1 && !host.gpus[0].nic)) return Clear{};
     const PciDevice* device = find_pci(host, host.gpus[0].address);
     if (device == nullptr || !device->iommu_translates) return Unknown{};
@@ -28,11 +28,10 @@ const Cause iommu_translation{
         "iommu=pt is missing.",
     .quiet =
         "A VM needs translation, and a GPU with no peer is not hurt by it. The kernel's command line alone "
-        "does not tell.",
-    .fix = "On bare metal, boot with iommu=pt.",
+        "does not tell. Grace systems translate by design, and are not judged.",
+    .fix = "On bare metal, boot with iommu=pt (on Arm, iommu.passthrough=1). Then run wiregap topo as root, since the kernel turns ACS on along with the IOMMU.",
     .check = either<on_any_host<iommu_on>, iommu_in_log>,
-    .most_loss = 10,  // as for ACS, since the traffic takes the same way
-
+    .most_loss = 10,  // as for ACS, since the traffic takes the same way through the CPU
     .slows = part::gpu_to_nic | part::gpu_to_gpu,
 };
 

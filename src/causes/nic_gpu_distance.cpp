@@ -46,9 +46,7 @@ static Result nic_gpu_distance_in(const Record& record) {
     if (!mentions_gpus(record) || nodes_of(record) == 1U ||
         (activity && (!activity->uses_gpus || activity->is_copy)))
         return Unknown{};
-    const std::string model = gpu_model(record);
-    const bool has_grace = contains(model, "GH200") || contains(model, " GB");
-    return has_grace ? Clear{} : over_hosts(record, distance_on, {gpu_matrix});
+    return has_grace(record) ? Clear{} : over_hosts(record, distance_on, {gpu_matrix});
 }
 
 const Cause nic_gpu_distance{

@@ -47,6 +47,7 @@ static Result check_pcie(const Record& record) {
         if (cost > 1) {
             Finding finding = finding_from(narrow_pcie(*path.narrowest), cost > counting_factor);
             finding.ranks = {pair.from, pair.to};
+            finding.slows = 0;  // a measurement's ceiling has already allowed for it
             return finding;
         }
         result = Clear{};
@@ -56,8 +57,7 @@ static Result check_pcie(const Record& record) {
 
 // Of the port, where the text names that. A device that no name is tied to may be a management card.
 static Result nic_link(const Record& record, const Host& host, const PciDevice& device,
-                       const PcieLink& link) {
-    const std::vector<PortRef> used = ports_in_use(record, host);
+                       const PcieLink& link, const std::vector<PortRef>& used) {
     const auto own = std::ranges::find(used, device.address, [](PortRef ref) { return ref.nic->address; });
     if (own == used.end() && std::ranges::count(host.nics, device.address, &Nic::address) != 0)
         return Clear{};
@@ -92,13 +92,14 @@ static Result nic_link(const Record& record, const Host& host, const PciDevice& 
 }
 
 static Result pcie_on(const Record& record, const Host& host) {
+    const std::vector<PortRef> used = ports_in_use(record, host);
     Result result = Unknown{host.is_whole() ? "" : pci_list};
     for (const PciDevice& device : host.pci) {
         const auto link = device.address.empty() ? device.link : narrowest_link(host, device.address);
         if (!link || device.kind == PciKind::bridge) continue;
         Result own = Clear{};
         if (device.kind == PciKind::nic) {
-            own = nic_link(record, host, device, *link);
+            own = nic_link(record, host, device, *link, used);
         } else if (link->width < std::max(link->max_width, device.link.value_or(*link).max_width) ||
                    (link->is_downgraded() && link->gigatransfers > 5)) {
             // Many desktops and laptops give a GPU fewer lanes than it has.
@@ -115,7 +116,11 @@ static Result pcie_on(const Record& record, const Host& host) {
     return result;
 }
 
-static Result pcie_link_limit_in(const Record& record) { return over_hosts(record, pcie_on, {pci_list}); }
+static Result pcie_link_limit_in(const Record& record) {
+    // The sound links of other devices do not clear a path that was measured.
+    Result result = over_hosts(record, pcie_on, {pci_list});
+    return std::holds_alternative<Clear>(result) && !record.measurements.empty() ? Unknown{} : result;
+}
 
 const Cause pcie_link_limit{
     .id = "pcie-link-limit",

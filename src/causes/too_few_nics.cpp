@@ -9,28 +9,6 @@ static bool are_all_known(const Host& host) {
            std::ranges::all_of(ports_of(host), [](PortRef ref) { return ref.port->state_known; });
 }
 
-// The ports that are down beside a GPU which has no other, and those GPUs.
-static std::pair<std::vector<PortRef>, std::vector<std::string>> missing_ports(
-    const Host& host, const std::vector<PortRef>& fabric) {
-    std::vector<PortRef> down;
-    std::vector<std::string> gpus;
-    for (const Gpu& gpu : host.gpus) {
-        const auto is_near = [&](PortRef ref) {
-            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
-        };
-        if (std::ranges::any_of(fabric, is_near)) continue;
-        for (const PortRef ref : ports_of(host)) {
-            const bool is_alike = ref.port->framing == Framing::rdma ||
-                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
-            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
-            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
-            gpus.push_back(gpu.name);
-            break;
-        }
-    }
-    return {down, gpus};
-}
-
 std::optional<Step> nic_shortage(const Record& record, const Host& host) {
     const std::vector<PortRef> fabric = fabric_ports(host);
     const std::vector<PortRef> used = ports_in_use(record, host);
@@ -64,7 +42,7 @@ std::optional<Step> nic_shortage(const Record& record, const Host& host) {
         if (ref.port->active && is_roce(ref.port->framing) && is_infiniband(fabric[0].port->framing))
             step.evidence +=
                 fmt::format(" {} is active, but Ethernet, and not part of the fabric.", device_name(ref));
-    if (const auto [down, beside] = missing_ports(host, fabric); !down.empty()) {
+    if (const auto [down, beside] = ports_down_beside_gpus(host); !down.empty()) {
         step.layer = Layer::setup;
         step.evidence += fmt::format(" {} {} down beside {}, which {} no other NIC near: no spare{}.",
                                      list_of(down), down.size() == 1 ? "is" : "are", fmt::join(beside, ", "),

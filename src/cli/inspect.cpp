@@ -12,7 +12,7 @@
 #include "probe/probe.hpp"
 #include "readers/read.hpp"
 #include "render/comparison.hpp"
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 namespace wiregap {
 namespace {

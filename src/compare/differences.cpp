@@ -107,8 +107,9 @@ Facts version_facts(const Record& record) {
 }
 
 // What leaves no mark on a plan: some options, the disk, and the variables that a log shows.
-Facts option_facts(const Record& record) {
-    Facts facts = record.log.environment;
+Facts option_facts(const Record& record, const Record& other) {
+    // Earlier versions did not save the variables of wiregap's own runs.
+    Facts facts = other.cluster.ranks.empty() || !other.log.environment.empty() ? record.log.environment : Facts();
     for (const char* option :
          {"command", "--duration", "--iters", "--warmup", "--interval", "--link-rate", "--nodes", "--seed"})
         if (record.request.contains(option)) facts[option] = record.request.at(option);
@@ -172,7 +173,7 @@ std::vector<Difference> differences_between(const Record& before, const Record& 
     }
     differences.move_to(list, compared);
     const bool are_of_a_kind = before.cluster.ranks.empty() == after.cluster.ranks.empty();
-    differences.add("settings", option_facts(before), option_facts(after), "",
+    differences.add("settings", option_facts(before, after), option_facts(after, before), "",
                     are_of_a_kind ? "not given" : nullptr);
     differences.add("versions", version_facts(before), version_facts(after));
     differences.move_to(list, 1);

@@ -20,7 +20,7 @@ int standing_of(const Report& report) {
     return report.source == "perftest" || report.source == "iperf3" ? 1 : 2;
 }
 
-// Each library has its own. With no run to tell which, UCX's is taken to be for MPI beside NCCL.
+// The variables that select NICs, which differ from library to library. With no run to tell which, UCX's is taken to be for MPI beside NCCL.
 std::vector<std::string_view> variables_for(const Record& record, const Report* subject) {
     std::vector<std::string_view> variables;
     if ((subject == nullptr || subject->workload == "moe") &&
@@ -147,6 +147,11 @@ std::string gpu_model(const Record& record) {
     return "";
 }
 
+bool has_grace(const Record& record) {
+    const std::string model = gpu_model(record);
+    return contains(model, "GH200") || contains(model, " GB");
+}
+
 bool has_nvlinks(const Record& record) {
     for (const Host& host : record.cluster.hosts)
         if (host.gpus.size() > 1 && host.gpus[0].nvlinks) return host.gpus[0].nvlinks > 0U;
@@ -183,7 +188,7 @@ std::optional<unsigned> nodes_of(const Record& record) {
     const Report* subject = subject_of(record);
     if (subject != nullptr && subject->nodes > 0U) return subject->nodes;
     if (record.log.nccl && record.log.nccl->nodes > 0U) return record.log.nccl->nodes;
-    if (!record.measurements.empty()) return record.cluster.ranks.back().node + 1;
+    if (!record.measurements.empty()) return std::ranges::max(record.cluster.ranks, {}, &Rank::node).node + 1;
     if (record.cluster.stated_nodes) return record.cluster.stated_nodes;
     for (const Report& report : record.reports) {
         if (report.nodes > 0U) return report.nodes;

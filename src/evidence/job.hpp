@@ -38,6 +38,8 @@ bool nccl_avoided_the_network(const Record& record);
 bool mentions_gpus(const Record& record);
 // Of the subject's GPUs, or of the first that is known.
 std::string gpu_model(const Record& record);
+// Its GPUs are joined to the CPU by NVLink, and not by PCIe.
+bool has_grace(const Record& record);
 bool has_nvlinks(const Record& record);
 // Those that each of so many GPUs can use to reach the others, by the matrix where there is one.
 std::optional<Nvlinks> nvlinks_among(const Record& record, unsigned gpus);

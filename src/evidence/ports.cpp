@@ -8,6 +8,7 @@
 
 #include "base/strings.hpp"
 #include "expect/gpu.hpp"
+#include "model/fabric.hpp"
 
 namespace wiregap {
 namespace {
@@ -51,6 +52,27 @@ Distance distance_between(const Cluster& cluster, Edge edge) {
     const Gpu& to = cluster.gpu(edge.to, cluster.ranks[edge.to].gpu.value());
     return &from == &to || nvlink_rate(from, to) ? Distance::nvlink
                                                  : from.distance_to(to.name).value_or(Distance::one_switch);
+}
+
+std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus(const Host& host) {
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    std::vector<PortRef> down;
+    std::vector<std::string> gpus;
+    for (const Gpu& gpu : host.gpus) {
+        const auto is_near = [&](PortRef ref) {
+            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
+        };
+        if (fabric.empty() || std::ranges::any_of(fabric, is_near)) continue;
+        for (const PortRef ref : ports_of(host)) {
+            const bool is_alike = ref.port->framing == Framing::rdma ||
+                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
+            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
+            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
+            gpus.push_back(gpu.name);
+            break;
+        }
+    }
+    return {down, gpus};
 }
 
 bool are_unlike(PortRef a, PortRef b) {

@@ -14,6 +14,9 @@ std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vect
 // Between the GPUs of two ranks.
 Distance distance_between(const Cluster& cluster, Edge edge);
 
+// The ports that are down beside a GPU which has no other, and those GPUs.
+std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus(const Host& host);
+
 // By their model or their link layer.
 bool are_unlike(PortRef a, PortRef b);
 

@@ -1,4 +1,4 @@
-#include "experiment/bench.hpp"
+#include "experiment/experiments.hpp"
 
 #include <fmt/core.h>
 

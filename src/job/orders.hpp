@@ -16,23 +16,8 @@
 
 namespace wiregap {
 
-enum class OrderKind {
-    survey,
-    wake_gpu,
-    make_file,
-    open,
-    connect,
-    prepare,
-    run,
-    check,
-    disconnect,
-    close,
-    leave
-};
-constexpr auto names_of(OrderKind /*tag*/) {
-    return std::array{"survey", "wake-gpu", "make-file",  "open",  "connect", "prepare",
-                      "run",    "check",    "disconnect", "close", "leave"};
-}
+WIREGAP_ENUM(OrderKind, survey, wake_gpu, make_file, open, connect, prepare, run, check, disconnect, close,
+             leave);
 
 struct Order {
     OrderKind kind = OrderKind::survey;

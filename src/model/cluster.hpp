@@ -15,21 +15,8 @@
 namespace wiregap {
 
 // What wraps the payload of each packet. `none` is memory, and `rdma` a port whose link layer is not known.
-enum class Framing {
-    none,
-    infiniband,
-    infiniband_grh,
-    roce_v1,
-    roce_v2_ipv4,
-    roce_v2_ipv6,
-    tcp_ipv4,
-    tcp_ipv6,
-    rdma
-};
-constexpr auto names_of(Framing /*tag*/) {
-    return std::array{"none",         "infiniband", "infiniband-grh", "roce-v1", "roce-v2-ipv4",
-                      "roce-v2-ipv6", "tcp-ipv4",   "tcp-ipv6",       "rdma"};
-}
+WIREGAP_ENUM(Framing, none, infiniband, infiniband_grh, roce_v1, roce_v2_ipv4, roce_v2_ipv6, tcp_ipv4,
+             tcp_ipv6, rdma);
 constexpr bool is_tcp(Framing f) { return f == Framing::tcp_ipv4 || f == Framing::tcp_ipv6; }
 constexpr bool is_infiniband(Framing f) { return f == Framing::infiniband || f == Framing::infiniband_grh; }
 constexpr bool is_roce(Framing f) { return f >= Framing::roce_v1 && f <= Framing::roce_v2_ipv6; }

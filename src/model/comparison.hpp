@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "base/names.hpp"
 #include "base/statistics.hpp"
 #include "base/units.hpp"
 
 namespace wiregap {
 
-enum class Outcome { slower, faster, same, inconclusive };
-constexpr auto names_of(Outcome /*tag*/) { return std::array{"slower", "faster", "same", "inconclusive"}; }
+WIREGAP_ENUM(Outcome, slower, faster, same, inconclusive);
 
 // One measurement that both records have. Its figures are rates, or for latencies times.
 struct Comparison {

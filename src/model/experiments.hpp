@@ -7,95 +7,24 @@
 namespace wiregap {
 
 // What a rung of the ladder measures, in the ladder's order.
-enum class RungKind {
-    one_pair,         // the slowest pair, alone and tuned
-    more_streams,     // the same on more queue pairs and threads; measured only if it falls short
-    without_polling,  // the same with event completion; measured only if more streams are faster
-    good_pair,        // where no link has a rating, a faster pair to hold the slowest to
-    slowest_nic,      // where NICs differ, `one_pair` is on the fastest and this on the slowest
-    all_pairs,        // on the best ports
-    given_ports,      // on the ranks' own
-    all_rails,
-    gpu_memory,
-    all_to_all,  // beneath moe
-    sums,        // a collective's arithmetic alone
-    copies,      // its traffic inside the nodes alone
-    peer_copy,   // between the GPUs of one node
-    all_peer_copies,
-    tuned,  // the workload at its best
-    // Each of the rest takes over one of the workload's own choices.
-    size,
-    tokens,
-    skew,
-    blocks,
-    algorithm,
-    shared_memory,
-    chunk,
-    depth,
-    batch,
-    streams,
-    load,
-    shared_qp,
-    completion,
-    registration,
-    mtu,
-    inline_bytes,
-    ordering,
-    qp_timeout,
-    huge_pages,
-    engine,
-    direct_io,
-    host_memory,
-    gpu_path,
-    transport,
-    notify,
-    library,
-    binding
-};
-constexpr auto names_of(RungKind /*tag*/) {
-    return std::array{"one-pair",
-                      "more-streams",
-                      "without-polling",
-                      "good-pair",
-                      "slowest-nic",
-                      "all-pairs",
-                      "given-ports",
-                      "all-rails",
-                      "gpu-memory",
-                      "all-to-all",
-                      "sums",
-                      "copies",
-                      "peer-copy",
-                      "all-peer-copies",
-                      "tuned",
-                      "size",
-                      "tokens",
-                      "skew",
-                      "blocks",
-                      "algorithm",
-                      "shared-memory",
-                      "chunk",
-                      "depth",
-                      "batch",
-                      "streams",
-                      "load",
-                      "shared-qp",
-                      "completion",
-                      "registration",
-                      "mtu",
-                      "inline",
-                      "ordering",
-                      "qp-timeout",
-                      "huge-pages",
-                      "engine",
-                      "direct-io",
-                      "host-memory",
-                      "gpu-path",
-                      "transport",
-                      "notify",
-                      "library",
-                      "binding"};
-}
+WIREGAP_ENUM(RungKind, one_pair,  // the slowest pair, alone and tuned
+             more_streams,        // the same on more queue pairs and threads; measured only if it falls short
+             without_polling,     // the same with event completion; measured only if more streams are faster
+             good_pair,           // where no link has a rating, a faster pair to hold the slowest to
+             slowest_nic,         // where NICs differ, `one_pair` is on the fastest and this on the slowest
+             all_pairs,           // on the best ports
+             given_ports,         // on the ranks' own
+             all_rails, gpu_memory,
+             all_to_all,  // beneath moe
+             sums,        // a collective's arithmetic alone
+             copies,      // its traffic inside the nodes alone
+             peer_copy,   // between the GPUs of one node
+             all_peer_copies,
+             tuned,  // the workload at its best
+             // Each of the rest takes over one of the workload's own choices.
+             size, tokens, skew, blocks, algorithm, shared_memory, chunk, depth, batch, streams, load,
+             shared_qp, completion, registration, mtu, inline_bytes, ordering, qp_timeout, huge_pages, engine,
+             direct_io, host_memory, gpu_path, transport, notify, library, binding);
 constexpr bool is_on_demand(RungKind kind) {
     return kind == RungKind::more_streams || kind == RungKind::without_polling;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/names.hpp"
 #include "base/units.hpp"
 
 namespace wiregap {
@@ -29,8 +30,7 @@ inline std::optional<PcieLink> if_believable(const PcieLink& link) {
     return can_be && !is_least ? std::optional(link) : std::nullopt;
 }
 
-enum class PciKind { bridge, gpu, nic, other };
-constexpr auto names_of(PciKind /*tag*/) { return std::array{"bridge", "gpu", "nic", "other"}; }
+WIREGAP_ENUM(PciKind, bridge, gpu, nic, other);
 
 struct PciDevice {
     std::string address;   // "0000:3b:00.0"

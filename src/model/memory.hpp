@@ -6,15 +6,15 @@
 #include <optional>
 #include <vector>
 
+#include "base/names.hpp"
+
 namespace wiregap {
 
 // `vmm` is one range mapped from several chunks, as PyTorch's expandable segments are.
-enum class Allocation { plain, vmm };
-constexpr auto names_of(Allocation /*tag*/) { return std::array{"plain", "vmm"}; }
+WIREGAP_ENUM(Allocation, plain, vmm);
 
 // How a transport is to reach GPU memory. `direct` is whichever way avoids host memory.
-enum class GpuPath { direct, dma_buf, peermem, staged };
-constexpr auto names_of(GpuPath /*tag*/) { return std::array{"direct", "dma-buf", "peermem", "staged"}; }
+WIREGAP_ENUM(GpuPath, direct, dma_buf, peermem, staged);
 
 // For each rank, its GPU by CUDA's number, or none for host memory.
 using GpuNumbers = std::vector<std::optional<unsigned>>;
@@ -28,22 +28,9 @@ struct GpuMemory {
 };
 
 // The way that the bytes really took, by the word of the code that moved them.
-enum class DataPath {
-    dma_buf,
-    peermem,
-    gpudirect,  // one of those two
-    peer,
-    gds,
-    read_and_copy,
-    staged,
-    staged_in_node,
-    gds_compat,
-    unseen
-};
-constexpr auto names_of(DataPath /*tag*/) {
-    return std::array{"dma-buf",       "peermem", "gpudirect",      "peer",       "gds",
-                      "read-and-copy", "staged",  "staged-in-node", "gds-compat", "unseen"};
-}
+WIREGAP_ENUM(DataPath, dma_buf, peermem,
+             gpudirect,  // one of those two
+             peer, gds, read_and_copy, staged, staged_in_node, gds_compat, unseen);
 constexpr bool is_fallback(DataPath path) { return path >= DataPath::staged && path != DataPath::unseen; }
 constexpr const char* describe(DataPath path) {
     return std::array{"GPUDirect RDMA, registered by dma-buf",
@@ -63,8 +50,7 @@ enum class CopyKind { to_gpu, from_gpu, both, within, peer };
 constexpr auto names_of(CopyKind /*tag*/) { return std::array{"h2d", "d2h", "both", "within", "peer"}; }
 constexpr bool touches_host(CopyKind kind) { return kind <= CopyKind::both; }
 
-enum class HostMemory { pinned, pageable };
-constexpr auto names_of(HostMemory /*tag*/) { return std::array{"pinned", "pageable"}; }
+WIREGAP_ENUM(HostMemory, pinned, pageable);
 
 struct Copy {
     CopyKind kind = CopyKind::to_gpu;
@@ -74,18 +60,14 @@ struct Copy {
 };
 
 // `nixl` takes the GDS plugin for GPU memory, and the POSIX plugin for host memory.
-enum class Engine { sync, uring, cufile, cufile_batch, cufile_stream, nixl, nixl_posix };
-constexpr auto names_of(Engine /*tag*/) {
-    return std::array{"sync", "uring", "cufile", "cufile-batch", "cufile-stream", "nixl", "nixl-posix"};
-}
+WIREGAP_ENUM(Engine, sync, uring, cufile, cufile_batch, cufile_stream, nixl, nixl_posix);
 constexpr bool is_cufile(Engine engine) {
     return engine >= Engine::cufile && engine <= Engine::cufile_stream;
 }
 constexpr bool takes_gpu_memory(Engine engine) { return is_cufile(engine) || engine == Engine::nixl; }
 constexpr bool blocks_its_thread(Engine engine) { return engine == Engine::sync || engine == Engine::cufile; }
 
-enum class Access { sequential, random };
-constexpr auto names_of(Access /*tag*/) { return std::array{"sequential", "random"}; }
+WIREGAP_ENUM(Access, sequential, random);
 
 struct Disk {
     Engine engine = Engine::uring;

@@ -4,19 +4,17 @@
 
 #include <array>
 
+#include "base/names.hpp"
 #include "base/units.hpp"
 
 namespace wiregap {
 
-enum class Phase { dispatch, combine };
-constexpr auto names_of(Phase /*tag*/) { return std::array{"dispatch", "combine"}; }
+WIREGAP_ENUM(Phase, dispatch, combine);
 
-enum class MoeMode { normal, low_latency };
-constexpr auto names_of(MoeMode /*tag*/) { return std::array{"normal", "low-latency"}; }
+WIREGAP_ENUM(MoeMode, normal, low_latency);
 
 // Of a dispatched token. What comes back is always bf16.
-enum class TokenType { fp8, bf16 };
-constexpr auto names_of(TokenType /*tag*/) { return std::array{"fp8", "bf16"}; }
+WIREGAP_ENUM(TokenType, fp8, bf16);
 
 // The values that share one FP8 scale.
 constexpr unsigned scale_block = 128;

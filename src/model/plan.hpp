@@ -14,33 +14,8 @@
 namespace wiregap {
 
 // `sum` is a reduction's arithmetic with no traffic.
-enum class Workload {
-    write,
-    read,
-    send,
-    pingpong,
-    allreduce,
-    allgather,
-    reducescatter,
-    alltoall,
-    broadcast,
-    reduce,
-    gather,
-    scatter,
-    sendrecv,
-    barrier,
-    moe,
-    sum,
-    copy,
-    disk_read,
-    disk_write
-};
-constexpr auto names_of(Workload /*tag*/) {
-    return std::array{"write",     "read",          "send",      "pingpong",  "allreduce",
-                      "allgather", "reducescatter", "alltoall",  "broadcast", "reduce",
-                      "gather",    "scatter",       "sendrecv",  "barrier",   "moe",
-                      "sum",       "copy",          "disk-read", "disk-write"};
-}
+WIREGAP_ENUM(Workload, write, read, send, pingpong, allreduce, allgather, reducescatter, alltoall, broadcast,
+             reduce, gather, scatter, sendrecv, barrier, moe, sum, copy, disk_read, disk_write);
 constexpr bool is_stream(Workload w) { return w <= Workload::send; }
 constexpr bool is_point_to_point(Workload w) { return w <= Workload::pingpong; }
 constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w < Workload::sum; }
@@ -74,23 +49,19 @@ constexpr auto names_of(Element /*tag*/) {
 enum class Reduction { sum, min, max, product };
 constexpr auto names_of(Reduction /*tag*/) { return std::array{"sum", "min", "max", "prod"}; }
 
-enum class Completion { poll, event };
-constexpr auto names_of(Completion /*tag*/) { return std::array{"poll", "event"}; }
+WIREGAP_ENUM(Completion, poll, event);
 
-enum class Registration { once, each };
-constexpr auto names_of(Registration /*tag*/) { return std::array{"once", "each"}; }
+WIREGAP_ENUM(Registration, once, each);
 
 // Where an operation's blocks lie: side by side, with a gap after each, or shuffled over twice their size.
-enum class Scatter { contiguous, strided, random };
-constexpr auto names_of(Scatter /*tag*/) { return std::array{"contiguous", "strided", "random"}; }
+WIREGAP_ENUM(Scatter, contiguous, strided, random);
 
 // `automatic` leaves it to the kernel's transparent huge pages; `on` takes reserved ones.
 enum class HugePages { automatic, on, off };
 constexpr auto names_of(HugePages /*tag*/) { return std::array{"auto", "on", "off"}; }
 
 // `all` is as `nic`, but chooses among all the CPUs that the job may have, whatever a launcher bound it to.
-enum class Pin { nic, none, all };
-constexpr auto names_of(Pin /*tag*/) { return std::array{"nic", "none", "all"}; }
+WIREGAP_ENUM(Pin, nic, none, all);
 
 // The direction of the data. A read is posted by `to`, everything else by `from`.
 struct Edge {

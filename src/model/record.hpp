@@ -17,21 +17,13 @@
 
 namespace wiregap {
 
-enum class Layer { accounting, setup, usage, algorithm, library, unexplained };
-constexpr auto names_of(Layer /*tag*/) {
-    return std::array{"accounting", "setup", "usage", "algorithm", "library", "unexplained"};
-}
+WIREGAP_ENUM(Layer, accounting, setup, usage, algorithm, library, unexplained);
 
-enum class Verdict { healthy, setup, usage, algorithm, library, inconclusive };
-constexpr auto names_of(Verdict /*tag*/) {
-    return std::array{"healthy", "setup", "usage", "algorithm", "library", "inconclusive"};
-}
+WIREGAP_ENUM(Verdict, healthy, setup, usage, algorithm, library, inconclusive);
 
-enum class Severity { problem, note };
-constexpr auto names_of(Severity /*tag*/) { return std::array{"problem", "note"}; }
+WIREGAP_ENUM(Severity, problem, note);
 
-enum class Basis { measured, derived };
-constexpr auto names_of(Basis /*tag*/) { return std::array{"measured", "derived"}; }
+WIREGAP_ENUM(Basis, measured, derived);
 
 // The parts of a path, as bits. A cause can explain a loss only in a part that it slows.
 namespace part {
@@ -47,7 +39,7 @@ struct Finding {
     std::string remedy{};
     std::string command{};
     Basis basis = Basis::measured;  // `derived` if it follows from a host's description, and not from any run
-    unsigned slows = 0;             // the parts that it slows, where those are fewer than its cause's
+    std::optional<unsigned> slows{};  // the parts that it slows, where those are fewer than its cause's
 };
 
 // A cause that was not found, and why: what cleared it, or the evidence that is missing.
@@ -71,6 +63,7 @@ struct Step {
     std::optional<Interval> interval{};  // none after a single repeat
     ByteRate rate{};                     // of the rung below
     unsigned parts = 0;                  // of an unexplained step: where the loss may lie
+    std::vector<unsigned> fast_ranks{};  // that took the same step and lost nothing
 };
 
 struct Diagnosis {
@@ -135,6 +128,10 @@ struct Record {
     std::optional<Scan> scan;
     std::optional<RecordComparison> contrast;
     std::optional<std::string> error;  // why the run ended early
+
+    std::size_t problems() const {
+        return static_cast<std::size_t>(std::ranges::count(findings, Severity::problem, &Finding::severity));
+    }
 };
 
 std::string to_json_text(const Record& record);

@@ -46,56 +46,11 @@ struct Report {
 };
 
 // Log messages that are evidence wherever they appear.
-enum class Sign {
-    no_verbs_library,
-    no_rdma_device,
-    gdr_disabled,
-    gdr_too_far,
-    gpu_registration_failed,
-    registration_failed,
-    topology_unreadable,
-    topology_file,
-    protection_error,
-    retries_exceeded,
-    queue_pair_refused,
-    incompatible_nics,
-    shared_memory_full,
-    ucx_emulation,
-    gds_compat,
-    ibgda_failed,
-    ibgda_works,
-    iommu_warning,
-    numa_balancing,
-    cpu_frequency,
-    relaxed_ordering_off,
-    nvlink_unused,
-    test_failed
-};
-constexpr auto names_of(Sign /*tag*/) {
-    return std::array{"no-verbs-library",
-                      "no-rdma-device",
-                      "gdr-disabled",
-                      "gdr-too-far",
-                      "gpu-registration-failed",
-                      "registration-failed",
-                      "topology-unreadable",
-                      "topology-file",
-                      "protection-error",
-                      "retries-exceeded",
-                      "queue-pair-refused",
-                      "incompatible-nics",
-                      "shared-memory-full",
-                      "ucx-emulation",
-                      "gds-compat",
-                      "ibgda-failed",
-                      "ibgda-works",
-                      "iommu-warning",
-                      "numa-balancing",
-                      "cpu-frequency",
-                      "relaxed-ordering-off",
-                      "nvlink-unused",
-                      "test-failed"};
-}
+WIREGAP_ENUM(Sign, no_verbs_library, no_rdma_device, gdr_disabled, gdr_too_far, gpu_registration_failed,
+             registration_failed, topology_unreadable, topology_file, protection_error, retries_exceeded,
+             queue_pair_refused, incompatible_nics, shared_memory_full, ucx_emulation, gds_compat,
+             ibgda_failed, ibgda_works, iommu_warning, numa_balancing, cpu_frequency, relaxed_ordering_off,
+             nvlink_unused, test_failed);
 
 struct NcclHost {
     std::vector<std::string> devices{};  // that NCCL may use, by its index: "mlx5_0:1/IB"

@@ -10,8 +10,7 @@
 
 namespace wiregap {
 
-enum class Command { bench, diagnose, scan };
-constexpr auto names_of(Command /*tag*/) { return std::array{"bench", "diagnose", "scan"}; }
+WIREGAP_ENUM(Command, bench, diagnose, scan);
 
 // An entry of --memory.
 struct MemoryChoice {

@@ -19,10 +19,7 @@ struct ScanPort {
 
 // `survey` runs beside other pairs, and `replay` repeats that. A `suspect` and a `control` run alone. `reach`
 // only asks whether anything arrives.
-enum class Purpose { survey, suspect, control, replay, reach };
-constexpr auto names_of(Purpose /*tag*/) {
-    return std::array{"survey", "suspect", "control", "replay", "reach"};
-}
+WIREGAP_ENUM(Purpose, survey, suspect, control, replay, reach);
 
 // Of half a round trip.
 struct Latency {

@@ -13,8 +13,6 @@ namespace wiregap {
 // Shorter waits are not logged. This is several time slices of Linux's scheduler.
 constexpr Seconds shortest_pause{0.025};
 
-// No path is called healthy on less timed traffic. It meets a fault that comes once a second three times.
-constexpr Seconds least_traffic{3};
 
 // A rank waited this long, and nothing moved. On a slow link that can be normal.
 struct Pause {

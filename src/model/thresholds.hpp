@@ -1,6 +1,6 @@
 #pragma once
 
-// Every figure at which a judgement changes, with its reason. Facts about hardware are in src/expect.
+// The figures at which a judgement changes, with its reason. Facts about hardware are in src/expect.
 
 #include "base/units.hpp"
 
@@ -17,8 +17,7 @@ namespace threshold {
 
 // Losses, as factors.
 
-// Nobody would call a run healthy that may have lost a fifth, or look for a cause in one that lost less than
-// that by a single printed figure.
+// A rate this far below its ceiling is under 80% of it, which no healthy link is. It is the bar for evidence that is weak: a single printed figure, or the far end of a noisy interval.
 constexpr double large_loss = 1.25;
 // Below this a loss is lost in the noise of even a steady link, and is not worth a note.
 constexpr double negligible_loss = 1.02;
@@ -29,23 +28,28 @@ constexpr double more_bytes = 1.05;
 
 // Cores. Loads are shares of the time.
 
-// The wait in a queue grows as load / (1 - load), so from here on the core sets the pace of its packets.
+// At this load a packet waits over twice its own service time for the core, by load / (1 - load), and the bursts that an average hides already fill the core.
 constexpr double full_core = 0.7;
-// Such a core could carry twice the traffic, so its scheduling cannot have shaped the rate.
+// The experiment with more streams tries to double the rate. A core with less load than this could carry that, so its scheduling cannot be what held the rate.
 constexpr double idle_core = full_core / 2;
 // An idle host's daemons and interrupts take a few percent of a core, and a busy process takes half.
 constexpr double contended_core = 0.25;
 // Where cores carry the packets, both ends on one core get half of what they get on two.
 constexpr double effect_of_placement = 2;
+// A late start is measured in an empty run. It may excuse this much of a repeat, and no more.
+constexpr double most_late_share = 0.5;
+
+// A steady plateau may be as noisy as this share of its gap to the ceiling, on a logarithmic scale. The gap is
+// then still four times the noise.
+constexpr double noise_of_a_plateau = 0.25;
 
 // Packet loss, as shares of the packets sent.
 
 // A handful of events can be those of setting up a connection.
 constexpr std::uint64_t fewest_counted_events = 5;
-// Go-back-N sends a whole window again, which is thousands of packets on a fast link.
+// Go-back-N sends all that was in flight again, which behind a full switch buffer is about a thousand packets. At this share, that costs 10%.
 constexpr double harmful_loss = 1e-4;
-// Ten times that. A core that falls behind drops some packets itself, so beside one only this accuses the
-// path.
+// At this share go-back-N can halve the rate. A core that falls behind drops a few packets itself, so beside one only this much accuses the path.
 constexpr double heavy_loss = 1e-3;
 // A congestion notice slows the sender but sends nothing twice, so it takes ten times as many to matter.
 constexpr double harmful_congestion = 1e-3;
@@ -61,14 +65,16 @@ constexpr double fewest_striped_messages = 10;
 
 // Stalls.
 
+// No path is called healthy on less timed traffic. It meets a fault that comes once a second three times.
+constexpr Seconds least_traffic{3};
 // A pause is a stall when it is this many times as long as the traffic explains, which one missed turn is
 // not.
 constexpr double stall_over_normal = 2;
 // Half of the loss that counts elsewhere, since stalls that fall between two repeats go unseen.
 constexpr double costly_stalls = 1.05;
-// About a second is a retry timeout or a link that retrains, and no working path is silent for so long.
+// A link that is down takes about a second or more to train again, and no working path is silent for so long.
 constexpr Seconds outage{0.9};
-// Once is an accident, and twice may be.
+// Two can be the start and the end of one disturbance. It takes a third to show that they come back.
 constexpr std::size_t recurring_stalls = 3;
 // Fast retransmission mends a lost packet in round trips. The shortest timeout of Linux's tcp is twice this.
 constexpr Seconds longest_recovery{0.1};
@@ -89,7 +95,7 @@ constexpr double degraded_pcie = 1.5;
 constexpr double gain_of_a_tree = 2;
 // Every collective sends at least half a buffer from a rank. This allows for a busbw of few digits.
 constexpr double fewest_buffers = 0.4;
-// No NIC carries this, so a collective that does ran over NVLink.
+// One 800 Gb/s port. GPUs that have NVLinks, and are few enough for one node, took them if each is faster.
 constexpr ByteRate beyond_any_nic{100e9};
 // Twice the fastest port that is sold.
 constexpr BitRate beyond_any_link{1.6e12};
@@ -111,13 +117,13 @@ constexpr double uneven_halves = 3;
 
 // Other tools' runs.
 
-// Above these sizes, the fixed cost of an operation is a few percent of its time at 400 Gb/s.
+// Above these sizes, one stream or one node is past the steep part of its sweep, so size is not the first suspect.
 constexpr Bytes large_message = 64_KiB, large_collective = 16_MiB;
 // One packet. At 400 Gb/s that takes 12 million messages a second, which is about what one core can post.
 constexpr Bytes small_message = 4_KiB;
 // Sending this takes longer than waking a thread does.
 constexpr Bytes message_beyond_a_wake_up = 1_MiB;
-// A 400 Gb/s link with a round trip of 5 us holds this much, and NICs keep no more than 16 reads in flight.
+// A 400 Gb/s link with a round trip of 5 us holds this much. ConnectX keeps at most 16 reads in flight, and fills its link with them.
 constexpr Bytes enough_in_flight = 256_KiB;
 constexpr double enough_depth = 16;
 // nccl-tests' average over all sizes misleads when it is this far below the peak.

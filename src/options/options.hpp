@@ -8,8 +8,7 @@ constexpr unsigned most_ranks = 16000, most_local_ranks = 512;
 
 // What --fail-on fails on. `problem` also covers a measured loss that nothing explains, and a run that
 // failed. `inconclusive` includes all of those.
-enum class Gate { problem, inconclusive };
-constexpr auto names_of(Gate /*tag*/) { return std::array{"problem", "inconclusive"}; }
+WIREGAP_ENUM(Gate, problem, inconclusive);
 
 // Where the result goes, beside the text on stdout. "-" takes that text's place.
 struct Outputs {

@@ -9,17 +9,11 @@ namespace wiregap {
 namespace {
 
 std::string port_table(const Cluster& cluster, const Measurement& m, Style style) {
-    constexpr std::size_t most_shown = 32;
-    std::vector<PortUse> ports = m.ports;
-    const auto load = [](const PortUse& port) { return std::max(port.sent, port.received); };
-    const Bytes most = load(std::ranges::max(ports, {}, load));
+    const std::vector<PortUse> ports = ports_to_show(m);
+    const Bytes most = load_of(std::ranges::max(ports, {}, load_of));
     std::string title =
         fmt::format("Ports in {}, over {}", describe(m.plan), counted(m.total().operations, "operation"));
-    if (ports.size() > most_shown) {
-        title += fmt::format(": the busiest and the idlest of {}. The record has all", ports.size());
-        std::ranges::stable_sort(ports, std::greater(), load);
-        ports.erase(ports.begin() + most_shown / 2, ports.end() - most_shown / 2);
-    }
+    if (ports.size() < m.ports.size()) title += fmt::format(": the busiest and the idlest of {}. The record has all", m.ports.size());
     const bool is_rated =
         std::ranges::any_of(ports, [](const PortUse& port) { return port.busy.has_value(); });
     std::vector<std::vector<std::string>> rows{
@@ -32,7 +26,7 @@ std::string port_table(const Cluster& cluster, const Measurement& m, Style style
                         rounded(m.in_all(port.received)), rounded(m.in_all(port.sent)),
                         rounded(m.in_all(port.on_the_wire)), counted ? rounded(*counted) : "-",
                         is_rated ? fmt::format("{:.0f}%", 100 * share) : ""});
-        bars.push_back(is_rated ? share : load(port) / most);
+        bars.push_back(is_rated ? share : load_of(port) / most);
     }
     return title + ":\n" + columns(std::move(rows), style, bars);
 }
@@ -46,6 +40,15 @@ bool needs_table(const Measurement& m, bool is_bench) {
 }
 
 }  // namespace
+
+std::vector<PortUse> ports_to_show(const Measurement& m) {
+    constexpr std::size_t most_shown = 32;
+    std::vector<PortUse> ports = m.ports;
+    if (ports.size() <= most_shown) return ports;
+    std::ranges::stable_sort(ports, std::greater(), load_of);
+    ports.erase(ports.begin() + most_shown / 2, ports.end() - most_shown / 2);
+    return ports;
+}
 
 std::string ranks_of(const PortUse& port) {
     if (port.ranks.empty()) return "idle";

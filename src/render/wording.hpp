@@ -30,6 +30,9 @@ std::string legend_of(const Measurement& first);
 
 // The diagnosed workload, the last size, or moe's phases, as far as they have samples.
 std::vector<const Measurement*> subjects_of(const Record& record);
+inline Bytes load_of(const PortUse& port) { return std::max(port.sent, port.received); }
+// All of its ports, or of too many the busiest and the idlest.
+std::vector<PortUse> ports_to_show(const Measurement& m);
 std::string ranks_of(const PortUse& port);
 
 std::string link_words(const PcieLink& link);

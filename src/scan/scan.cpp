@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 namespace wiregap {
 namespace {
@@ -34,7 +34,7 @@ public:
             (real(std::max(schedule_.rounds(), 1U) * schedule_.sets()) * 2 * slices_a_test);
         // Two or three ports have so few tests that each sample must be longer.
         const Seconds enough =
-            least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_test);
+            threshold::least_traffic / real((std::max(scan_.ports.size(), 2UL) - 1) * 2 * samples_of_a_test);
         slice_ = std::clamp(fitting, shortest_slice, std::max(longest_slice, enough));
 
         if (fitting < shortest_slice * survey_share) schedule_.sample();

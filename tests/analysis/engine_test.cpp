@@ -32,11 +32,10 @@ TEST(Engine, AHostsIommuTakesTheUnexplainedStepToGpuMemory) {
 
 TEST(Engine, AllCommandsFindItByTheSameCheck) {
     const Cluster cluster = with_translation();
-    for (const std::string command : {"diagnose", "bench"})
-        EXPECT_EQ(severity_of(simulate(command + " write", cluster, gpus_slower_by(2.5)).record,
-                              "iommu-translation"),
-                  "problem")
-            << command;
+    const auto severity_in = [&](const char* line) { return severity_of(simulate(line, cluster, gpus_slower_by(2.5)).record, "iommu-translation"); };
+    EXPECT_EQ(severity_in("diagnose write"), "problem");
+    // A gap to the ceiling can have any cause, so a gate on bench must not fail for this one.
+    EXPECT_EQ(severity_in("bench write"), "note");
 
     Record described;
     described.cluster.hosts = {cluster.hosts[0]};
@@ -81,6 +80,42 @@ TEST(Engine, AFindingTakesNoStepThatItCannotHaveCaused) {
     Cluster three = with_a_switch(with_gpus(roce_cluster(3, 1, 1), 32, Distance::one_switch), false);
     three.hosts[0].pci[3].iommu_translates = true;
     expect_unexplained(three, gpus_slower_by(2), "write --pairs 1:2");
+}
+
+TEST(Engine, AStepGoesOnlyToAFindingOfItsOwnSlowRanks) {
+    // Two pairs, from the two GPUs of the first host. Only the first GPU is behind the switch.
+    Cluster cluster = with_a_switch(with_gpus(roce_cluster(2, 2, 2), 32, Distance::one_switch), true);
+    const auto cause_if_slow = [&](unsigned sender) {
+        Truth truth = gpus_slower_by(2);
+        truth.disturb = [=](const Plan& plan, Repeat& repeat) {
+            if (plan.gpu) repeat.ranks.at(1 - sender).wall /= 2;
+        };
+        return diagnosis_of("write", cluster, truth).cause;
+    };
+    EXPECT_EQ(cause_if_slow(0), "acs-redirect");
+    EXPECT_EQ(cause_if_slow(1), "unexplained");
+    // The host's other GPU is fast under the same IOMMU.
+    cluster.hosts[0].pci[1].acs_redirect = false;
+    cluster.hosts[0].pci[3].iommu_translates = true;
+    EXPECT_EQ(cause_if_slow(0), "unexplained");
+}
+
+TEST(Engine, GraceIsNotAccusedOfItsOwnIommuOrAcs) {
+    Cluster cluster = with_translation();
+    cluster.hosts[0].pci[1].acs_redirect = true;
+    cluster.hosts[0].gpus[0].model = "NVIDIA GB200";
+    EXPECT_THAT(simulate("diagnose write", cluster, gpus_slower_by(1)).record.findings, IsEmpty());
+}
+
+TEST(Engine, APortThatIsDownBesideAGpuIsNoAccounting) {
+    Cluster cluster = with_gpus(roce_cluster(2, 2, 2), 32, Distance::system);
+    for (Host& host : cluster.hosts)
+        for (const unsigned index : {0U, 1U}) host.gpus[index].distances[host.nics[index].name] = Distance::one_switch;
+    cluster.hosts[0].nics[1].ports[0].active = false;
+    cluster.ranks[1].device = "nic0";
+    const Diagnosis diagnosis = diagnosis_of("write", cluster, gpus_slower_by(1));
+    expect_cause(diagnosis, Verdict::setup, "too-few-nics", 2);
+    EXPECT_THAT(diagnosis.summary, HasSubstr("nic1 is down"));
 }
 
 TEST(Engine, ASavedRecordGivesTheSameAnswerWithoutItsDiagnosis) {

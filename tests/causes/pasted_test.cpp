@@ -381,6 +381,15 @@ TEST_F(PastedCauses, OneNodeOrPortAmongHealthyOnesIsFound) {
                         "a001 Port 1: State: Active Rate: 100")}});
 }
 
+TEST_F(PastedCauses, AcsExplainsAndIsClearedOnlyByTrafficThatWentThroughIt) {
+    const std::string redirecting = matrix + ports + with(lspci, "ReqRedir-", "ReqRedir+");
+    EXPECT_EQ(explained(redirecting + perftest, 400).diagnosis.value().cause, "link-rate-low");
+    const std::string slow = perftest_of("1048576 5000 11000.00 11000.00");
+    EXPECT_EQ(explained(redirecting + slow).diagnosis.value().cause, "unexplained");
+    EXPECT_THAT(explained(redirecting + sample("nvbandwidth")).findings,
+                Contains(AllOf(testing::Field(&Finding::rule, "acs-redirect"), testing::Field(&Finding::severity, Severity::problem))));
+}
+
 TEST_F(PastedCauses, NvlinksCountOnlyAsFarAsTheyJoinTheGpus) {
     const auto top = [](const std::string& gpus) {
         return explained(gpus + "8000000000 2000000000 float sum -1 400000 20.00 30.00 0\n", {}, 1)

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "analysis/catalogue.hpp"
-#include "experiment/bench.hpp"
-#include "experiment/diagnose.hpp"
+#include "experiment/experiments.hpp"
+#include "experiment/experiments.hpp"
 #include "support/requests.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"

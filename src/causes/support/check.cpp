@@ -25,24 +25,26 @@ Result causes::over_hosts(const Record& record, Result (*check)(const Record&, c
     const Cluster& cluster = record.cluster;
     if (cluster.hosts.empty()) return if_none;
     Result worst = Unknown{};
-    std::set<std::size_t> hosts;  // that are as bad as that
-    for (std::size_t host = 0; host < cluster.hosts.size(); ++host) {
-        Result result = check(record, cluster.hosts[host]);
+    std::vector<const Host*> hosts;  // that are as bad as that
+    std::vector<unsigned> ranks;     // those that their findings name, or else all of theirs
+    for (const Host& host : cluster.hosts) {
+        Result result = check(record, host);
         if (weight_of(result) < weight_of(worst)) continue;
-        if (weight_of(result) > weight_of(worst)) hosts.clear();
-        if (hosts.empty()) worst = std::move(result);
-        hosts.insert(host);
+        if (weight_of(result) > weight_of(worst)) {
+            hosts.clear();
+            ranks.clear();
+            worst = result;
+        }
+        hosts.push_back(&host);
+        const auto* finding = std::get_if<Finding>(&result);
+        for (unsigned rank = 0; finding != nullptr && rank < cluster.ranks.size(); ++rank)
+            if (finding->ranks.empty() ? &cluster.host_of(rank) == &host : std::ranges::count(finding->ranks, rank) != 0) ranks.push_back(rank);
     }
     if (auto* finding = std::get_if<Finding>(&worst)) {
         finding->basis = Basis::derived;
-        for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
-            if (hosts.contains(cluster.ranks[rank].host)) finding->ranks.push_back(rank);
-        if (cluster.hosts.size() > 1)
-            finding->evidence.insert(
-                0,
-                fmt::format(
-                    "On {}{}: ", name_of(cluster, cluster.hosts[*hosts.begin()]),
-                    hosts.size() > 1 ? ", and likewise on " + counted(hosts.size() - 1, "other host") : ""));
+        finding->ranks = ranks;
+        const std::string others = hosts.size() > 1 ? ", and likewise on " + counted(hosts.size() - 1, "other host") : "";
+        if (cluster.hosts.size() > 1) finding->evidence.insert(0, fmt::format("On {}{}: ", name_of(cluster, *hosts[0]), others));
     }
     return worst;
 }

@@ -11,10 +11,7 @@
 
 namespace wiregap::document {
 
-enum class Tone { plain, muted, good, doubtful, bad, accent };
-constexpr auto names_of(Tone /*tag*/) {
-    return std::array{"plain", "muted", "good", "doubtful", "bad", "accent"};
-}
+WIREGAP_ENUM(Tone, plain, muted, good, doubtful, bad, accent);
 
 struct Statement {
     std::string lead, words;

@@ -26,22 +26,15 @@ Bars::Line line_of_port(const Cluster& cluster, const Measurement& m, const Port
 }  // namespace
 
 Blocks port_blocks(const Record& record) {
-    constexpr std::ptrdiff_t most_shown = 32;
-    const auto load = [](const PortUse& port) { return std::max(port.sent, port.received); };
     Blocks blocks;
     for (const Measurement* m : subjects_of(record)) {
         if (m->ports.empty()) continue;
-        std::vector<PortUse> ports = m->ports;
+        const std::vector<PortUse> ports = ports_to_show(*m);
         std::string caption =
             fmt::format("In {}, over {}.", describe(m->plan), counted(m->total().operations, "operation"));
-        if (std::ssize(ports) > most_shown) {
-            caption +=
-                fmt::format(" These are the busiest and the idlest of {}. The record has all.", ports.size());
-            std::ranges::stable_sort(ports, std::greater(), load);
-            ports.erase(ports.begin() + most_shown / 2, ports.end() - most_shown / 2);
-        }
+        if (ports.size() < m->ports.size()) caption += fmt::format(" These are the busiest and the idlest of {}. The record has all.", m->ports.size());
         Bars bars{{"ranks", "port", "sent", "and"},
-                  bytes_axis(real(m->in_all(load(std::ranges::max(ports, {}, load))).count))};
+                  bytes_axis(real(m->in_all(load_of(std::ranges::max(ports, {}, load_of))).count))};
         for (const PortUse& port : ports) bars.lines.push_back(line_of_port(record.cluster, *m, port));
         blocks.insert(
             blocks.end(),

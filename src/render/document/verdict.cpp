@@ -40,8 +40,7 @@ Card card_of(const RecordComparison& contrast) {
 
 // For a scan or a host, whose verdict is their findings.
 Card card_of_findings(const Record& record) {
-    const auto problems =
-        static_cast<std::size_t>(std::ranges::count(record.findings, Severity::problem, &Finding::severity));
+    const std::size_t problems = record.problems();
     if (problems != 0) return {Tone::bad, "Verdict: " + counted(problems, "problem")};
     if (record.error) return {Tone::doubtful, "No verdict"};
     if (record.scan && !record.scan->is_conclusive) return {Tone::doubtful, "Verdict: inconclusive"};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 namespace wiregap {
 namespace {

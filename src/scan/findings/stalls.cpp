@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 namespace wiregap {
 namespace {

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 namespace wiregap {
 namespace {

@@ -1,4 +1,4 @@
-#include "scan/findings.hpp"
+#include "scan/findings/findings.hpp"
 
 #include <fmt/format.h>
 
@@ -74,18 +74,17 @@ std::string doubt_about_time(const Record& record) {
         for (const Side side : sides_of(test.ports))
             seconds[scan.ports[side.port].rank] += (test.moving + StallTally{test.stalls}.lost()).count();
     std::erase(seconds, 0);
-    if (seconds.empty() || Seconds{median(seconds)} >= least_traffic || !crosses_links(record.cluster, scan))
+    if (seconds.empty() || Seconds{median(seconds)} >= threshold::least_traffic || !crosses_links(record.cluster, scan))
         return "";
     return fmt::format(
         " A rank had only {} of traffic, and a link that stalls now and then needs {} to show it; give "
         "a larger --budget.",
-        text(Seconds{median(seconds)}), text(least_traffic));
+        text(Seconds{median(seconds)}), text(threshold::least_traffic));
 }
 
 std::string summary_of(const Record& record, const Speeds& speeds, const std::string& doubts) {
     const Scan& scan = record.scan.value();
-    const auto problems =
-        static_cast<std::size_t>(std::ranges::count(record.findings, Severity::problem, &Finding::severity));
+    const std::size_t problems = record.problems();
 
     std::string words;
     if (problems != 0) {
@@ -144,8 +143,7 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
 
 void doubt_medians(Record& record) {
     Scan& scan = record.scan.value();
-    const bool has_problem = std::ranges::count(record.findings, Severity::problem, &Finding::severity) != 0;
-    const auto uneven = scan.is_conclusive && !has_problem ? uneven_port_of(record) : std::nullopt;
+    const auto uneven = scan.is_conclusive && record.problems() == 0 ? uneven_port_of(record) : std::nullopt;
     if (!uneven) return;
     record.findings.insert(record.findings.begin(), *uneven);
     scan.is_conclusive = false;
