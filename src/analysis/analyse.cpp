@@ -77,7 +77,8 @@ void add_stated(Record& record, const Stated& stated) {
 Progress progress_of(const Record& record) {
     Ladder ladder = ladder_of(record);
     // The checks are worth their time only if a step is open to them.
-    if (std::ranges::any_of(ladder.diagnosis.steps, [](const Step& step) { return step.parts != 0 && counts(step); })) {
+    if (std::ranges::any_of(ladder.diagnosis.steps,
+                            [](const Step& step) { return step.parts != 0 && counts(step); })) {
         Record scratch = record;
         find_causes(scratch, ladder);
     }

@@ -14,10 +14,11 @@ bool start_at_ceiling(Ladder& ladder, const Measurement& m) {
     return true;
 }
 
-unsigned parts_used_by(const Report& report) {
+unsigned parts_used_by(const Record& record, const Report& report) {
     const bool is_library = is_collective(report) || report.workload == "moe";
     if (!uses_gpus(report)) return part::network | (is_library ? part::library : 0);
-    return is_library ? part::any : part::network | (report.workload == "copy" ? part::gpu_to_gpu : part::gpu_to_nic);
+    if (is_library) return nodes_of(record) == 1U ? part::any & ~part::gpu_to_nic : part::any;
+    return part::network | (report.workload == "copy" ? part::gpu_to_gpu : part::gpu_to_nic);
 }
 
 // To the workload's own figure, where no experiments lead there.
@@ -79,7 +80,8 @@ Ladder ladder_of(const Record& record) {
         if (add_measured_steps(ladder, steady, *experiments)) diagnosis.achieved = ladder.rate();
     } else if (const Report* subject = subject_of(record)) {
         if (add_expected_steps(ladder, record, *subject))
-            ladder.measure(rest_to(rate_of(*subject), ladder, parts_used_by(*subject)), rate_of(*subject));
+            ladder.measure(rest_to(rate_of(*subject), ladder, parts_used_by(record, *subject)),
+                           rate_of(*subject));
         diagnosis.achieved = rate_of(*subject);
     } else if (workload != nullptr) {
         if (start_at_ceiling(ladder, *workload))

@@ -10,11 +10,13 @@ bool share_a_rank(const std::vector<unsigned>& some, const std::vector<unsigned>
     return std::ranges::find_first_of(some, others) != some.end();
 }
 
-// The step has no cause yet, and lies in a part of the path that the finding slows. The finding holds for ranks
-// that were slow, and for none that were fast.
+// The step has no cause yet, and lies in a part of the path that the finding slows. The finding holds for
+// ranks that were slow, and for none that were fast.
 bool is_open_to(const Step& step, const Finding& finding) {
-    return step.layer == Layer::unexplained && step.factor > 1 && (step.parts & finding.slows.value_or(0)) != 0 &&
-           (step.ranks.empty() || finding.ranks.empty() || share_a_rank(step.ranks, finding.ranks)) && !share_a_rank(step.fast_ranks, finding.ranks);
+    return step.layer == Layer::unexplained && step.factor > 1 &&
+           (step.parts & finding.slows.value_or(0)) != 0 &&
+           (step.ranks.empty() || finding.ranks.empty() || share_a_rank(step.ranks, finding.ranks)) &&
+           !share_a_rank(step.fast_ranks, finding.ranks);
 }
 
 // It follows from a host's description, and the record's own ranks may never have used what it is about.
@@ -25,7 +27,9 @@ bool is_only_described(const Record& record, const Finding& finding) {
 // A cause takes the largest step that is open to it. It must be able to cost all of them, or it would hide a
 // second cause.
 void take_a_step(const Finding& finding, Diagnosis& diagnosis) {
-    if (finding.layer == Layer::accounting || std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) != 0) return;
+    if (find_cause(finding.rule)->voids_the_run ||
+        std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) != 0)
+        return;
     double missing = 1;
     Step* step = nullptr;
     for (Step& one : diagnosis.steps) {
@@ -35,24 +39,30 @@ void take_a_step(const Finding& finding, Diagnosis& diagnosis) {
     }
     if (step == nullptr || missing > find_cause(finding.rule)->most_loss) return;
 
-    step->evidence = fmt::format("{} That can cost the factor of {} that no experiment accounts for: {} against {}.", finding.evidence, significant(step->factor), diagnosis.figure(step->rate), diagnosis.figure(step->rate * step->factor));
+    step->evidence = fmt::format("{} That is enough to explain the remaining factor of {}: {} against {}.",
+                                 finding.evidence, significant(step->factor), diagnosis.figure(step->rate),
+                                 diagnosis.figure(step->rate * step->factor));
     std::tie(step->layer, step->cause, step->remedy) = std::tie(finding.layer, finding.rule, finding.remedy);
     if (step->ranks.empty()) step->ranks = finding.ranks;
-    std::erase_if(step->ranks, [&](unsigned rank) { return !finding.ranks.empty() && !share_a_rank({rank}, finding.ranks); });
+    std::erase_if(step->ranks, [&](unsigned rank) {
+        return !finding.ranks.empty() && !share_a_rank({rank}, finding.ranks);
+    });
     step->fixed_command = finding.command.empty() ? step->command : finding.command;
 }
 
 // Whether the rates speak against a problem that has no step of its own.
 bool cost_nothing(const Record& record, const Ladder& ladder, const Finding& finding) {
-    // Nothing makes up for a run that was not the job that it was meant to be.
-    if (finding.layer == Layer::accounting) return false;
+    if (find_cause(finding.rule)->voids_the_run) return false;
     if (ladder.diagnosis.plan || is_only_described(record, finding)) return true;
 
     // Another tool's run on GPUs reached its ceiling. A collective has then gone through every GPU, and
     // a single stream only through the NIC that was chosen for it.
     const Report* subject = subject_of(record);
-    if (subject == nullptr || !uses_gpus(*subject) || !ladder.is_sure() || std::ranges::any_of(ladder.diagnosis.steps, is_a_loss)) return false;
-    return is_collective(*subject) ? (find_cause(finding.rule)->slows & part::network) == 0 : finding.rule == causes::nic_gpu_distance.id;
+    if (subject == nullptr || !uses_gpus(*subject) || !ladder.is_sure() ||
+        std::ranges::any_of(ladder.diagnosis.steps, is_a_loss))
+        return false;
+    return is_collective(*subject) ? (find_cause(finding.rule)->slows & part::network) == 0
+                                   : finding.rule == causes::nic_gpu_distance.id;
 }
 
 // The causes that have steps, all of which were shown to cost little.
@@ -81,7 +91,8 @@ void find_causes(Record& record, Ladder& ladder) {
                              [](const Finding* finding) { return find_cause(finding->rule)->most_loss; });
     for (Finding* problem : problems) {
         // Only an experiment can tie a loss to the part of a host that was described.
-        if (ladder.is_sure() && (ladder.diagnosis.plan || !is_only_described(record, *problem))) take_a_step(*problem, ladder.diagnosis);
+        if (ladder.is_sure() && (ladder.diagnosis.plan || !is_only_described(record, *problem)))
+            take_a_step(*problem, ladder.diagnosis);
         if (!cost_nothing(record, ladder, *problem)) continue;
         problem->severity = Severity::note;
         if (is_only_described(record, *problem))

@@ -166,7 +166,8 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m, ByteRate on_h
     if (m.paths.contains(DataPath::staged_in_node))
         return causes::host_staging.step("GPU memory, staged",
                                          "A rank has host memory, so the data passes through shared memory");
-    Step open = unexplained_in(part::gpu_to_nic, "GPU memory", "On GPU memory instead of host memory, on the same NICs, a pair moves");
+    Step open = unexplained_in(part::gpu_to_nic, "GPU memory",
+                               "On GPU memory instead of host memory, on the same NICs, a pair moves");
     for (std::size_t pair = 0; pair < m.plan.pairs.size(); ++pair) {
         const ByteRate rate = m.pair_rate(pair);
         for (const unsigned rank : {m.plan.pairs[pair].from, m.plan.pairs[pair].to}) {
@@ -192,8 +193,8 @@ static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRa
         return causes::kernel_launches.step(
             label, "wiregap's CPU launches each copy and sum, where NCCL's kernels would not wait for it");
     if (m.rate() / allowed >= threshold::full_gpu_link)
-        return causes::link_overhead.step(label,
-                                          "NCCL gets as much from these links as it does on healthy machines");
+        return causes::link_overhead.step(
+            label, "NCCL gets as much from these links as it does on healthy machines");
     const std::string route = m.route ? m.route->summary : "";
     if (contains(route, "NET/Socket") && transport_of(cluster).is_rdma)
         return causes::socket_fallback.step(label,

@@ -43,7 +43,8 @@ public:
             case RungKind::all_pairs: return to_all_pairs(m);
             case RungKind::given_ports: return to_given_ports(m);
             case RungKind::all_rails: return to_all_rails(m);
-            case RungKind::gpu_memory: return measure(gpu_memory_step(cluster_, m, ladder_.rate()), each_pair_of(m));
+            case RungKind::gpu_memory:
+                return measure(gpu_memory_step(cluster_, m, ladder_.rate()), each_pair_of(m));
             case RungKind::all_to_all: return to_all_to_all(m);
             case RungKind::peer_copy: return add_copy_steps(ladder_, cluster_, m);
             case RungKind::all_peer_copies: return measure(all_peers_step(cluster_, m), each_pair_of(m));
@@ -142,9 +143,13 @@ private:
             step = causes::link_rate_low.step(
                 label, fmt::format("{}, because {} is the same model but runs at {}, and was left out.",
                                    sharing, device_name(*slow), text(slow->port->rate.value_or(BitRate{}))));
-        } else if (const auto down = ports_down_beside_gpus(cluster_.host_of(port->rank)).first; !down.empty()) {
-            step = causes::too_few_nics.step(label, fmt::format("{}, while {} {} down beside a GPU that has no other NIC near.", sharing, list_of(down), down.size() == 1 ? "is" : "are"),
-                                             "Check the cables and the switch ports of those NICs, with ibstat and mlxlink.");
+        } else if (const auto down = ports_down_beside_gpus(cluster_.host_of(port->rank)).first;
+                   !down.empty()) {
+            step = causes::too_few_nics.step(
+                label,
+                fmt::format("{}, while {} {} down beside a GPU that has no other NIC near.", sharing,
+                            list_of(down), down.size() == 1 ? "is" : "are"),
+                "Check the cables and the switch ports of those NICs, with ibstat and mlxlink.");
         } else if (const auto uneven = tuned_.moe ? uneven_nodes(cluster_, devices) : std::nullopt) {
             step = causes::mixed_or_mismatched_nics.step(
                 label, *uneven + ", so " + step.evidence,
@@ -173,8 +178,7 @@ private:
         // Ranks that wait for a core lose a fixed time in every repeat, which is no bottleneck.
         const Seconds repeat = best.measurement->total().wall / real(best.measurement->samples.size());
         if (auto& interval = steps.back().interval)
-            interval->low *=
-                std::max(1 - experiments_.start_cost / repeat, 1 - threshold::most_late_share);
+            interval->low *= std::max(1 - experiments_.start_cost / repeat, 1 - threshold::most_late_share);
     }
 
     void to_given_ports(const Measurement& m) {

@@ -189,8 +189,9 @@ private:
         // Allow more noise when the gap is large, but not when a shared core could be the cause of both.
         const bool is_offloaded = !path_.software && is_rdma(path_.framing);
         const bool needs_no_core = is_offloaded || median(more_streams_->cpu_loads) < threshold::idle_core;
-        const double noise = std::clamp(std::pow(ladder_.rate() / pair_.rate(), threshold::noise_of_a_plateau), counting_factor,
-                                        needs_no_core ? threshold::large_loss : counting_factor);
+        const double noise =
+            std::clamp(std::pow(ladder_.rate() / pair_.rate(), threshold::noise_of_a_plateau),
+                       counting_factor, needs_no_core ? threshold::large_loss : counting_factor);
         // More streams must be no faster. Their own overhead may make them slower, but by no loss that
         // counts.
         if (rates->high / rates->low > noise || gain->high > noise || is_faster(more_streams_) ||

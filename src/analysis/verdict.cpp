@@ -49,16 +49,17 @@ const Step* deciding_step(const Diagnosis& diagnosis) {
     return step != nullptr ? step : largest(diagnosis, counts);
 }
 
-// The one that can cost most.
+// One that voids the run, or else the one that can cost most.
 const Finding* gravest_problem(const Record& record) {
     const Finding* gravest = nullptr;
-    double most = 0;
-    for (const Finding& finding : record.findings) {
-        const Cause* cause = find_cause(finding.rule);
-        if (finding.severity != Severity::problem || cause == nullptr || cause->most_loss <= most) continue;
-        gravest = &finding;
-        most = cause->most_loss;
-    }
+    const auto gravity = [](const Finding& finding) {
+        const Cause& cause = *find_cause(finding.rule);
+        return std::pair(cause.voids_the_run, cause.most_loss);
+    };
+    for (const Finding& finding : record.findings)
+        if (finding.severity == Severity::problem && find_cause(finding.rule) != nullptr &&
+            (gravest == nullptr || gravity(finding) > gravity(*gravest)))
+            gravest = &finding;
     return gravest;
 }
 
@@ -101,13 +102,18 @@ Doubt doubt_about_noise(const Step& step) {
 void say_what_is_unexplained(const Record& record, Diagnosis& diagnosis) {
     double factor = 1;
     for (const Step& step : diagnosis.steps)
-        factor *= step.layer == Layer::unexplained ? std::max(step.factor, 1.0) : 1;
+        factor *= step.layer == Layer::unexplained && counts(step) ? step.factor : 1;
+    if (diagnosis.verdict != Verdict::inconclusive) {
+        if (factor > 1)
+            diagnosis.summary += fmt::format(" A further factor of {} is unexplained.", significant(factor));
+        return;
+    }
     diagnosis.summary.insert(0, fmt::format("A factor of {} is unexplained. ", significant(factor)));
     if (std::ranges::any_of(record.findings, [&](const Finding& finding) {
             return finding.severity == Severity::problem &&
                    std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) == 0;
         }))
-        diagnosis.summary += " The problems below are not known to cost that much.";
+        diagnosis.summary += " The problems below are not known to cause such a loss.";
 }
 
 // More time helps where no other step is known, or where an unexplained loss rests on few rounds.
@@ -136,7 +142,8 @@ Diagnosis verdict_of(const Record& record, Ladder ladder) {
     const bool is_unfinished =
         diagnosis.plan && !diagnosis.achieved && (step == nullptr || step->cause != causes::stalls.id);
 
-    if (problem != nullptr && (problem->layer == Layer::accounting || (step == nullptr && !is_unfinished))) {
+    if (problem != nullptr &&
+        (find_cause(problem->rule)->voids_the_run || (step == nullptr && !is_unfinished))) {
         blame(diagnosis, *problem);
         if (diagnosis.command.empty()) diagnosis.command = next_experiment(record);
     } else if (is_unfinished) {
@@ -144,7 +151,7 @@ Diagnosis verdict_of(const Record& record, Ladder ladder) {
     } else if (step != nullptr) {
         blame(diagnosis, causes::finding_from(*step, true));
         diagnosis.summary += won_back(diagnosis, *step);
-        if (step->layer == Layer::unexplained) say_what_is_unexplained(record, diagnosis);
+        say_what_is_unexplained(record, diagnosis);
     } else if (!ladder.is_sure()) {
         leave_open(diagnosis,
                    {ladder.doubt.empty() ? "Nothing in it was shown to be wrong, and it has no rate to judge."

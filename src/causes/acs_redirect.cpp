@@ -9,9 +9,11 @@ struct PeerPath {
     std::optional<unsigned> rank{};
 };
 
-// Whether their copies are known to take PCIe. sysfs does not show NVLinks, but a run on GPUs has asked for them.
+// Whether their copies are known to take PCIe. sysfs does not show NVLinks, but a run on GPUs has asked for
+// them.
 static bool have_no_nvlink(const Gpu& gpu, const Gpu& other, bool were_asked) {
-    return (gpu.nvlinks || were_asked) && !gpu.nvlinks_to.contains(other.address) && gpu.distance_to(other.name) != Distance::nvlink;
+    return (gpu.nvlinks || were_asked) && !gpu.nvlinks_to.contains(other.address) &&
+           gpu.distance_to(other.name) != Distance::nvlink;
 }
 
 // Those of the ranks that have a GPU, or else all but those to NICs that are known not to be in use.
@@ -20,7 +22,8 @@ static std::vector<PeerPath> peer_paths(const Record& record, const Host& host) 
     std::vector<PeerPath> paths;
     const auto add_gpu_peers = [&](const Gpu& gpu, std::optional<unsigned> rank) {
         for (const Gpu& other : host.gpus)
-            if (&other != &gpu && have_no_nvlink(gpu, other, rank.has_value())) paths.push_back({gpu.address, other.address, part::gpu_to_gpu, rank});
+            if (&other != &gpu && have_no_nvlink(gpu, other, rank.has_value()))
+                paths.push_back({gpu.address, other.address, part::gpu_to_gpu, rank});
     };
     for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
         const Rank& own = cluster.ranks[rank];
@@ -33,8 +36,10 @@ static std::vector<PeerPath> peer_paths(const Record& record, const Host& host) 
 
     const std::vector<PortRef> used = ports_in_use(record, host);
     for (const PciDevice& nic : host.pci) {
-        if (nic.kind != PciKind::nic || (std::ranges::count(host.nics, nic.address, &Nic::address) != 0 &&
-             std::ranges::count(used, nic.address, [](PortRef ref) { return ref.nic->address; }) == 0)) continue;
+        if (nic.kind != PciKind::nic ||
+            (std::ranges::count(host.nics, nic.address, &Nic::address) != 0 &&
+             std::ranges::count(used, nic.address, [](PortRef ref) { return ref.nic->address; }) == 0))
+            continue;
         for (const PciDevice& gpu : host.pci)
             if (gpu.kind == PciKind::gpu) paths.push_back({gpu.address, nic.address, part::gpu_to_nic});
     }
@@ -43,8 +48,8 @@ static std::vector<PeerPath> peer_paths(const Record& record, const Host& host) 
 }
 
 static Result acs_on(const Record& record, const Host& host) {
+    if (has_grace(record) || (host.is_whole() && host.gpus.empty())) return Unknown{};
     if (host.system.virtual_machine == true) return Clear{};
-    if (has_grace(record)) return Unknown{};
     std::set<std::string> guilty;
     std::set<unsigned> ranks;
     unsigned slowed = 0;
@@ -62,7 +67,8 @@ static Result acs_on(const Record& record, const Host& host) {
         }
     }
     if (!guilty.empty()) {
-        Finding finding = problem(fmt::format("ACS redirects peer traffic on {} between {}: {}.", counted(guilty.size(), "bridge"),
+        Finding finding = problem(fmt::format(
+            "ACS redirects peer traffic on {} between {}: {}.", counted(guilty.size(), "bridge"),
             slowed == part::gpu_to_gpu ? "two GPUs" : "a GPU and its NIC", fmt::join(guilty, ", ")));
         finding.slows = slowed;
         finding.ranks.assign(ranks.begin(), ranks.end());
@@ -73,7 +79,8 @@ static Result acs_on(const Record& record, const Host& host) {
         return !way_up(host, gpu.address).empty() &&
                way_up(host, gpu.address).back()->parent.starts_with("pci");
     };
-    if (!host.gpus.empty() && std::ranges::all_of(host.gpus, is_placed)) return were_all_read ? Result(Clear{}) : Unknown{pci_list};
+    if (!host.gpus.empty() && std::ranges::all_of(host.gpus, is_placed))
+        return were_all_read ? Result(Clear{}) : Unknown{pci_list};
 
     std::size_t read = 0;
     std::size_t redirecting = 0;
@@ -110,7 +117,8 @@ const Cause acs_redirect{
         "4 and vendor error 81.",
     .quiet =
         "ACS on a bridge off that path is harmless, as on a root port, whose traffic reaches the CPU anyway. "
-        "A VM needs ACS, and should use ATS. Without root its state is unknown, not off. Grace systems need it on some bridges, and are not judged.",
+        "A VM needs ACS, and should use ATS. Without root its state is unknown, not off. Grace systems need "
+        "it on some bridges, and are not judged.",
     .fix =
         "On bare metal, clear it on those bridges after each boot: setpci -s ADDRESS ECAP_ACS+0x6.w=0000. "
         "The BIOS switch often covers only some ports.",

@@ -54,6 +54,7 @@ struct Cause {
 
     double most_loss = 1;            // the largest factor that it has been reported to cost
     unsigned slows = part::network;  // the parts of a path in which it can cost that
+    bool voids_the_run = false;      // its figures then mean nothing, however good they are
 
     // The ladder adds the figures.
     Step step(std::string label, std::string evidence, std::string remedy = "",

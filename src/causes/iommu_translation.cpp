@@ -29,7 +29,9 @@ const Cause iommu_translation{
     .quiet =
         "A VM needs translation, and a GPU with no peer is not hurt by it. The kernel's command line alone "
         "does not tell. Grace systems translate by design, and are not judged.",
-    .fix = "On bare metal, boot with iommu=pt (on Arm, iommu.passthrough=1). Then run wiregap topo as root, since the kernel turns ACS on along with the IOMMU.",
+    .fix =
+        "On bare metal, boot with iommu=pt (on Arm, iommu.passthrough=1). Then run wiregap topo as root, "
+        "since the kernel turns ACS on along with the IOMMU.",
     .check = either<on_any_host<iommu_on>, iommu_in_log>,
     .most_loss = 10,  // as for ACS, since the traffic takes the same way through the CPU
     .slows = part::gpu_to_nic | part::gpu_to_gpu,

@@ -3,11 +3,10 @@
 namespace wiregap::causes {
 
 static Result memlock_on(const Record& record, const Host& host) {
-    if (!host.system.memlock) return Unknown{};
+    if (!host.system.memlock || (host.is_whole() && fabric_ports(host).empty())) return Unknown{};
     const auto failure = record.log.sign(Sign::registration_failed);
     const Bytes limit = *host.system.memlock;
-    const bool needs_none = host.is_whole() && fabric_ports(host).empty();
-    if (limit == unlimited || needs_none || (limit >= threshold::enough_memlock && !failure)) return Clear{};
+    if (limit == unlimited || (limit >= threshold::enough_memlock && !failure)) return Clear{};
     return problem_if(
         failure || subject_of(record) == nullptr,
         fmt::format("A process may lock only {}{}.", text(limit),

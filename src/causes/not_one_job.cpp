@@ -69,7 +69,7 @@ const Cause not_one_job{
         "shell under srun is no finding, nor is mpirun's use of srun for its daemons.",
     .fix = "Build nccl-tests with make clean and make MPI=1, against the MPI whose launcher you use.",
     .check = either<check_one_job, not_one_job_in>,
-    .most_loss = 1000000.0,
+    .voids_the_run = true,
 };
 
 }  // namespace wiregap::causes

@@ -3,8 +3,8 @@
 namespace wiregap::causes {
 
 static Result numa_balancing_on(const Record& /*record*/, const Host& host) {
-    if (!host.system.numa_balancing) return Unknown{};
-    if (!*host.system.numa_balancing || host.system.numa_nodes <= 1U || host.gpus.empty()) return Clear{};
+    if (!host.system.numa_balancing || host.gpus.empty()) return Unknown{};
+    if (!*host.system.numa_balancing || host.system.numa_nodes <= 1U) return Clear{};
     return note("Automatic NUMA balancing is on.");
 }
 

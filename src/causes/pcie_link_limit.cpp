@@ -56,8 +56,8 @@ static Result check_pcie(const Record& record) {
 }
 
 // Of the port, where the text names that. A device that no name is tied to may be a management card.
-static Result nic_link(const Record& record, const Host& host, const PciDevice& device,
-                       const PcieLink& link, const std::vector<PortRef>& used) {
+static Result nic_link(const Record& record, const Host& host, const PciDevice& device, const PcieLink& link,
+                       const std::vector<PortRef>& used) {
     const auto own = std::ranges::find(used, device.address, [](PortRef ref) { return ref.nic->address; });
     if (own == used.end() && std::ranges::count(host.nics, device.address, &Nic::address) != 0)
         return Clear{};

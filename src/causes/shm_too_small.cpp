@@ -5,13 +5,11 @@
 namespace wiregap::causes {
 
 static Result shm_size_on(const Record& record, const Host& host) {
-    if (!host.system.shared_memory) return Unknown{};
+    if (!host.system.shared_memory || (host.is_whole() && host.gpus.size() < 2)) return Unknown{};
     const auto& nccl = record.log.nccl;
     const bool needs_none =
         nccl && !nccl->versions.empty() && strverscmp(nccl->versions.begin()->c_str(), "2.24") >= 0;
-    if (*host.system.shared_memory > threshold::default_shared_memory || needs_none ||
-        (host.is_whole() && host.gpus.size() < 2))
-        return Clear{};
+    if (*host.system.shared_memory > threshold::default_shared_memory || needs_none) return Clear{};
     return note(fmt::format("/dev/shm has {}, which is too little for NCCL before 2.24.",
                             text(*host.system.shared_memory)));
 }

@@ -41,9 +41,8 @@ const wiregap::Cause wiregap::causes::unlike_baseline{
         if (baseline == nullptr) return Unknown{};
         if (uses_gpus(*subject) && !uses_gpus(*baseline))
             return note(
-                "The faster perftest run is in host memory, so it clears the link but not the way from the "
-                "GPU "
-                "to the NIC.");
+                "The faster perftest run is in host memory, so it says nothing of the way from the GPU to "
+                "the NIC.");
         return Clear{};
     },
     .explain = [](const Change& change) -> std::optional<Step> {

@@ -47,8 +47,8 @@ bool is_healthy(const Record& record) {
 ExitCode pass_through(std::optional<Gate> gate, const Record& record) {
     if (!gate) return ExitCode::ran;
     const bool has_wrong_data = std::ranges::count(record.measurements, false, &Measurement::verified) != 0;
-    const bool fails = record.problems() != 0 || record.error || has_wrong_data || has_unexplained_loss(record) ||
-                       (gate == Gate::inconclusive && !is_healthy(record));
+    const bool fails = record.problems() != 0 || record.error || has_wrong_data ||
+                       has_unexplained_loss(record) || (gate == Gate::inconclusive && !is_healthy(record));
     return fails ? ExitCode::gate_failed : ExitCode::ran;
 }
 

@@ -15,7 +15,6 @@
 #include "cli/output.hpp"
 #include "expect/path.hpp"
 #include "experiment/experiments.hpp"
-#include "experiment/experiments.hpp"
 #include "job/control/group.hpp"
 #include "job/placement.hpp"
 #include "job/repeats.hpp"
@@ -50,10 +49,12 @@ std::string launch_options(const Job& job, const Membership& self) {
 // The variables that tune the library under test, as NCCL_ALGO does NCCL, before wiregap sets any of its own.
 void add_library_settings(const Request& request, Record& record) {
     const std::string prefix = request.library.value_or(request.transport.value_or("")) + '_';
-    const bool uses_ucx = transport_of(request.transport.value_or("")).is_library || library_of(request.library).uses_ucx_for_rdma;
+    const bool uses_ucx = transport_of(request.transport.value_or("")).is_library ||
+                          library_of(request.library).uses_ucx_for_rdma;
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string_view setting = *entry, variable = setting.substr(0, setting.find('='));
-        if (variable.size() + 1 < setting.size() && (lower_case(variable).starts_with(prefix) || (uses_ucx && variable.starts_with("UCX_"))) &&
+        if (variable.size() + 1 < setting.size() &&
+            (lower_case(variable).starts_with(prefix) || (uses_ucx && variable.starts_with("UCX_"))) &&
             is_known_setting(variable))
             record.log.environment.emplace(variable, setting.substr(variable.size() + 1));
     }

@@ -109,7 +109,8 @@ Facts version_facts(const Record& record) {
 // What leaves no mark on a plan: some options, the disk, and the variables that a log shows.
 Facts option_facts(const Record& record, const Record& other) {
     // Earlier versions did not save the variables of wiregap's own runs.
-    Facts facts = other.cluster.ranks.empty() || !other.log.environment.empty() ? record.log.environment : Facts();
+    Facts facts =
+        other.cluster.ranks.empty() || !other.log.environment.empty() ? record.log.environment : Facts();
     for (const char* option :
          {"command", "--duration", "--iters", "--warmup", "--interval", "--link-rate", "--nodes", "--seed"})
         if (record.request.contains(option)) facts[option] = record.request.at(option);

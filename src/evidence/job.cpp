@@ -20,7 +20,8 @@ int standing_of(const Report& report) {
     return report.source == "perftest" || report.source == "iperf3" ? 1 : 2;
 }
 
-// The variables that select NICs, which differ from library to library. With no run to tell which, UCX's is taken to be for MPI beside NCCL.
+// The variables that select NICs, which differ from library to library. With no run to tell which, UCX's is
+// taken to be for MPI beside NCCL.
 std::vector<std::string_view> variables_for(const Record& record, const Report* subject) {
     std::vector<std::string_view> variables;
     if ((subject == nullptr || subject->workload == "moe") &&

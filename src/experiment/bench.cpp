@@ -1,10 +1,9 @@
-#include "experiment/experiments.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "analysis/analyse.hpp"
+#include "experiment/experiments.hpp"
 #include "job/repeats.hpp"
 #include "job/stalls.hpp"
 #include "plan/local_plans.hpp"

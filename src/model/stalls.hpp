@@ -13,7 +13,6 @@ namespace wiregap {
 // Shorter waits are not logged. This is several time slices of Linux's scheduler.
 constexpr Seconds shortest_pause{0.025};
 
-
 // A rank waited this long, and nothing moved. On a slow link that can be normal.
 struct Pause {
     unsigned rank = 0;

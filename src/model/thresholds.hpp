@@ -17,7 +17,8 @@ namespace threshold {
 
 // Losses, as factors.
 
-// A rate this far below its ceiling is under 80% of it, which no healthy link is. It is the bar for evidence that is weak: a single printed figure, or the far end of a noisy interval.
+// A rate this far below its ceiling is under 80% of it, which no healthy link is. It is the bar for evidence
+// that is weak: a single printed figure, or the far end of a noisy interval.
 constexpr double large_loss = 1.25;
 // Below this a loss is lost in the noise of even a steady link, and is not worth a note.
 constexpr double negligible_loss = 1.02;
@@ -28,9 +29,11 @@ constexpr double more_bytes = 1.05;
 
 // Cores. Loads are shares of the time.
 
-// At this load a packet waits over twice its own service time for the core, by load / (1 - load), and the bursts that an average hides already fill the core.
+// At this load a packet waits over twice its own service time for the core, by load / (1 - load), and the
+// bursts that an average hides already fill the core.
 constexpr double full_core = 0.7;
-// The experiment with more streams tries to double the rate. A core with less load than this could carry that, so its scheduling cannot be what held the rate.
+// The experiment with more streams tries to double the rate. A core with less load than this could carry
+// that, so its scheduling cannot be what held the rate.
 constexpr double idle_core = full_core / 2;
 // An idle host's daemons and interrupts take a few percent of a core, and a busy process takes half.
 constexpr double contended_core = 0.25;
@@ -39,17 +42,19 @@ constexpr double effect_of_placement = 2;
 // A late start is measured in an empty run. It may excuse this much of a repeat, and no more.
 constexpr double most_late_share = 0.5;
 
-// A steady plateau may be as noisy as this share of its gap to the ceiling, on a logarithmic scale. The gap is
-// then still four times the noise.
+// A steady plateau may be as noisy as this share of its gap to the ceiling, on a logarithmic scale. The gap
+// is then still four times the noise.
 constexpr double noise_of_a_plateau = 0.25;
 
 // Packet loss, as shares of the packets sent.
 
 // A handful of events can be those of setting up a connection.
 constexpr std::uint64_t fewest_counted_events = 5;
-// Go-back-N sends all that was in flight again, which behind a full switch buffer is about a thousand packets. At this share, that costs 10%.
+// Go-back-N sends all that was in flight again, which behind a full switch buffer is about a thousand
+// packets. At this share, that costs 10%.
 constexpr double harmful_loss = 1e-4;
-// At this share go-back-N can halve the rate. A core that falls behind drops a few packets itself, so beside one only this much accuses the path.
+// At this share go-back-N can halve the rate. A core that falls behind drops a few packets itself, so beside
+// one only this much accuses the path.
 constexpr double heavy_loss = 1e-3;
 // A congestion notice slows the sender but sends nothing twice, so it takes ten times as many to matter.
 constexpr double harmful_congestion = 1e-3;
@@ -117,13 +122,15 @@ constexpr double uneven_halves = 3;
 
 // Other tools' runs.
 
-// Above these sizes, one stream or one node is past the steep part of its sweep, so size is not the first suspect.
+// Above these sizes, one stream or one node is past the steep part of its sweep, so size is not the first
+// suspect.
 constexpr Bytes large_message = 64_KiB, large_collective = 16_MiB;
 // One packet. At 400 Gb/s that takes 12 million messages a second, which is about what one core can post.
 constexpr Bytes small_message = 4_KiB;
 // Sending this takes longer than waking a thread does.
 constexpr Bytes message_beyond_a_wake_up = 1_MiB;
-// A 400 Gb/s link with a round trip of 5 us holds this much. ConnectX keeps at most 16 reads in flight, and fills its link with them.
+// A 400 Gb/s link with a round trip of 5 us holds this much. ConnectX keeps at most 16 reads in flight, and
+// fills its link with them.
 constexpr Bytes enough_in_flight = 256_KiB;
 constexpr double enough_depth = 16;
 // nccl-tests' average over all sizes misleads when it is this far below the peak.

@@ -158,10 +158,14 @@ void check_experiments(const Record& record) {
     for (const auto& [kind, plan] : experiments.rungs) {
         check_plan(plan, record.cluster);
         const bool is_between_gpus = kind == RungKind::peer_copy || kind == RungKind::all_peer_copies;
-        for (unsigned rank = 0; rank < plan.ranks() && (is_between_gpus || (plan.gpu && plan.library)); ++rank)
-            require(plan.gpu_of(rank) && record.cluster.ranks[rank].gpu, "a rung between GPUs has a rank with none");
-        require(kind >= RungKind::tuned ? plan.workload == tuned.workload
-                : (is_between_gpus || top == RungKind::one_pair) && (is_stream(plan.workload) || (kind >= RungKind::all_to_all && !is_between_gpus)),
+        for (unsigned rank = 0; rank < plan.ranks() && (is_between_gpus || (plan.gpu && plan.library));
+             ++rank)
+            require(plan.gpu_of(rank) && record.cluster.ranks[rank].gpu,
+                    "a rung between GPUs has a rank with none");
+        require(kind >= RungKind::tuned
+                    ? plan.workload == tuned.workload
+                    : (is_between_gpus || top == RungKind::one_pair) &&
+                          (is_stream(plan.workload) || (kind >= RungKind::all_to_all && !is_between_gpus)),
                 "a rung has a plan of the wrong kind");
     }
     require(experiments.budget_needed < Seconds{1e9}, "its experiments need a budget that cannot be");

@@ -42,18 +42,12 @@ std::vector<std::string> figure_line(const Report& report, const Row& row) {
 
 std::string figures(const Record& record, Style style) {
     Rows rows = figure_rows(record);
-    std::string wrong;
-    for (const Report& report : record.reports)
-        if (std::ranges::count(report.rows, false, &Row::verified) != 0)
-            wrong = paragraph(
-                "Wrong:", report.source + " found wrong data, so its figures are of a broken run.", style);
     const std::size_t hidden = rows.size() - std::min(rows.size(), most_figures + 1);
     rows.resize(rows.size() - hidden);
     return rows.size() == 1
                ? ""
                : columns(rows, style) +
-                     (hidden > 0 ? fmt::format("  and {} more, which --json has\n", hidden) : "") + wrong +
-                     '\n';
+                     (hidden > 0 ? fmt::format("  and {} more, which --json has\n", hidden) : "") + '\n';
 }
 
 std::string own_figures(const Record& record, Style style) {

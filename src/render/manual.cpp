@@ -22,7 +22,9 @@ std::optional<std::string> render_rule(std::string_view id, Style style) {
            section("Signal:", cause->signal,
                    "Two rates of a diagnosis that differ in this alone. The diagnosis prints both.") +
            section("Quiet:", cause->quiet,
-                   "It counts only if the whole 95% interval of their ratio lies above 1.10.") +
+                   cause->layer == Layer::accounting
+                       ? "It never decides a verdict."
+                       : "It counts only if the whole 95% interval of their ratio lies above 1.10.") +
            section("Fix:", cause->fix,
                    cause->layer == Layer::accounting ? "None: the machine loses this by design."
                                                      : "The diagnosis names the experiment to run next.");

@@ -13,7 +13,8 @@ std::string port_table(const Cluster& cluster, const Measurement& m, Style style
     const Bytes most = load_of(std::ranges::max(ports, {}, load_of));
     std::string title =
         fmt::format("Ports in {}, over {}", describe(m.plan), counted(m.total().operations, "operation"));
-    if (ports.size() < m.ports.size()) title += fmt::format(": the busiest and the idlest of {}. The record has all", m.ports.size());
+    if (ports.size() < m.ports.size())
+        title += fmt::format(": the busiest and the idlest of {}. The record has all", m.ports.size());
     const bool is_rated =
         std::ranges::any_of(ports, [](const PortUse& port) { return port.busy.has_value(); });
     std::vector<std::vector<std::string>> rows{

@@ -32,7 +32,9 @@ TEST(Engine, AHostsIommuTakesTheUnexplainedStepToGpuMemory) {
 
 TEST(Engine, AllCommandsFindItByTheSameCheck) {
     const Cluster cluster = with_translation();
-    const auto severity_in = [&](const char* line) { return severity_of(simulate(line, cluster, gpus_slower_by(2.5)).record, "iommu-translation"); };
+    const auto severity_in = [&](const char* line) {
+        return severity_of(simulate(line, cluster, gpus_slower_by(2.5)).record, "iommu-translation");
+    };
     EXPECT_EQ(severity_in("diagnose write"), "problem");
     // A gap to the ceiling can have any cause, so a gate on bench must not fail for this one.
     EXPECT_EQ(severity_in("bench write"), "note");
@@ -110,7 +112,8 @@ TEST(Engine, GraceIsNotAccusedOfItsOwnIommuOrAcs) {
 TEST(Engine, APortThatIsDownBesideAGpuIsNoAccounting) {
     Cluster cluster = with_gpus(roce_cluster(2, 2, 2), 32, Distance::system);
     for (Host& host : cluster.hosts)
-        for (const unsigned index : {0U, 1U}) host.gpus[index].distances[host.nics[index].name] = Distance::one_switch;
+        for (const unsigned index : {0U, 1U})
+            host.gpus[index].distances[host.nics[index].name] = Distance::one_switch;
     cluster.hosts[0].nics[1].ports[0].active = false;
     cluster.ranks[1].device = "nic0";
     const Diagnosis diagnosis = diagnosis_of("write", cluster, gpus_slower_by(1));

@@ -282,7 +282,7 @@ TEST(Streams, ALinkThatIsACoresWorkIsNotToldThatItHasTooFew) {
     for_each_nic(cluster, [](Nic& nic) { nic.software = true; });
     const std::string line = "write --link-rate 100Gb/s";
     EXPECT_THAT(diagnosis_of(line, cluster, {.stream = {5e9}, .cpu_load = 1}).summary,
-                testing::StartsWith("The CPU may have set the rate"));
+                testing::StartsWith("A factor of 2.45 is unexplained. The CPU may have set the rate"));
     EXPECT_EQ(diagnosis_of(line, cluster, {.stream = {5e9}}).cause, "too-few-streams");
 }
 

@@ -387,7 +387,24 @@ TEST_F(PastedCauses, AcsExplainsAndIsClearedOnlyByTrafficThatWentThroughIt) {
     const std::string slow = perftest_of("1048576 5000 11000.00 11000.00");
     EXPECT_EQ(explained(redirecting + slow).diagnosis.value().cause, "unexplained");
     EXPECT_THAT(explained(redirecting + sample("nvbandwidth")).findings,
-                Contains(AllOf(testing::Field(&Finding::rule, "acs-redirect"), testing::Field(&Finding::severity, Severity::problem))));
+                Contains(AllOf(testing::Field(&Finding::rule, "acs-redirect"),
+                               testing::Field(&Finding::severity, Severity::problem))));
+}
+
+TEST_F(PastedCauses, WrongDataIsNeverHealthy) {
+    const std::string good = matrix + ports + log + perftest + table;
+    const Diagnosis diagnosis =
+        explained(good + "2147483648 536870912 float sum -1 134218 16.00 24.00 12\n").diagnosis.value();
+    EXPECT_EQ(diagnosis.verdict, Verdict::setup);
+    EXPECT_EQ(diagnosis.cause, "wrong-data");
+}
+
+TEST_F(PastedCauses, ACauseThatLeavesALossOverSaysSo) {
+    const Record record = explained(staged + perftest_of("1048576 5000 11000.00 11000.00") +
+                                        "8000000000 2000000000 float sum -1 8000000 1.00 1.50 0\n",
+                                    400);
+    EXPECT_EQ(record.diagnosis.value().cause, "gdr-off");
+    EXPECT_THAT(record.diagnosis.value().summary, HasSubstr("A further factor of 4.31 is unexplained"));
 }
 
 TEST_F(PastedCauses, NvlinksCountOnlyAsFarAsTheyJoinTheGpus) {

@@ -277,8 +277,8 @@ def test_strict_refuses_compatibility_mode(cufile: Machine) -> None:
 @pytest.mark.parametrize(
     "line, variables, role, paths",
     [
-        ("copy --host-memory pageable", {}, "the copy, tuned", []),
-        ("copy --direction peer", {"FAKE_CUDA_NO_PEER": "1"}, "the copy, tuned", ["staged-in-node"]),
+        ("copy --host-memory pageable", {}, "the workload, tuned", []),
+        ("copy --direction peer", {"FAKE_CUDA_NO_PEER": "1"}, "the workload, tuned", ["staged-in-node"]),
         ("allreduce --memory cuda --transport shm", {}, "one peer copy", ["peer"]),
         (f"write --memory cuda --transport {TCP}", {}, "all pairs on GPU memory", ["staged"]),
         ("barrier --library nccl", {}, "the workload, tuned", ["peer"]),

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "analysis/catalogue.hpp"
+#include "analysis/analyse.hpp"
 #include "probe/lstopo.hpp"
 #include "probe/probe.hpp"
 #include "render/terminal.hpp"
@@ -73,6 +73,7 @@ protected:
         Record record;
         record.cluster.hosts = {Probe(root).host(Probe(root).rdma_nics())};
         record.cluster.hosts[0].system.memlock = memlock;
+        add_findings(record);
         return record;
     }
     std::vector<std::string> findings() const {

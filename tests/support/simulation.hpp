@@ -6,7 +6,6 @@
 
 #include "analysis/catalogue.hpp"
 #include "experiment/experiments.hpp"
-#include "experiment/experiments.hpp"
 #include "support/requests.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"

@@ -38,13 +38,17 @@ Result causes::over_hosts(const Record& record, Result (*check)(const Record&, c
         hosts.push_back(&host);
         const auto* finding = std::get_if<Finding>(&result);
         for (unsigned rank = 0; finding != nullptr && rank < cluster.ranks.size(); ++rank)
-            if (finding->ranks.empty() ? &cluster.host_of(rank) == &host : std::ranges::count(finding->ranks, rank) != 0) ranks.push_back(rank);
+            if (finding->ranks.empty() ? &cluster.host_of(rank) == &host
+                                       : std::ranges::count(finding->ranks, rank) != 0)
+                ranks.push_back(rank);
     }
     if (auto* finding = std::get_if<Finding>(&worst)) {
         finding->basis = Basis::derived;
         finding->ranks = ranks;
-        const std::string others = hosts.size() > 1 ? ", and likewise on " + counted(hosts.size() - 1, "other host") : "";
-        if (cluster.hosts.size() > 1) finding->evidence.insert(0, fmt::format("On {}{}: ", name_of(cluster, *hosts[0]), others));
+        const std::string others =
+            hosts.size() > 1 ? ", and likewise on " + counted(hosts.size() - 1, "other host") : "";
+        if (cluster.hosts.size() > 1)
+            finding->evidence.insert(0, fmt::format("On {}{}: ", name_of(cluster, *hosts[0]), others));
     }
     return worst;
 }

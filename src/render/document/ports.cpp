@@ -32,7 +32,9 @@ Blocks port_blocks(const Record& record) {
         const std::vector<PortUse> ports = ports_to_show(*m);
         std::string caption =
             fmt::format("In {}, over {}.", describe(m->plan), counted(m->total().operations, "operation"));
-        if (ports.size() < m->ports.size()) caption += fmt::format(" These are the busiest and the idlest of {}. The record has all.", m->ports.size());
+        if (ports.size() < m->ports.size())
+            caption += fmt::format(" These are the busiest and the idlest of {}. The record has all.",
+                                   m->ports.size());
         Bars bars{{"ranks", "port", "sent", "and"},
                   bytes_axis(real(m->in_all(load_of(std::ranges::max(ports, {}, load_of))).count))};
         for (const PortUse& port : ports) bars.lines.push_back(line_of_port(record.cluster, *m, port));

@@ -74,7 +74,8 @@ std::string doubt_about_time(const Record& record) {
         for (const Side side : sides_of(test.ports))
             seconds[scan.ports[side.port].rank] += (test.moving + StallTally{test.stalls}.lost()).count();
     std::erase(seconds, 0);
-    if (seconds.empty() || Seconds{median(seconds)} >= threshold::least_traffic || !crosses_links(record.cluster, scan))
+    if (seconds.empty() || Seconds{median(seconds)} >= threshold::least_traffic ||
+        !crosses_links(record.cluster, scan))
         return "";
     return fmt::format(
         " A rank had only {} of traffic, and a link that stalls now and then needs {} to show it; give "
