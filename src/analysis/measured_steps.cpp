@@ -64,7 +64,7 @@ private:
 
     // With no rating there is nothing to hold the machine to, so what its CPUs and memory cost is nobody's
     // fault.
-    Step unless_unrated(Step step) const {
+    Step unless_unrated(const Step& step) const {
         return is_rated_ ? step : causes::unrated_path.step(step.label, step.evidence);
     }
 
@@ -73,7 +73,7 @@ private:
                      std::string experiment) const {
         Step step = causes::unexplained.step(std::move(label), std::move(evidence), std::move(experiment));
         step.fixed_command = m.command;
-        return unless_unrated(std::move(step));
+        return unless_unrated(step);
     }
 
     // Flows that meet are throttled by design, so only lost packets count here.
@@ -86,7 +86,7 @@ private:
     }
 
     // A full slot comes first, since it makes the fabric drop packets too. `each` is a pair's rate.
-    Step unless_full_or_lossy(Step step, const Measurement& raw, ByteRate each) const {
+    Step unless_full_or_lossy(const Step& step, const Measurement& raw, ByteRate each) const {
         if (const auto pcie = busiest_pcie_link(cluster_, raw.plan, traffic_of(raw.plan)))
             if (const auto full = causes::full_pcie(
                     pcie->link, pcie_payload_rate(pcie->link) * (pcie->time / (raw.plan.size / each))))

@@ -58,11 +58,13 @@ struct nlohmann::adl_serializer<E> {
     WIREGAP_JSON_KEYS(inline, Type) { WIREGAP_MEMBERS(__VA_ARGS__) }
 
 // The same for a struct whose keys are not all its members' names. The block after it lists them.
+// NOLINTBEGIN(bugprone-macro-parentheses): `linkage` is a keyword
 #define WIREGAP_JSON_KEYS(linkage, Type)                                                             \
     void keys_of(const Type* tag, auto& value, auto key);                                            \
     linkage void to_json(Json& json, const Type& value) { keys_of(&value, value, WriteKey{json}); }  \
     linkage void from_json(const Json& json, Type& value) { keys_of(&value, value, ReadKey{json}); } \
     void keys_of(const Type* /*tag*/, auto& value, auto key)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace wiregap {
 
