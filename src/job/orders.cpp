@@ -11,7 +11,7 @@ WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
 WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,
              entries, lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters,
-             memory, gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, pauses, link_downs)
+             memory, gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, frozen, pauses, link_downs)
 
 namespace {
 

@@ -54,6 +54,7 @@ struct Answer {
     Seconds heard{};                          // when the order arrived, on the machine's monotonic clock
     Seconds took{};                           // from then to this answer
     Seconds off_core{};                       // how long the rank was kept from running since its last check
+    Seconds frozen{};                         // the part of that for which it was stopped
     std::vector<Seconds> pauses{};            // run
     std::vector<std::uint64_t> link_downs{};  // check: by rail, since the job began
     Seconds start{}, end{};                   // run: on the same clock

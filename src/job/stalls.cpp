@@ -32,8 +32,9 @@ std::optional<Seconds> longest_wait_of_a_stream(const Sample& sample, const Plan
 }
 
 // A host that is always busy slows the usual sample too, so only the time beyond that can explain a stall.
+// A freeze is no such load, and one that falls between two runs leaves the sample looking usual.
 bool was_off_core(const Sample& sample, const Sample& usual, Seconds lost) {
-    const Seconds always = std::max(usual.off_core - longest_pause(usual), Seconds{});
+    const Seconds always = std::max(usual.off_core - std::max(longest_pause(usual), usual.frozen), Seconds{});
     return sample.off_core - always * (sample.bytes / usual.bytes) >= lost / 2;
 }
 
@@ -43,6 +44,7 @@ void take_pauses(Sample& sample, unsigned rank, const Answer& answer) {
     for (const Seconds length : answer.pauses) sample.pauses.push_back({rank, length});
     if (answer.off_core <= sample.off_core) return;
     sample.off_core = answer.off_core;
+    sample.frozen = answer.frozen;
     sample.off_core_rank = rank;
 }
 

@@ -42,7 +42,8 @@ Answer RankWorker::execute(const Order& order) {
     answer.heard = heard;
     answer.took = Clock::now().time_since_epoch() - heard;
     const Seconds frozen = freezes_.frozen();
-    answer.off_core = descheduled_ + frozen - frozen_at_check_;
+    answer.frozen = frozen - frozen_at_check_;
+    answer.off_core = descheduled_ + answer.frozen;
     if (order.kind >= OrderKind::check) {
         frozen_at_check_ = frozen;
         descheduled_ = {};

@@ -42,6 +42,7 @@ struct Sample {
     // The longest that one rank was kept from running, by other work or because it or its VM was stopped.
     Seconds off_core{};
     unsigned off_core_rank = 0;
+    Seconds frozen{};  // the part of it for which the rank was stopped, even if no traffic ran then
     std::vector<Pause> pauses{};
     Seconds control_delay{};  // how late the orders around it were, if they take the path under test
 

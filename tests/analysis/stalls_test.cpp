@@ -55,6 +55,19 @@ TEST(Stalls, CostWhatTheyTakeHoweverOftenTheyCome) {
     }
 }
 
+TEST(Stalls, AFreezeBetweenTwoRunsDoesNotHideTheFreezesInThem) {
+    const Plan plan = plan_of("write -s 64K", one_link());
+    const auto blamed_rank = [&](const Answer& in_the_usual_sample) {
+        Sample usual{1000, Seconds{0.4}, 64_KiB * 1000}, stalled{1000, Seconds{0.7}, 64_KiB * 1000};
+        take_pauses(usual, 1, in_the_usual_sample);
+        take_pauses(stalled, 1, {.off_core = Seconds{0.3}, .frozen = Seconds{0.3}, .pauses = {Seconds{0.3}}});
+        return stalls_in(stalled, usual, plan, Seconds{1e-4}).at(0).off_core_rank;
+    };
+    EXPECT_EQ(blamed_rank({.off_core = Seconds{0.3}, .frozen = Seconds{0.3}}), 1U);
+    // As much time in a run queue, with no loss of speed, shows that such time costs nothing here.
+    EXPECT_EQ(blamed_rank({.off_core = Seconds{0.3}}), std::nullopt);
+}
+
 TEST(Stalls, AreFoundWhenNoRepeatIsFreeOfThem) {
     const Diagnosis diagnosis = diagnosis_of("write", one_link(), {.disturb = stalling(0.15, 0.1)});
     EXPECT_EQ(diagnosis.cause, "stalls");
