@@ -89,5 +89,6 @@ speed: build-tests
 	scripts/install-packages peers
 	build/release/bin/loop_cost
 	build/release/bin/large_scan
+	build/release/bin/large_job
 	$(PYTHON) benchmarks/explain.py
 	$(PYTHON) benchmarks/peers.py

@@ -31,20 +31,16 @@ Mesh::Mesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers)
     for (const unsigned peer : peers_) transportContext_->createPair(static_cast<int>(peer))->setLocalRank(0);
 }
 
-std::string Mesh::address() {
-    std::string address;
-    for (int peer = 0; peer < size; ++peer) {
-        const auto& pair = getPair(peer);
-        const std::vector<char> bytes = pair ? pair->address().bytes() : std::vector<char>();
-        address += join_parts({{bytes.data(), bytes.size()}});
-    }
-    return address;
+std::string Mesh::address_for(unsigned peer) {
+    if (!peers_.contains(peer)) return {};
+    const std::vector<char> bytes = getPair(static_cast<int>(peer))->address().bytes();
+    return {bytes.begin(), bytes.end()};
 }
 
-void Mesh::connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) {
+void Mesh::connect(const Addresses& addresses, const WaitPolicy& policy) {
     policy.heartbeat->enter("Gloo's connecting");
     for (const unsigned peer : peers_) {
-        const std::string bytes = part_of(addresses_by_rank[peer], static_cast<std::size_t>(rank));
+        const std::string& bytes = address_from(addresses, peer);
         const auto& pair = getPair(static_cast<int>(peer));
         pair->connect({bytes.begin(), bytes.end()});
         if (polls_) pair->setSync(true, true);

@@ -14,8 +14,8 @@ class Mesh final : public gloo::Context {
 public:
     Mesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers);
 
-    std::string address();
-    void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy);
+    std::string address_for(unsigned peer);
+    void connect(const Addresses& addresses, const WaitPolicy& policy);
     // A barrier with the peers, after which none of this rank's sends is pending. Gloo aborts if a buffer
     // with one is destroyed, and its algorithms leave some.
     void flush();
@@ -39,8 +39,8 @@ public:
     OverMesh(const Endpoint& endpoint, const Plan& plan, std::set<unsigned> peers)
         : mesh_(std::make_shared<Mesh>(endpoint, plan, std::move(peers))) {}
 
-    std::string address() const override { return mesh_->address(); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    std::string address_for(unsigned peer) const override { return mesh_->address_for(peer); }
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         mesh_->connect(addresses, policy);
     }
     void settle(const WaitPolicy& policy) override {

@@ -78,8 +78,8 @@ public:
             (plan_.workload == Workload::scatter ? output_ : input_) = MPI_IN_PLACE;
     }
 
-    std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& policy) override {
+    std::string address_for(unsigned /*peer*/) const override { return ""; }
+    void connect(const Addresses& /*addresses*/, const WaitPolicy& policy) override {
         route_ = start(endpoint_, plan_, *policy.heartbeat);
     }
     std::optional<Route> route() const override { return route_; }

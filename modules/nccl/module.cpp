@@ -46,11 +46,11 @@ public:
         }
     }
 
-    std::string address() const override { return all_.address(); }
+    std::string address_for(unsigned /*peer*/) const override { return all_.address(); }
 
     // One call that is not timed makes the connections, and shows the algorithm.
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
-        all_.join(addresses.front(), *policy.heartbeat);
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
+        all_.join(rank_ == 0 ? all_.address() : address_from(addresses, 0), *policy.heartbeat);
         policy.heartbeat->beat();
         policy.heartbeat->enter(call_);
         Waiter waiter(policy, Completion::poll);

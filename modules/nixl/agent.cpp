@@ -86,7 +86,7 @@ std::string Agent::address() const {
     return address;
 }
 
-void Agent::connect(std::span<const std::string> addresses_by_rank) {
+void Agent::connect(const Addresses& addresses) {
     route_ = ucx::route_of([&] {
         for (Way& way : qps_) {
             const unsigned rank = peer_of(way.qp, rank_);
@@ -94,9 +94,9 @@ void Agent::connect(std::span<const std::string> addresses_by_rank) {
             Peer& peer = entry->second;
             way.peer = &peer;
             if (!is_new) continue;
-            check(agent_.loadRemoteMD(part_of(addresses_by_rank[rank], 0), peer.name), "loadRemoteMD");
+            check(agent_.loadRemoteMD(part_of(address_from(addresses, rank), 0), peer.name), "loadRemoteMD");
             for (std::size_t i = 1; i <= regions_.size(); ++i)
-                peer.regions.push_back(std::stoull(part_of(addresses_by_rank[rank], i)));
+                peer.regions.push_back(std::stoull(part_of(address_from(addresses, rank), i)));
         }
     });
 }

@@ -42,7 +42,7 @@ public:
     ~Agent();
 
     std::string address() const;
-    void connect(std::span<const std::string> addresses_by_rank);
+    void connect(const Addresses& addresses);
     const std::optional<Route>& route() const { return route_; }
     bool is_on_gpu() const { return gpus_[rank_].has_value(); }
 
@@ -99,8 +99,8 @@ public:
               const std::vector<Qp>& qps)
         : agent_(endpoint, plan, std::move(regions), qps) {}
 
-    std::string address() const override { return agent_.address(); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    std::string address_for(unsigned /*peer*/) const override { return agent_.address(); }
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         agent_.connect(addresses);
     }
     std::optional<Route> route() const override { return agent_.route(); }

@@ -33,15 +33,16 @@ public:
         for (std::size_t qp = 0; qp < spec.in.size(); ++qp) rooms_.push_back(spec.staging_of(qp, slots_));
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string rooms;
-        for (std::size_t qp = 0; qp < rooms_.size(); ++qp) append_address(rooms, spec_.in[qp], rooms_[qp]);
-        return join_parts({OverAgent::address(), rooms});
+        for (std::size_t qp = 0; qp < rooms_.size(); ++qp)
+            append_address(rooms, peer, spec_.in[qp], rooms_[qp]);
+        return join_parts({OverAgent::address_for(peer), rooms});
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         OverAgent::connect(parts_of(addresses, 0), policy);
-        const std::vector<std::string> rooms = parts_of(addresses, 1);
+        const Addresses rooms = parts_of(addresses, 1);
         for (const Channel& way : spec_.out)
             peer_rooms_.push_back(peer_address<std::size_t>(rooms, way, way.edge.from));
     }

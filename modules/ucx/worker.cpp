@@ -126,10 +126,10 @@ std::string Worker::address() const {
     return address;
 }
 
-void Worker::connect(std::span<const std::string> addresses_by_rank) {
+void Worker::connect(const Addresses& addresses) {
     route_ = route_of([&] {
         for (const Qp qp : qps_) {
-            const std::string& address = addresses_by_rank[peer_of(qp, rank_)];
+            const std::string& address = address_from(addresses, peer_of(qp, rank_));
             const std::string worker = part_of(address, 0);
             ucp_ep_params_t wanted{};
             wanted.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;

@@ -81,7 +81,7 @@ public:
     Worker(unsigned rank, const Region& memory, std::span<const std::byte> exposed, std::vector<Qp> qps);
 
     std::string address() const;
-    void connect(std::span<const std::string> addresses_by_rank);
+    void connect(const Addresses& addresses);
     const std::optional<Route>& route() const { return route_; }
     bool progress() const { return ucp_worker_progress(worker_.get()) != 0; }
 
@@ -134,8 +134,8 @@ public:
                std::vector<Qp> qps)
         : worker_(endpoint.rank, memory, exposed, std::move(qps)), is_on_gpu_(memory.on_gpu != nullptr) {}
 
-    std::string address() const override { return worker_.address(); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    std::string address_for(unsigned /*peer*/) const override { return worker_.address(); }
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         worker_.connect(addresses);
     }
     std::optional<Route> route() const override { return worker_.route(); }

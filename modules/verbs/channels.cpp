@@ -61,18 +61,18 @@ public:
             for (std::size_t slot = 0; slot < slots_; ++slot) ends_[i].pair.expect_notification(i);
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
         for (std::size_t i = 0; i < ends_.size(); ++i) {
             QueuePairAddress end = ends_[i].pair.address();
             end.memory = expose(memory_region_, memory_);
             if (i >= senders_) end.staging = expose(staging_region_, staging_, ends_[i].room);
-            append_address(address, ends_[i].qp, end);
+            append_address(address, peer, ends_[i].qp, end);
         }
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         for (End& end : ends_) {
             end.peer = peer_address<QueuePairAddress>(addresses, end.qp, device_.endpoint().rank);
             end.pair.connect(end.peer);

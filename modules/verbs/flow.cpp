@@ -76,20 +76,20 @@ public:
         link_receives();
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
         for (std::size_t i = 0; i < posters_.size(); ++i)
-            append_address(address, spec_.posting()[i], posters_[i].pair.address());
+            append_address(address, peer, spec_.posting()[i], posters_[i].pair.address());
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             QueuePairAddress end = servers_[i].pair.address();
             if (access_.remote != 0)
                 end.memory = expose(spec_.reads() ? source_ : destination_, spec_.served(), i * qp_bytes_);
-            append_address(address, spec_.serving()[i], end);
+            append_address(address, peer, spec_.serving()[i], end);
         }
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         const auto join = [&](QueuePair& pair, Qp qp) {
             const auto peer = peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
             pair.connect(peer);

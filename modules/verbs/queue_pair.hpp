@@ -26,8 +26,8 @@ struct QueuePairAddress {
     bool ethernet = false;
     bool wants_grh = false;
     std::uint8_t gid_count = 0;
-    std::array<Gid, 16> gids{};
     RemoteMemory memory{}, staging{};
+    std::array<Gid, 16> gids{};  // last, since zeros at the end are not sent
 };
 
 // A reliable connection.

@@ -32,18 +32,18 @@ public:
         server_->expect_notification(0);
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
-        if (poster_) append_address(address, *spec_.posting, poster_->address());
+        if (poster_) append_address(address, peer, *spec_.posting, poster_->address());
         if (server_) {
             QueuePairAddress end = server_->address();
             end.memory = expose(exposed_, spec_.exposed);
-            append_address(address, *spec_.serving, end);
+            append_address(address, peer, *spec_.serving, end);
         }
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         const auto peer = [&](Qp qp) {
             return peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
         };

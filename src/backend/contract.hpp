@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -49,14 +50,17 @@ struct Qp {
     bool operator==(const Qp&) const = default;
 };
 
+// What a rank tells its peers so that they can connect, or has heard from them, by the peer's rank.
+using Addresses = std::map<unsigned, std::string>;
+
 // Opened in two phases, so that a back end never talks to another rank itself.
 class Connection {
 public:
     virtual ~Connection() = default;
 
-    // Opaque, and handed to every rank.
-    virtual std::string address() const = 0;
-    virtual void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) = 0;
+    // Opaque, and handed to that rank alone. Nothing is handed on if it is empty.
+    virtual std::string address_for(unsigned peer) const = 0;
+    virtual void connect(const Addresses& addresses, const WaitPolicy& policy) = 0;
     // Called once every rank has ended its run. Afterwards the CPU sees all data and nothing is in flight.
     virtual void settle(const WaitPolicy& /*policy*/) {}
     // Running totals that only the back end can see.

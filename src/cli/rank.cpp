@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <thread>
 
 #include "analysis/analyse.hpp"
@@ -15,7 +16,7 @@
 #include "cli/output.hpp"
 #include "expect/path.hpp"
 #include "experiment/experiments.hpp"
-#include "job/control/group.hpp"
+#include "job/dispatch.hpp"
 #include "job/placement.hpp"
 #include "job/repeats.hpp"
 #include "job/worker.hpp"
@@ -107,21 +108,11 @@ Observer observer_of(Output& output) {
             [&](const Measurement& so_far) { output.repeat(so_far); }};
 }
 
-ScanRanks ranks_of_scan(unsigned world, Group& group, RankWorker& own) {
-    const auto ask = [&](const Orders& orders) {
-        std::vector<std::pair<unsigned, std::string>> messages;
-        for (const auto& [rank, order] : orders)
-            if (rank != 0) messages.emplace_back(rank, encode(order));
-        group.scatter(std::move(messages));
-        std::vector<Answer> answers(orders.size());
-        for (std::size_t i = 0; i < orders.size(); ++i)
-            if (orders[i].first == 0) answers[i] = own.execute(orders[i].second);
-        for (std::size_t i = 0; i < orders.size(); ++i) {
-            if (orders[i].first == 0) continue;
-            const auto reply = group.reply_of(orders[i].first);
-            answers[i] = reply ? decode_answer(*reply) : Answer{.error = "it was lost"};
-        }
-        return answers;
+ScanRanks ranks_of_scan(unsigned world, Group& group, const Execute& own) {
+    const auto ask = [&](Orders orders) {
+        std::vector<unsigned> ranks(orders.size());
+        std::ranges::transform(orders, ranks.begin(), &Orders::value_type::first);
+        return give_orders(group, own, ranks, [&](unsigned i) { return std::move(orders[i].second); });
     };
     return {world, ask, [&] { return group.losses(); }};
 }
@@ -195,22 +186,20 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     const CrashHandler crash_handler(membership.rank, group, heartbeat);
     RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                       heartbeat);
-    const auto ask = [&](const Order& order) {
-        group.broadcast(encode(order));
-        std::vector<Answer> answers;
-        for (const std::string& message : group.gather(encode(worker.execute(order))))
-            answers.push_back(decode_answer(message));
-        return answers;
+    const Execute own = std::bind_front(&RankWorker::execute, &worker);
+    const Ask ask = [&](const OrderFor& order_for) {
+        std::vector<unsigned> all(membership.world);
+        std::iota(all.begin(), all.end(), 0U);
+        return give_orders(group, own, all, order_for);
     };
 
     try {
         if (is_root && scans) {
-            coordinate_scan(request, ranks_of_scan(membership.world, group, worker), record, output);
+            coordinate_scan(request, ranks_of_scan(membership.world, group, own), record, output);
         } else if (is_root) {
             coordinate(job, ask, record, output);
         } else {
-            while (const auto order = group.broadcast())
-                group.gather(encode(worker.execute(decode_order(*order))));
+            take_orders(group, own);
         }
     } catch (const UsageError& error) {
         group.fail(ExitCode::bad_usage, error.what());

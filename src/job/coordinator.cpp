@@ -25,10 +25,13 @@ Seconds longest_work(const std::vector<Answer>& answers) {
 
 }  // namespace
 
-std::vector<Answer> Coordinator::tell(Order order) {
-    order.may_fail = trial_timeout_.has_value();
-    order.timeout = trial_timeout_;
-    std::vector<Answer> answers = ask_(order);
+std::vector<Answer> Coordinator::tell(const OrderFor& order_for) {
+    std::vector<Answer> answers = ask_([&](unsigned rank) {
+        Order order = order_for(rank);
+        order.may_fail = trial_timeout_.has_value();
+        order.timeout = trial_timeout_;
+        return order;
+    });
     for (const Answer& answer : answers)
         if (answer.error) throw Refused(*answer.error);
     return answers;
@@ -39,17 +42,18 @@ std::size_t Coordinator::session_for(const Plan& plan) {
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
-    const std::vector<Answer> opened = tell({.kind = OrderKind::open,
-                                             .session = session,
-                                             .plan = plan,
-                                             .cpus = cpus_for(plan, cluster_),
-                                             .on_one_host = cluster_.hosts.size() == 1});
-    Order connect{.kind = OrderKind::connect, .session = session};
-    connect.addresses.assign(plan.settings.threads, std::vector<std::string>(opened.size()));
-    for (std::size_t rank = 0; rank < opened.size(); ++rank)
-        for (std::size_t thread = 0; thread < opened[rank].addresses.size(); ++thread)
-            connect.addresses.at(thread)[rank] = opened[rank].addresses[thread];
-    tell(std::move(connect));
+    const std::vector<std::string> cpus = cpus_for(plan, cluster_);
+    std::vector<Answer> opened = tell([&](unsigned rank) {
+        return Order{.kind = OrderKind::open,
+                     .session = session,
+                     .plan = takes_part(plan, rank) ? std::optional(plan) : std::nullopt,
+                     .cpus = cpus[rank],
+                     .on_one_host = cluster_.hosts.size() == 1};
+    });
+    auto addresses = sort_addresses(opened, plan.settings.threads);
+    tell([&](unsigned rank) {
+        return Order{.kind = OrderKind::connect, .session = session, .addresses = std::move(addresses[rank])};
+    });
     return session;
 }
 
@@ -64,17 +68,21 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     const std::size_t session = session_for(plan);
     const Bytes bytes = logical_bytes(plan, operations);
     const Seconds told = Clock::now().time_since_epoch();
-    const std::vector<Answer> prepared =
-        tell({.kind = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_});
-    const std::vector<Answer> ran = tell({.kind = OrderKind::run,
-                                          .session = session,
-                                          .crowded = crowded_ranks(plan, cluster_),
-                                          .starts = start_times(plan, told, prepared)});
+    const std::vector<Answer> prepared = tell(to_all(
+        {.kind = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_}));
+    const std::vector<unsigned> crowded = crowded_ranks(plan, cluster_);
+    const std::vector<Seconds> starts = start_times(plan, told, prepared);
+    const std::vector<Answer> ran = tell([&](unsigned rank) {
+        return Order{.kind = OrderKind::run,
+                     .session = session,
+                     .is_crowded = std::ranges::binary_search(crowded, rank),
+                     .start = starts[rank]};
+    });
     Repeat repeat = combine_times(plan, cluster_, ran);
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
-    const std::vector<Answer> checked = tell({.kind = OrderKind::check, .session = session});
+    const std::vector<Answer> checked = tell(to_all({.kind = OrderKind::check, .session = session}));
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
             throw WrongData(fmt::format("rank {} has wrong data after {} over {}: {}", rank, describe(plan),
@@ -134,8 +142,8 @@ Trial Coordinator::try_out(const Plan& plan, Seconds timeout) {
 
 void Coordinator::close_all() {
     if (std::ranges::any_of(open_, [](const Plan& plan) { return plan.gpu.has_value(); }))
-        tell({.kind = OrderKind::disconnect});
-    tell({.kind = OrderKind::close});
+        tell(to_all({.kind = OrderKind::disconnect}));
+    tell(to_all({.kind = OrderKind::close}));
     open_.clear();
 }
 

@@ -8,9 +8,9 @@
 
 namespace wiregap {
 
-// Gives an order to every rank and returns their answers by rank. No rank gets the next before all have
+// Gives every rank its order and returns their answers by rank. No rank gets the next before all have
 // answered.
-using Ask = std::function<std::vector<Answer>(const Order&)>;
+using Ask = std::function<std::vector<Answer>(const OrderFor&)>;
 
 // Rank 0's side of running a plan.
 class Coordinator final : public Runner {
@@ -26,11 +26,11 @@ public:
         std::tie(log.nccl, log.signs) = std::tie(log_.nccl, log_.signs);
     }
     // Must be the job's last order.
-    void leave() { tell({.kind = OrderKind::leave}); }
+    void leave() { tell(to_all({.kind = OrderKind::leave})); }
     Seconds elapsed() const override { return Clock::now() - began_; }
 
 private:
-    std::vector<Answer> tell(Order order);
+    std::vector<Answer> tell(const OrderFor& order_for);
     std::size_t session_for(const Plan& plan);
     std::vector<Seconds> start_times(const Plan& plan, Seconds told,
                                      const std::vector<Answer>& answers) const;

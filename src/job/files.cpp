@@ -11,17 +11,19 @@ namespace {
 // Ranks may name one file, on one host or on all. So rank 0 goes first, then one rank of each host.
 void make_files(const Ask& ask, const Request& request, Cluster& cluster, const Observer& observer) {
     const Bytes largest = request.sizes.empty() ? default_size(request.workload) : request.sizes.back();
-    Order order{.kind = OrderKind::make_file,
-                .file_size = request.file_size.value_or(
-                    std::max(1024_MiB, largest * request.threads.value_or(1) * cluster.ranks.size()))};
+    const Bytes size = request.file_size.value_or(
+        std::max(1024_MiB, largest * request.threads.value_or(1) * cluster.ranks.size()));
     for (int turn = 0; turn < 3; ++turn) {
-        order.makers.clear();
-        for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
-            if (rank == 0 || turn == 2 || (turn == 1 && cluster.local_rank(rank) == 0))
-                order.makers.push_back(rank);
+        const auto makes = [&](unsigned rank) {
+            return rank == 0 || turn == 2 || (turn == 1 && cluster.local_rank(rank) == 0);
+        };
         for (;;) {
-            const std::vector<Answer> answers = ask(order);
-            for (const unsigned rank : order.makers) cluster.ranks[rank].storage = answers[rank].rank.storage;
+            const std::vector<Answer> answers = ask([&](unsigned rank) {
+                return Order{.kind = OrderKind::make_file,
+                             .file_size = makes(rank) ? std::optional(size) : std::nullopt};
+            });
+            for (unsigned rank = 0; rank < answers.size(); ++rank)
+                if (makes(rank)) cluster.ranks[rank].storage = answers[rank].rank.storage;
             const double made = std::ranges::min_element(answers, {}, &Answer::made)->made;
             if (made == 1) break;
             observer.progress(fmt::format("preparing the test file [{:<30}] {:.0f}%",

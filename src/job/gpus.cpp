@@ -84,7 +84,8 @@ void try_gpus(const Ask& ask, const Request& given, Cluster& cluster, std::vecto
     if (request.gpus.empty()) return;
     if (const Library& library = library_of(request.library); library.runs_on_gpu_streams)
         refuse_shared_gpus(cluster, library);
-    const std::vector<Answer> woken = ask({.kind = OrderKind::wake_gpu, .gpus = request.gpus});
+    const std::vector<Answer> woken =
+        ask([&](unsigned rank) { return Order{.kind = OrderKind::wake_gpu, .gpu = request.gpus[rank]}; });
     for (unsigned rank = 0; rank < woken.size(); ++rank)
         if (const auto number = request.gpus[rank])
             learn_of(cluster.hosts[cluster.ranks[rank].host], woken[rank].gpus.at(*number));

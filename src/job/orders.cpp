@@ -6,7 +6,7 @@ namespace wiregap {
 
 WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
 WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, addresses, operations,
-             epoch, crowded, starts, cpus, on_one_host, gpus, makers, file_size)
+             epoch, is_crowded, start, cpus, on_one_host, gpu, file_size)
 WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
 WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,
@@ -54,6 +54,17 @@ T unpack(const std::string& message) try {
 }
 
 }  // namespace
+
+std::vector<std::vector<Addresses>> sort_addresses(std::span<Answer> opened, unsigned threads) {
+    std::vector sorted(opened.size(), std::vector<Addresses>(threads));
+    for (unsigned rank = 0; rank < opened.size(); ++rank) {
+        std::vector<Addresses> by_thread = std::move(opened[rank].addresses);
+        for (std::size_t thread = 0; thread < by_thread.size(); ++thread)
+            for (auto& [peer, address] : by_thread[thread])
+                sorted.at(peer).at(thread).emplace(rank, std::move(address));
+    }
+    return sorted;
+}
 
 std::string encode(const Order& order) { return pack(order); }
 std::string encode(const Answer& answer) { return pack(answer); }

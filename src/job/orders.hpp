@@ -1,13 +1,16 @@
 #pragma once
 
-// What rank 0 tells every rank to do, itself included, and what they answer.
+// What rank 0 tells a rank to do, itself included, and what the rank answers.
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "backend/contract.hpp"
 #include "backend/libraries/device_variables.hpp"
 #include "model/cluster.hpp"
 #include "model/measurement.hpp"
@@ -27,16 +30,15 @@ struct Order {
     std::string transport{};              // survey
     std::size_t session = 0;              // open to check
     std::optional<Plan> plan{};           // open
-    std::vector<std::vector<std::string>> addresses{};  // connect: by thread, then by rank
-    std::uint64_t operations = 0;                       // prepare
-    std::uint64_t epoch = 0;                            // prepare
-    std::vector<unsigned> crowded{};                    // run: the ranks on machines with too few cores
-    std::vector<Seconds> starts{};                      // run: by rank, on its machine's monotonic clock
-    std::vector<std::string> cpus{};                    // open: by rank
-    bool on_one_host = false;                           // open
-    GpuNumbers gpus{};                                  // wake_gpu
-    std::vector<unsigned> makers{};                     // make_file: the ranks whose turn it is
-    Bytes file_size{};                                  // make_file: of a new one
+    std::string cpus{};                   // open
+    bool on_one_host = false;             // open
+    std::vector<Addresses> addresses{};   // connect: from its peers, by thread
+    std::uint64_t operations = 0;         // prepare
+    std::uint64_t epoch = 0;              // prepare
+    bool is_crowded = false;              // run: its machine has too few cores
+    Seconds start{};                      // run: on its machine's monotonic clock
+    std::optional<unsigned> gpu{};        // wake_gpu
+    std::optional<Bytes> file_size{};     // make_file: of a new one, if it is this rank's turn
 };
 
 struct Answer {
@@ -50,7 +52,7 @@ struct Answer {
     double made = 1;                          // make_file: the share that is done
     Rank rank{};                              // survey: what it may use
     std::string version{};                    // survey: of a library
-    std::vector<std::string> addresses{};     // open: by thread
+    std::vector<Addresses> addresses{};       // open: for its peers, by thread
     Seconds heard{};                          // when the order arrived, on the machine's monotonic clock
     Seconds took{};                           // from then to this answer
     Seconds off_core{};                       // how long the rank was kept from running since its last check
@@ -70,6 +72,15 @@ struct Answer {
     std::optional<NcclLog> nccl{};  // what is new in its log
     std::map<std::string, std::string> signs{};
 };
+
+// Makes each rank's own order, so that none holds what only other ranks need. It is called once for each.
+using OrderFor = std::function<Order(unsigned rank)>;
+inline OrderFor to_all(Order order) {
+    return [order = std::move(order)](unsigned /*rank*/) { return order; };
+}
+
+// Takes the addresses out of the answers to `open`, and sorts them by the rank that each is for.
+std::vector<std::vector<Addresses>> sort_addresses(std::span<Answer> opened, unsigned threads);
 
 std::string encode(const Order& order);
 std::string encode(const Answer& answer);

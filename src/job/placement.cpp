@@ -33,7 +33,7 @@ std::optional<std::string> obstacle(const std::vector<Answer>& answers) {
 }
 
 std::vector<Answer> survey(const Ask& ask, const std::string& transport) {
-    return ask({.kind = OrderKind::survey, .may_fail = true, .transport = transport});
+    return ask(to_all({.kind = OrderKind::survey, .may_fail = true, .transport = transport}));
 }
 
 // Loads a library on every rank, and returns its version.

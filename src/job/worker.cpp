@@ -18,13 +18,23 @@
 namespace wiregap {
 namespace {
 
-std::string partners_of(const Plan& plan, unsigned rank) {
-    std::string words;
+std::set<unsigned> partners_of(const Plan& plan, unsigned rank) {
+    std::set<unsigned> partners;
     for (const Edge pair : plan.pairs)
-        if (const std::string peer = fmt::format(" rank {}", pair.from + pair.to - rank);
-            (pair.from == rank || pair.to == rank) && !words.ends_with(peer))
-            words += (words.empty() ? " with" : " and") + peer;
-    return words;
+        if (pair.from == rank || pair.to == rank) partners.insert(pair.from + pair.to - rank);
+    return partners;
+}
+
+// Only a collective's connection knows who its peers are, so it is asked about every rank.
+Addresses addresses_of(const Connection& connection, const Plan& plan, unsigned rank) {
+    const std::set<unsigned> partners = partners_of(plan, rank);
+    Addresses addresses;
+    for (unsigned peer = 0; peer < plan.ranks(); ++peer) {
+        if (is_point_to_point(plan.workload) ? !partners.contains(peer) : peer == rank) continue;
+        if (std::string address = connection.address_for(peer); !address.empty())
+            addresses.emplace(peer, std::move(address));
+    }
+    return addresses;
 }
 
 }  // namespace
@@ -69,14 +79,15 @@ std::string RankWorker::activity(const Order& order) const {
     const auto part = parts_.find(order.session);
     if (part == parts_.end()) return "";
     const Plan& plan = part->second.plan;
-    return fmt::format(", in {}{}{}", describe(plan), plan.library ? " by " + *plan.library : "",
-                       partners_of(plan, setup_.rank));
+    const std::set<unsigned> partners = partners_of(plan, setup_.rank);
+    return fmt::format(", in {}{}{}{}", describe(plan), plan.library ? " by " + *plan.library : "",
+                       partners.empty() ? "" : " with rank ", fmt::join(partners, " and rank "));
 }
 
 Answer RankWorker::perform(const Order& order) {
     if (order.kind == OrderKind::survey) return survey(order.transport);
-    if (order.kind == OrderKind::wake_gpu) return wake_gpu(order.gpus.at(setup_.rank));
-    if (order.kind == OrderKind::make_file) return make_file(order);
+    if (order.kind == OrderKind::wake_gpu) return wake_gpu(order.gpu);
+    if (order.kind == OrderKind::make_file) return order.file_size ? make_file(*order.file_size) : Answer{};
     for (const auto& [id, part] : parts_) {
         if (part.gpu != nullptr) part.gpu->enter();
         if (order.kind == OrderKind::disconnect)
@@ -85,8 +96,7 @@ Answer RankWorker::perform(const Order& order) {
     if (order.kind == OrderKind::close) parts_.clear();
     for (const Backend* library : libraries_)
         if (order.kind == OrderKind::leave && library->leave != nullptr) library->leave(heartbeat_);
-    const unsigned plan_rank = order.plan_rank.value_or(setup_.rank);
-    if (order.plan) return open(order, plan_rank);
+    if (order.plan) return open(order, order.plan_rank.value_or(setup_.rank));
     const auto found = parts_.find(order.session);
     if (found == parts_.end() || order.kind > OrderKind::check) return {};  // this rank has no part in it
 
@@ -94,9 +104,9 @@ Answer RankWorker::perform(const Order& order) {
     move_to(part.cpus);
     if (part.gpu != nullptr) part.gpu->enter();
     const Seconds timeout = setup_.request.timeout;
-    const WaitPolicy policy{std::min(timeout, order.timeout.value_or(timeout)),
-                            std::ranges::count(order.crowded, plan_rank) != 0, &heartbeat_};
-    if (order.kind == OrderKind::run) return run(part, policy, order.starts.at(plan_rank));
+    const WaitPolicy policy{std::min(timeout, order.timeout.value_or(timeout)), order.is_crowded,
+                            &heartbeat_};
+    if (order.kind == OrderKind::run) return run(part, policy, order.start);
     if (order.kind == OrderKind::check) return check(part, policy);
     if (order.kind == OrderKind::prepare) {
         part.session->prepare(order.operations, order.epoch, {heartbeat_, part.gpu});
@@ -152,9 +162,8 @@ Answer RankWorker::wake_gpu(std::optional<unsigned> number) {
     return {.gpus = cuda.list_gpus()};
 }
 
-Answer RankWorker::make_file(const Order& order) try {
-    if (std::ranges::count(order.makers, setup_.rank) == 0) return {};
-    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, order.file_size, heartbeat_);
+Answer RankWorker::make_file(Bytes size) try {
+    TestFile& file = file_ ? *file_ : file_.emplace(setup_.request, size, heartbeat_);
     Answer answer{.made = file.prepare_more(heartbeat_)};
     answer.rank.storage = file.storage();
     return answer;
@@ -165,7 +174,6 @@ Answer RankWorker::make_file(const Order& order) try {
 
 Answer RankWorker::open(const Order& order, unsigned plan_rank) {
     const Plan& plan = order.plan.value();
-    if (!takes_part(plan, plan_rank)) return {};
     const auto ports = ports_of(host_);
     const auto port_on = [&](unsigned rail) {
         const std::string& device = plan.devices_on(rail).at(plan_rank);
@@ -180,7 +188,7 @@ Answer RankWorker::open(const Order& order, unsigned plan_rank) {
     link_downs(part.endpoint);  // so that they count from here
     if (plan.library && !std::exchange(has_confined_library_, true))
         confine_library_sockets(setup_.request, part.endpoint, setup_.hints, order.on_one_host);
-    part.cpus = order.cpus.at(plan_rank);
+    part.cpus = order.cpus;
     move_to(part.cpus);  // first, since memory comes from the node that touches it
     if (const auto number = plan.gpu_of(plan_rank))
         (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
@@ -191,7 +199,7 @@ Answer RankWorker::open(const Order& order, unsigned plan_rank) {
 
     Answer answer;
     for (const Connection* connection : part.session->connections())
-        answer.addresses.push_back(connection->address());
+        answer.addresses.push_back(addresses_of(*connection, plan, plan_rank));
     parts_.emplace(order.session, std::move(part));
     return answer;
 }

@@ -47,7 +47,7 @@ private:
     Answer perform(const Order& order);
     Answer survey(const std::string& transport);
     Answer wake_gpu(std::optional<unsigned> number);
-    Answer make_file(const Order& order);
+    Answer make_file(Bytes size);
     Answer open(const Order& order, unsigned plan_rank);
     Answer run(Part& part, const WaitPolicy& policy, Seconds start);
     Answer check(Part& part, const WaitPolicy& policy);

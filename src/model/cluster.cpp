@@ -56,8 +56,9 @@ std::size_t Cluster::known_hosts() const {
 }
 
 PortRef Cluster::port(unsigned rank, const std::string& device) const {
-    for (const PortRef ref : ports_of(host_of(rank)))
-        if (device_name(ref) == device) return ref;
+    for (const Nic& nic : host_of(rank).nics)
+        for (const Port& port : nic.ports)
+            if (device.starts_with(nic.name) && device_name({&nic, &port}) == device) return {&nic, &port};
     throw RunError(fmt::format("rank {} has no device {}", rank, device));
 }
 

@@ -15,12 +15,12 @@ namespace {
 
 // Gives orders to these ranks as if they were the whole job.
 Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
-    return [&job, ranks = std::move(ranks)](Order order) {
+    return [&job, ranks = std::move(ranks)](const OrderFor& order_for) {
         Orders orders;
-        order.may_fail = true;
-        for (const unsigned rank : ranks) {
-            order.plan_rank = static_cast<unsigned>(orders.size());
-            orders.emplace_back(rank, order);
+        for (unsigned plan_rank = 0; plan_rank < ranks.size(); ++plan_rank) {
+            Order& order = orders.emplace_back(ranks[plan_rank], order_for(plan_rank)).second;
+            order.may_fail = true;
+            order.plan_rank = plan_rank;
         }
         return job.ask(std::move(orders));
     };
@@ -67,7 +67,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     std::vector<unsigned> all(job.world);
     std::iota(all.begin(), all.end(), 0U);
     const auto survey = [&](const std::string& transport) {
-        return among(job, all)({.kind = OrderKind::survey, .transport = transport});
+        return among(job, all)(to_all({.kind = OrderKind::survey, .transport = transport}));
     };
     // A survey of shared memory cannot fail, so it names the hosts on which the real one does.
     const std::vector<Answer> present = survey(memory_transport);

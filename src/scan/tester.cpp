@@ -168,12 +168,15 @@ private:
         std::vector<ActivePair*> told;
         for (ActivePair& active : active_pairs_) {
             if (!active.is_active()) continue;
-            Order order{.kind = kind, .may_fail = true, .timeout = timeout_, .session = session_};
-            fill(order, active);
             told.push_back(&active);
             for (const unsigned plan_rank : {0U, 1U}) {
-                order.plan_rank = plan_rank;
-                orders.emplace_back(active.ranks.at(plan_rank), order);
+                Order order{.kind = kind,
+                            .may_fail = true,
+                            .timeout = timeout_,
+                            .plan_rank = plan_rank,
+                            .session = session_};
+                fill(order, active, plan_rank);
+                orders.emplace_back(active.ranks.at(plan_rank), std::move(order));
             }
         }
         std::vector<Answer> answers = job_.ask(std::move(orders));
@@ -202,14 +205,13 @@ private:
     void connect() {
         ++session_;
         for (ActivePair& active : active_pairs_) active.samples.clear();
-        tell(OrderKind::open, [](Order& order, const ActivePair& active) {
+        tell(OrderKind::open, [](Order& order, const ActivePair& active, unsigned plan_rank) {
             order.plan = active.plan;
-            order.cpus = cpus_for(active.plan, active.cluster);
+            order.cpus = cpus_for(active.plan, active.cluster).at(plan_rank);
         });
-        tell(OrderKind::connect, [](Order& order, const ActivePair& active) {
-            for (std::size_t thread = 0; thread < active.plan.settings.threads; ++thread)
-                order.addresses.push_back(
-                    {active.answers[0].addresses.at(thread), active.answers[1].addresses.at(thread)});
+        tell(OrderKind::connect, [](Order& order, const ActivePair& active, unsigned plan_rank) {
+            std::array opened = active.answers;
+            order.addresses = sort_addresses(opened, active.plan.settings.threads).at(plan_rank);
         });
     }
 
@@ -217,26 +219,22 @@ private:
         std::map<std::string, unsigned> threads;
         const Clock::time_point told = Clock::now();
         ++epoch_;
-        tell(OrderKind::prepare, [&](Order& order, const ActivePair& active) {
+        tell(OrderKind::prepare, [&](Order& order, const ActivePair& active, unsigned plan_rank) {
             order.operations = active.operations;
             order.epoch = epoch_;
-            for (const unsigned plan_rank : {0U, 1U})
-                threads[active.cluster.host_of(plan_rank).machine] += active.plan.settings.threads;
+            threads[active.cluster.host_of(plan_rank).machine] += active.plan.settings.threads;
         });
         // Those that post start together, by when all should have heard.
         const Seconds delay = (Clock::now() - told) + Seconds{0.001};
         std::vector<ActivePair*> running;
         for_active([&](ActivePair& active) { running.push_back(&active); });
-        tell(OrderKind::run, [&](Order& order, const ActivePair& active) {
-            for (const unsigned plan_rank : {0U, 1U}) {
-                const Host& host = active.cluster.host_of(plan_rank);
-                if (threads[host.machine] > host.cores) order.crowded.push_back(plan_rank);
-                order.starts.push_back(
-                    leads(active.plan, plan_rank) ? active.answers.at(plan_rank).heard + delay : Seconds{});
-            }
+        tell(OrderKind::run, [&](Order& order, const ActivePair& active, unsigned plan_rank) {
+            const Host& host = active.cluster.host_of(plan_rank);
+            order.is_crowded = threads[host.machine] > host.cores;
+            if (leads(active.plan, plan_rank)) order.start = active.answers.at(plan_rank).heard + delay;
         });
         for (ActivePair* active : running) note_outage(*active);
-        tell(OrderKind::check, [](Order& /*order*/, ActivePair& active) {
+        for_active([](ActivePair& active) {
             const Answer& poster = active.answers.at(active.plan.pairs[0].from);
             active.sample = {active.operations, poster.end - poster.start,
                              logical_bytes(active.plan, active.operations)};
@@ -245,6 +243,7 @@ private:
             for (const unsigned plan_rank : {0U, 1U})
                 take_pauses(active.sample, plan_rank, active.answers.at(plan_rank));
         });
+        tell(OrderKind::check, [](auto&&... /*nothing to fill in*/) {});
         for_active([&](ActivePair& active) {
             for (const unsigned plan_rank : {0U, 1U}) {
                 take_pauses(active.sample, plan_rank, active.answers.at(plan_rank));

@@ -14,7 +14,7 @@ TEST(Sockets, StraysAheadOfThePeerNeitherJoinNorStall) {
     tcp::Sockets sender(endpoint, qps, {});
     endpoint.rank = 1;
     tcp::Sockets receiver(endpoint, {}, qps);
-    const std::array addresses{sender.address(), receiver.address()};
+    const Addresses addresses{{0, sender.address_for(1)}, {1, receiver.address_for(0)}};
 
     auto name = peer_address<sockaddr_storage>(addresses, qps[0], 0);
     for (int i = 0; i < 100; ++i) {

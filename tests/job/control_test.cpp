@@ -83,7 +83,7 @@ TEST(Cipher, AMessageOpensOnceInItsPlaceAndAtTheOtherEnd) {
 TEST(Control, DamagedMessagesAreRefusedOrHarmless) {
     const std::array whole{
         encode(Order{.plan = Plan{.transport = "tcp", .devices = {"a", "b"}, .size = 1_KiB},
-                     .addresses = {{"x", "y"}}}),
+                     .addresses = {Addresses{{0, "x"}, {1, "y"}}}}),
         encode(Answer{.host = roce_cluster(1, 2, 1).hosts[0]}), encode(Hello{1, {{"version", "1"}}})};
     std::mt19937 random(1);
     for (int trial = 0; trial < 600; ++trial) {

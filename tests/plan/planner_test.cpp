@@ -185,8 +185,10 @@ TEST(BenchCommand, NamesOnlyWhatBenchWouldNotChoose) {
 TEST(Coordinator, ThoseThatPostStartTogetherByTheirOwnMachinesClocks) {
     const Cluster cluster = roce_cluster(2, 2, 2);
     std::vector<Seconds> starts;
-    const auto ask = [&](const Order& order) {
-        if (order.kind == OrderKind::run) starts = order.starts;
+    const auto ask = [&](const OrderFor& order_for) {
+        for (unsigned rank = 0; rank < 4; ++rank)
+            if (const Order order = order_for(rank); order.kind == OrderKind::run)
+                starts.push_back(order.start);
         return std::vector<Answer>{{.heard = Seconds{100.004}},
                                    {.heard = Seconds{100}},
                                    {.heard = Seconds{7}},
@@ -201,7 +203,7 @@ TEST(Coordinator, ThoseThatPostStartTogetherByTheirOwnMachinesClocks) {
 
 TEST(Coordinator, ACollectiveTakesAsLongAsItsSlowestRankAndPairsFromFirstPostToLastCompletion) {
     const Cluster cluster = roce_cluster(1, 4, 4);
-    const auto ask = [](const Order& /*order*/) {
+    const auto ask = [](const OrderFor& /*order_for*/) {
         const auto ran = [](double start, double end) {
             return Answer{.start = Seconds{start},
                           .end = Seconds{end},

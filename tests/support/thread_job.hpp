@@ -32,17 +32,24 @@ public:
     const Plan& plan() const { return plan_; }
     const Cluster& cluster() const { return cluster_; }
     const std::vector<std::string>& notes() const { return notes_; }
+    // In bytes, of those that any rank has been given.
+    std::size_t longest_order(OrderKind kind) const { return longest_.at(kind); }
 
 private:
     static const Backend& load(const std::string& transport) {
         return transport == "verbs" ? verbs::backend : load_any(transport);
     }
 
-    std::vector<Answer> ask(const Order& order) {
+    std::vector<Answer> ask(const OrderFor& order_for) {
         std::vector<std::future<std::string>> replies;
-        for (RankWorker& rank : ranks_)
-            replies.push_back(std::async(std::launch::async,
-                                         [&] { return encode(rank.execute(decode_order(encode(order)))); }));
+        for (RankWorker& rank : ranks_) {
+            const Order order = order_for(static_cast<unsigned>(replies.size()));
+            std::string message = encode(order);
+            longest_[order.kind] = std::max(longest_[order.kind], message.size());
+            replies.push_back(std::async(std::launch::async, [&rank, message = std::move(message)] {
+                return encode(rank.execute(decode_order(message)));
+            }));
+        }
         std::vector<Answer> answers;
         answers.reserve(replies.size());
         for (auto& reply : replies) answers.push_back(decode_answer(reply.get()));
@@ -55,7 +62,8 @@ private:
     Cluster cluster_;
     std::vector<std::string> notes_;
     Plan plan_;
-    Ask ask_ = [this](const Order& order) { return ask(order); };
+    std::map<OrderKind, std::size_t> longest_;
+    Ask ask_ = [this](const OrderFor& order_for) { return ask(order_for); };
     Coordinator coordinator_{ask_, cluster_, Clock::now()};
 };
 

@@ -106,7 +106,7 @@ public:
           combine_(dispatch_),
           moe_(dispatch_.moe.value()),
           routes_(dispatch_, std::move(picks)),
-          addresses_(dispatch_.ranks()),
+          addresses_(dispatch_.ranks(), std::vector<std::string>(dispatch_.ranks())),
           meeting_(dispatch_.ranks()) {
         combine_.moe->phase = Phase::combine;
         combine_.chunk = {dispatch_.chunk.count / moe_.row_bytes() * combine_.moe->row_bytes()};
@@ -182,9 +182,12 @@ private:
         Heartbeat heartbeat;
         const WaitPolicy policy{Seconds{20}, true, &heartbeat};
         Exchange exchange(shm::backend, {rank, "", {}, {}}, plan, routes_, memory);
-        addresses_[rank] = exchange.address();
+        for (unsigned peer = 0; peer < plan.ranks(); ++peer)
+            addresses_[peer][rank] = exchange.address_for(peer);
         meeting_.arrive_and_wait();
-        exchange.connect(addresses_, policy);
+        Addresses heard;
+        for (unsigned peer = 0; peer < plan.ranks(); ++peer) heard[peer] = addresses_[rank][peer];
+        exchange.connect(heard, policy);
         meeting_.arrive_and_wait();
         Waiter waiter(policy, Completion::poll);
         exchange.run(waiter);
@@ -194,7 +197,7 @@ private:
     Plan dispatch_, combine_;
     Moe moe_;
     Routes routes_;
-    std::vector<std::string> addresses_;
+    std::vector<std::vector<std::string>> addresses_;  // by the rank that is to get it
     std::barrier<> meeting_;
 };
 

@@ -30,8 +30,8 @@ public:
     std::size_t most_in_flight = 0;
     std::uint64_t moved = 0;
 
-    std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
+    std::string address_for(unsigned /*peer*/) const override { return ""; }
+    void connect(const Addresses& /*addresses*/, const WaitPolicy& /*policy*/) override {}
 
     void post(unsigned /*caller*/, const Operation& operation) override {
         in_flight_.push_back(operation);
@@ -90,8 +90,8 @@ class SteadyLink final : public Transfers {
 public:
     static inline Clock::time_point clock;
 
-    std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
+    std::string address_for(unsigned /*peer*/) const override { return ""; }
+    void connect(const Addresses& /*addresses*/, const WaitPolicy& /*policy*/) override {}
     void post(unsigned /*caller*/, const Operation& operation) override { queue_.push_back(operation.tag); }
     bool poll(unsigned /*caller*/, std::vector<std::uint32_t>& tags) override {
         if (++polls_ < 4 || queue_.empty()) return true;
@@ -134,8 +134,8 @@ public:
     };
     const std::vector<Caller>& callers() const { return callers_; }
 
-    std::string address() const override { return ""; }
-    void connect(std::span<const std::string> /*addresses*/, const WaitPolicy& /*policy*/) override {}
+    std::string address_for(unsigned /*peer*/) const override { return ""; }
+    void connect(const Addresses& /*addresses*/, const WaitPolicy& /*policy*/) override {}
 
     void post(unsigned caller, const Operation& operation) override {
         callers_[caller].slots.push_back(operation.offset);

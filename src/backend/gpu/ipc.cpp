@@ -27,19 +27,21 @@ public:
         for (std::size_t qp = 0; qp < spec.in.size(); ++qp) rooms_.push_back(spec.staging_of(qp, slots_));
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string rooms;
-        for (std::size_t qp = 0; qp < rooms_.size(); ++qp) append_address(rooms, spec_.in[qp], rooms_[qp]);
-        const std::string memory = rooms_.empty() ? "" : shared(spec_.memory);
-        return join_parts({OverRings::address(), rooms, memory, shared(staging_)});
+        for (std::size_t qp = 0; qp < rooms_.size(); ++qp)
+            append_address(rooms, peer, spec_.in[qp], rooms_[qp]);
+        const std::string memory = rooms.empty() ? "" : shared(spec_.memory);
+        return join_parts({OverRings::address_for(peer), rooms, memory, shared(staging_)});
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         OverRings::connect(parts_of(addresses, 0), policy);
-        const std::vector<std::string> rooms = parts_of(addresses, 1);
+        const Addresses rooms = parts_of(addresses, 1);
         const auto attached = [&](unsigned rank, std::size_t part) {
             Region& region = attached_[{rank, part}];
-            if (const std::string handle = part_of(addresses[rank], part); !region.owner && !handle.empty())
+            if (const std::string handle = part_of(address_from(addresses, rank), part);
+                !region.owner && !handle.empty())
                 region = spec_.memory.on_gpu->gpu().attach(handle);
             policy.heartbeat->beat();
             return region.bytes.data();
@@ -115,10 +117,10 @@ public:
     IpcTransfers(const Endpoint& endpoint, const TransferSpec& spec)
         : rank_(endpoint.rank), spec_(spec), stream_(spec.memory().on_gpu->gpu().open_stream()) {}
 
-    std::string address() const override { return shared(spec_.exposed); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    std::string address_for(unsigned /*peer*/) const override { return shared(spec_.exposed); }
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting)
-            peer_ = spec_.local.on_gpu->gpu().attach(addresses[peer_of(*spec_.posting, rank_)]);
+            peer_ = spec_.local.on_gpu->gpu().attach(address_from(addresses, peer_of(*spec_.posting, rank_)));
     }
     void disconnect() override { peer_ = {}; }
     std::set<DataPath> paths() const override { return {DataPath::peer}; }

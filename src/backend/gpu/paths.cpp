@@ -32,12 +32,12 @@ public:
         }
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
-        for (const End& qp : qps_) address += join_parts({qp.transfers->address()});
+        for (const End& qp : qps_) address += join_parts({qp.transfers->address_for(peer)});
         return address;
     }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         for (std::size_t qp = 0; qp < qps_.size(); ++qp)
             qps_[qp].transfers->connect(parts_of(addresses, qp), policy);
     }

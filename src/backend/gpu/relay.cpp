@@ -63,15 +63,15 @@ Relay::Relay(const Backend& backend, const Endpoint& endpoint, Plan plan, GpuCon
     inner_ = backend.open_channels(endpoint, spec);
 }
 
-std::string Relay::address() const {
+std::string Relay::address_for(unsigned peer) const {
     std::string rooms;
-    for (const Receiver& end : in_) append_address(rooms, end.way, end.room);
-    return join_parts({inner_->address(), rooms});
+    for (const Receiver& end : in_) append_address(rooms, peer, end.way, end.room);
+    return join_parts({inner_->address_for(peer), rooms});
 }
 
-void Relay::connect(std::span<const std::string> addresses, const WaitPolicy& policy) {
+void Relay::connect(const Addresses& addresses, const WaitPolicy& policy) {
     inner_->connect(parts_of(addresses, 0), policy);
-    const std::vector<std::string> rooms = parts_of(addresses, 1);
+    const Addresses rooms = parts_of(addresses, 1);
     for (Sender& end : out_) end.peer_room = peer_address<std::size_t>(rooms, end.way, end.way.edge.from);
 }
 

@@ -21,8 +21,8 @@ public:
     Relay(const Backend& backend, const Endpoint& endpoint, Plan plan, GpuContext* gpu,
           const std::vector<Way>& out, const std::vector<Way>& in, std::size_t slots);
 
-    std::string address() const;
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy);
+    std::string address_for(unsigned peer) const;
+    void connect(const Addresses& addresses, const WaitPolicy& policy);
     void settle(const WaitPolicy& policy);
     const Channels& inner() const { return *inner_; }
 
@@ -85,8 +85,8 @@ class OverRelay : public Interface {
 public:
     OverRelay(DataPath path, Relay relay) : path_(path), relay_(std::move(relay)) {}
 
-    std::string address() const override { return relay_.address(); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    std::string address_for(unsigned peer) const override { return relay_.address_for(peer); }
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         relay_.connect(addresses, policy);
     }
     void settle(const WaitPolicy& policy) override { relay_.settle(policy); }

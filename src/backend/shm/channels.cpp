@@ -45,16 +45,16 @@ public:
         prctl(PR_SET_PTRACER, getppid());
     }
 
-    std::string address() const override {
-        return join_parts(
-            {OverRings::address(), std::to_string(getpid()), std::to_string(address_of(memory_.data()))});
+    std::string address_for(unsigned peer) const override {
+        return join_parts({OverRings::address_for(peer), std::to_string(getpid()),
+                           std::to_string(address_of(memory_.data()))});
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         OverRings::connect(parts_of(addresses, 0), policy);
         const auto neighbour = [&](unsigned rank, Ring& ring) {
-            const Neighbour found{std::stoi(part_of(addresses[rank], 1)),
-                                  std::stoull(part_of(addresses[rank], 2))};
+            const Neighbour found{std::stoi(part_of(address_from(addresses, rank), 1)),
+                                  std::stoull(part_of(address_from(addresses, rank), 2))};
             if (std::byte trial{}; !found.copy(process_vm_readv, {&trial, 1}, 0)) ring.forbid_direct();
             return found;
         };

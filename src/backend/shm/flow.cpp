@@ -11,14 +11,15 @@ public:
     OneSidedFlow(const Endpoint& endpoint, const FlowSpec& spec)
         : rank_(endpoint.rank), spec_(spec), size_(spec.plan.size.count), qp_bytes_(spec.qp_bytes()) {}
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
 
-        if (!spec_.serving().empty()) append_address(address, spec_.serving().front(), spec_.served().handle);
+        if (!spec_.serving().empty())
+            append_address(address, peer, spec_.serving().front(), spec_.served().handle);
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting().empty()) return;
         peer_ = Buffer::attach(peer_address<SharedHandle>(addresses, spec_.posting().front(), rank_));
         from_ = spec_.reads() ? peer_->data() : spec_.source.bytes.data();

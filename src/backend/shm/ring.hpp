@@ -86,14 +86,14 @@ public:
         for (const auto& [qp, shape] : in_qps_) in_.emplace_back(Buffer::make_shared(shape.bytes()), shape);
     }
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
         for (std::size_t i = 0; i < in_.size(); ++i)
-            append_address(address, in_qps_[i].first, in_[i].handle());
+            append_address(address, peer, in_qps_[i].first, in_[i].handle());
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         for (const auto& [qp, shape] : out_qps_)
             out_.emplace_back(Buffer::attach(peer_address<SharedHandle>(addresses, qp, rank_)), shape);
     }

@@ -10,13 +10,13 @@ public:
     ShmTransfers(const Endpoint& endpoint, TransferSpec spec)
         : rank_(endpoint.rank), spec_(std::move(spec)) {}
 
-    std::string address() const override {
+    std::string address_for(unsigned peer) const override {
         std::string address;
-        if (spec_.serving) append_address(address, *spec_.serving, spec_.exposed.handle);
+        if (spec_.serving) append_address(address, peer, *spec_.serving, spec_.exposed.handle);
         return address;
     }
 
-    void connect(std::span<const std::string> addresses, const WaitPolicy& /*policy*/) override {
+    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
         if (spec_.posting)
             peer_ = Buffer::attach(peer_address<SharedHandle>(addresses, *spec_.posting, rank_));
     }

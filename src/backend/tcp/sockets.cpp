@@ -56,15 +56,15 @@ Sockets::Sockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<co
     }
 }
 
-std::string Sockets::address() const {
+std::string Sockets::address_for(unsigned peer) const {
     std::string address;
-    for (const End& end : ends_) append_address(address, end.qp, end.name);
+    for (const End& end : ends_) append_address(address, peer, end.qp, end.name);
     return address;
 }
 
-void Sockets::connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy) {
+void Sockets::connect(const Addresses& addresses, const WaitPolicy& policy) {
     const auto peer = [&](std::size_t i) {
-        return peer_address<sockaddr_storage>(addresses_by_rank, ends_[i].qp, rank_);
+        return peer_address<sockaddr_storage>(addresses, ends_[i].qp, rank_);
     };
     for (std::size_t i = 0; i < outgoing_qps_; ++i) {
         sockaddr_storage name = peer(i);

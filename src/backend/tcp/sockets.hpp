@@ -30,8 +30,8 @@ class Sockets {
 public:
     Sockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<const Qp> in);
 
-    std::string address() const;
-    void connect(std::span<const std::string> addresses_by_rank, const WaitPolicy& policy);
+    std::string address_for(unsigned peer) const;
+    void connect(const Addresses& addresses, const WaitPolicy& policy);
     Counters counters() const;
 
     std::size_t incoming(std::size_t qp) const { return outgoing_qps_ + qp; }
@@ -69,8 +69,8 @@ public:
     OverSockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<const Qp> in)
         : sockets_(endpoint, out, in) {}
 
-    std::string address() const override { return sockets_.address(); }
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override {
+    std::string address_for(unsigned peer) const override { return sockets_.address_for(peer); }
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         sockets_.connect(addresses, policy);
     }
     Counters counters() const override { return sockets_.counters(); }

@@ -75,15 +75,9 @@ public:
         return message;
     }
 
-    // To every rank from rank 0, and to rank 0 from the others.
-    void post(std::string message) {
-        asio::post(io_, [this, message = std::move(message)] { send(Frame::data, message); });
-    }
-
-    void post_each(std::vector<std::pair<unsigned, std::string>> messages) {
-        asio::post(io_, [this, messages = std::move(messages)] {
-            for (const auto& [rank, message] : messages)
-                if (links_[rank]) links_[rank]->send(Frame::data, message);
+    void post(unsigned rank, std::string message) {
+        asio::post(io_, [this, rank, message = std::move(message)] {
+            if (links_[rank] && links_[rank]->is_open()) links_[rank]->send(Frame::data, message);
         });
     }
 
@@ -318,28 +312,9 @@ Group::Group(const Membership& membership, Terms terms, Seconds timeout, Heartbe
 
 Group::~Group() = default;
 
-std::optional<std::string> Group::broadcast(const std::string& message) {
-    if (!control_->is_root()) return control_->receive(0);
-    control_->post(message);
-    return message;
-}
+void Group::send(unsigned rank, std::string message) { control_->post(rank, std::move(message)); }
 
-std::vector<std::string> Group::gather(std::string message) {
-    if (!control_->is_root()) {
-        control_->post(std::move(message));
-        return {};
-    }
-    std::vector<std::string> messages{std::move(message)};
-    for (unsigned rank = 1; rank < control_->self().world; ++rank)
-        messages.push_back(control_->receive(rank).value_or(""));
-    return messages;
-}
-
-void Group::scatter(std::vector<std::pair<unsigned, std::string>> messages) {
-    control_->post_each(std::move(messages));
-}
-
-std::optional<std::string> Group::reply_of(unsigned rank) { return control_->receive(rank); }
+std::optional<std::string> Group::receive(unsigned rank) { return control_->receive(rank); }
 
 std::map<unsigned, std::string> Group::losses() { return control_->losses(); }
 

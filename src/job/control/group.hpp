@@ -47,15 +47,10 @@ public:
           OnFailure on_failure, OnWarning on_warning, bool survives = false);
     ~Group();
 
-    // Rank 0 passes the message and every rank gets it. Nothing comes once rank 0 has finished.
-    std::optional<std::string> broadcast(const std::string& message = {});
-    // Rank 0 gets every rank's message, and so waits for all: with the next broadcast, a barrier.
-    std::vector<std::string> gather(std::string message);
-
-    // For rank 0: a message to each of some ranks, which they take as a broadcast, and one rank's reply. A
-    // lost rank gives none.
-    void scatter(std::vector<std::pair<unsigned, std::string>> messages);
-    std::optional<std::string> reply_of(unsigned rank);
+    // Rank 0 can reach all the others, and they only rank 0. It does not wait.
+    void send(unsigned rank, std::string message);
+    // Waits for that rank's next message. None comes from a lost rank, nor from rank 0 once it has finished.
+    std::optional<std::string> receive(unsigned rank);
     // Why, by rank.
     std::map<unsigned, std::string> losses();
 

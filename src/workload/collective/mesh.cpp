@@ -29,6 +29,7 @@ void Mesh::open(const Backend& backend, const Endpoint& endpoint, const Plan& pl
         std::vector<Channel>& list = way.edge.from == endpoint.rank ? spec.out : spec.in;
         way.qp = list.size();
         list.push_back(way);
+        parts_with_[peer_of(way, endpoint.rank)].insert(part_of(way));
     }
     parts_.resize(specs.size());
     for (std::size_t part = 0; part < specs.size(); ++part) {
@@ -40,13 +41,15 @@ void Mesh::open(const Backend& backend, const Endpoint& endpoint, const Plan& pl
     for (auto& [key, way] : ways_) way.channels = parts_[part_of(way)].get();
 }
 
-std::string Mesh::address() const {
+std::string Mesh::address_for(unsigned peer) const {
+    const auto found = parts_with_.find(peer);
     std::string address;
-    for (const auto& part : parts_) address += join_parts({part ? part->address() : ""});
+    for (std::size_t part = 0; found != parts_with_.end() && part < parts_.size(); ++part)
+        address += join_parts({found->second.contains(part) ? parts_[part]->address_for(peer) : ""});
     return address;
 }
 
-void Mesh::connect(std::span<const std::string> addresses, const WaitPolicy& policy) {
+void Mesh::connect(const Addresses& addresses, const WaitPolicy& policy) {
     for (std::size_t part = 0; part < parts_.size(); ++part)
         if (parts_[part]) parts_[part]->connect(parts_of(addresses, part), policy);
 }

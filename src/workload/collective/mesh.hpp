@@ -10,8 +10,8 @@ namespace wiregap {
 // rail.
 class Mesh : public Collective {
 public:
-    std::string address() const override;
-    void connect(std::span<const std::string> addresses, const WaitPolicy& policy) override;
+    std::string address_for(unsigned peer) const override;
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override;
     void disconnect() override;
     void settle(const WaitPolicy& policy) override;
     std::set<DataPath> paths() const override;
@@ -55,6 +55,7 @@ private:
     std::map<std::pair<Edge, unsigned>, Way> ways_;
     std::vector<std::unique_ptr<Channels>> parts_;  // by rail, and then the node's, which may be null
     std::vector<Channels*> used_;
+    std::map<unsigned, std::set<std::size_t>> parts_with_;  // by peer: the parts that have a channel with it
 };
 
 }  // namespace wiregap

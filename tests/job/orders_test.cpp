@@ -1,0 +1,35 @@
+#include <gtest/gtest.h>
+
+#include "support/thread_job.hpp"
+
+namespace wiregap {
+namespace {
+
+double longest_order(OrderKind kind, const std::string& workload, unsigned ranks) {
+    ThreadJob job(workload + " --transport tcp -s 4K --ranks " + std::to_string(ranks));
+    job.repeat(1);
+    return real(job.longest_order(kind));
+}
+
+TEST(Orders, ARanksOrdersGrowWithItsPeersAndNotWithTheJob) {
+    for (const OrderKind kind : {OrderKind::connect, OrderKind::prepare, OrderKind::run, OrderKind::check})
+        EXPECT_EQ(longest_order(kind, "write", 12), longest_order(kind, "write", 2)) << name(kind);
+    // The barrier that starts a collective has 4 peers among 6 ranks, and 6 among 12.
+    EXPECT_LE(longest_order(OrderKind::connect, "allreduce --algo ring", 12),
+              longest_order(OrderKind::connect, "allreduce --algo ring", 6) * 6 / 4);
+    EXPECT_LE(longest_order(OrderKind::connect, "alltoall", 12),
+              longest_order(OrderKind::connect, "alltoall", 4) * 11 / 3);
+}
+
+TEST(Orders, EachAddressGoesToTheRankAndThreadThatItIsFor) {
+    std::vector<Answer> opened(3);
+    opened[0].addresses = {Addresses{{1, "a"}, {2, "b"}}, Addresses{{1, "c"}}};
+    opened[2].addresses = {Addresses{{1, "d"}}};
+    const auto sorted = sort_addresses(opened, 2);
+    EXPECT_EQ(sorted.at(0), std::vector<Addresses>(2));
+    EXPECT_EQ(sorted.at(1), (std::vector{Addresses{{0, "a"}, {2, "d"}}, Addresses{{0, "c"}}}));
+    EXPECT_EQ(sorted.at(2), (std::vector{Addresses{{0, "b"}}, Addresses{}}));
+}
+
+}  // namespace
+}  // namespace wiregap
