@@ -28,12 +28,19 @@ ByteRate rate_in_a_collective(const Pilot& pilot) {
     return std::min(pilot.rate, pilot.rate_among_all.value_or(pilot.rate) * 1.5);
 }
 
+// A host's ranks share its memory and its cache, so the more it has, the less each of them gets.
+Bytes share_of_a_host(const Cluster& cluster) {
+    std::vector<unsigned> ranks(cluster.hosts.size());
+    for (const Rank& rank : cluster.ranks) ++ranks[rank.host];
+    return 256_MiB / std::bit_ceil(std::max(std::ranges::max(ranks), 8U));
+}
+
 // Large enough that filling and draining the ring vanish.
-Bytes large_buffer(const Request& request, const Pilot& pilot, unsigned ranks) {
+Bytes large_buffer(const Request& request, const Pilot& pilot, const Cluster& cluster) {
+    const auto ranks = static_cast<unsigned>(cluster.ranks.size());
     const ByteRate rate = rate_in_a_collective(pilot) / bus_factor(request.workload, ranks);
-    const Bytes convenient =
-        std::min(power_of_two_below(rate * Seconds{0.35}),
-                 request.gpus.empty() ? 32_MiB * std::bit_ceil(divide_up(ranks, 8)) : 1024_MiB);
+    const Bytes convenient = std::min(power_of_two_below(rate * Seconds{0.35}),
+                                      request.gpus.empty() ? share_of_a_host(cluster) : 1024_MiB);
     const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
@@ -133,8 +140,7 @@ std::vector<Rung> network_rungs(const Request& request, const Cluster& cluster, 
     const bool pairs = is_point_to_point(request.workload), in_times = is_in_times(request.workload);
     const Bytes message = tuned_message(request, pilot);
     const Tuning tuning = pilot.tuning(message);
-    const Bytes large =
-        pairs ? message : large_buffer(request, pilot, static_cast<unsigned>(cluster.ranks.size()));
+    const Bytes large = pairs ? message : large_buffer(request, pilot, cluster);
     const Bytes size = !request.sizes.empty()       ? request.sizes.front()
                        : in_times || request.blocks ? default_size(request.workload)
                                                     : within_retry_time(large, request, cluster, pilot);

@@ -233,8 +233,13 @@ void diagnose(const Request& request, Runner& runner, Record& record, const Obse
     const auto add = [&](const Rung& rung) {
         rounds.add(rung.plan, role_of(rung, design.experiments, runner.cluster()));
     };
-    for (const Rung& rung : design.experiments.rungs)
-        if (!is_on_demand(rung.kind)) add(rung);
+    std::vector<Plan> plans;
+    for (const Rung& rung : design.experiments.rungs) {
+        if (is_on_demand(rung.kind)) continue;
+        add(rung);
+        plans.push_back(rung.plan);
+    }
+    runner.reserve_for(plans);
 
     for (bool more = true; more;) {
         saved.budget_needed = rounds.budget_needed(pilot_time);

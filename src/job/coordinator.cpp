@@ -37,17 +37,36 @@ std::vector<Answer> Coordinator::tell(const OrderFor& order_for) {
     return answers;
 }
 
+void Coordinator::reserve_for(const std::vector<Plan>& plans) {
+    for (const Plan& plan : plans) {
+        std::vector<Bytes>& needs = reserved_.emplace_back(plan, plan.ranks()).second;
+        for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+            if (takes_part(plan, rank)) needs[rank] = memory_needed(plan, rank);
+    }
+}
+
+std::vector<Bytes> Coordinator::room_for(const Plan& plan) const {
+    std::vector<Bytes> room(plan.ranks());
+    if (std::ranges::none_of(reserved_, [&](const auto& entry) { return entry.first == plan; })) return room;
+    for (const auto& [other, needs] : reserved_)
+        if (can_share_memory(plan, other))
+            std::ranges::transform(room, needs, room.begin(), std::ranges::max);
+    return room;
+}
+
 std::size_t Coordinator::session_for(const Plan& plan) {
     const auto session = static_cast<std::size_t>(std::ranges::find(open_, plan) - open_.begin());
     if (session < open_.size()) return session;
     open_.push_back(plan);
 
     const std::vector<std::string> cpus = cpus_for(plan, cluster_);
+    const std::vector<Bytes> room = room_for(plan);
     std::vector<Answer> opened = tell([&](unsigned rank) {
         return Order{.kind = OrderKind::open,
                      .session = session,
                      .plan = takes_part(plan, rank) ? std::optional(plan) : std::nullopt,
                      .cpus = cpus[rank],
+                     .room = room[rank],
                      .on_one_host = cluster_.hosts.size() == 1};
     });
     auto addresses = sort_addresses(opened, plan.settings.threads);

@@ -20,6 +20,7 @@ public:
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
     Trial try_out(const Plan& plan, Seconds timeout) override;
+    void reserve_for(const std::vector<Plan>& plans) override;
     void close_all() override;
     const Cluster& cluster() const override { return cluster_; }
     void add_log_to(Log& log) const override {
@@ -31,6 +32,7 @@ public:
 
 private:
     std::vector<Answer> tell(const OrderFor& order_for);
+    std::vector<Bytes> room_for(const Plan& plan) const;
     std::size_t session_for(const Plan& plan);
     std::vector<Seconds> start_times(const Plan& plan, Seconds told,
                                      const std::vector<Answer>& answers) const;
@@ -43,7 +45,8 @@ private:
     Clock::time_point began_;
     bool is_strict_;  // a fallback ends the job
     Log log_;
-    std::vector<Plan> open_;  // by session
+    std::vector<Plan> open_;                                     // by session
+    std::vector<std::pair<Plan, std::vector<Bytes>>> reserved_;  // with the memory that each rank needs
     std::uint64_t epoch_ = 0;
     std::optional<Seconds> trial_timeout_;
 };

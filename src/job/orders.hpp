@@ -31,14 +31,15 @@ struct Order {
     std::size_t session = 0;              // open to check
     std::optional<Plan> plan{};           // open
     std::string cpus{};                   // open
-    bool on_one_host = false;             // open
-    std::vector<Addresses> addresses{};   // connect: from its peers, by thread
-    std::uint64_t operations = 0;         // prepare
-    std::uint64_t epoch = 0;              // prepare
-    bool is_crowded = false;              // run: its machine has too few cores
-    Seconds start{};                      // run: on its machine's monotonic clock
-    std::optional<unsigned> gpu{};        // wake_gpu
-    std::optional<Bytes> file_size{};     // make_file: of a new one, if it is this rank's turn
+    Bytes room{};                        // open: the least size of a new buffer, which later plans will share
+    bool on_one_host = false;            // open
+    std::vector<Addresses> addresses{};  // connect: from its peers, by thread
+    std::uint64_t operations = 0;        // prepare
+    std::uint64_t epoch = 0;             // prepare
+    bool is_crowded = false;             // run: its machine has too few cores
+    Seconds start{};                     // run: on its machine's monotonic clock
+    std::optional<unsigned> gpu{};       // wake_gpu
+    std::optional<Bytes> file_size{};    // make_file: of a new one, if it is this rank's turn
 };
 
 struct Answer {

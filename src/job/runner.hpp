@@ -28,6 +28,8 @@ public:
     virtual Repeat repeat(const Plan& plan, std::uint64_t operations) = 0;
     // One operation. Unlike in a repeat, a failure here does not end the job.
     virtual Trial try_out(const Plan& plan, Seconds timeout) = 0;
+    // Says that these plans will be open together, so that one buffer on each rank can be made to fit all.
+    virtual void reserve_for(const std::vector<Plan>& /*plans*/) {}
     virtual void close_all() = 0;
     virtual const Cluster& cluster() const = 0;
     // Adds what a library under test has logged so far.

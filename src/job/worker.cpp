@@ -194,7 +194,7 @@ Answer RankWorker::open(const Order& order, unsigned plan_rank) {
         (part.gpu = &setup_.load("cuda").open_gpu(*number))->enter();
     const char* module = plan.copy ? "cuda" : plan.disk ? module_of(plan.disk->engine) : nullptr;
     const Backend& backend = setup_.load(module != nullptr ? module : plan.library.value_or(plan.transport));
-    part.memory = memory_for(part, backend);
+    part.memory = memory_for(part, backend, order.room);
     part.session = session_for(part, backend);
 
     Answer answer;
@@ -217,25 +217,21 @@ void RankWorker::move_to(const std::string& cpus) {
 }
 
 // A diagnosis keeps several plans open but runs one at a time, so they can share a buffer.
-Region RankWorker::memory_for(const Part& part, const Backend& backend) const {
+Region RankWorker::memory_for(const Part& part, const Backend& backend, Bytes room) const {
     const std::size_t size = memory_needed(part.plan, part.endpoint.rank).count;
-    const auto on_gpu = [&] { return part.gpu->allocate(size, part.plan.gpu->allocation); };
+    const auto on_gpu = [&](std::size_t bytes) {
+        return part.gpu->allocate(bytes, part.plan.gpu->allocation);
+    };
     if (backend.allocate != nullptr && !is_staged(backend, part.plan))
-        return part.gpu != nullptr ? backend.adopt(part.endpoint, part.plan, on_gpu())
+        return part.gpu != nullptr ? backend.adopt(part.endpoint, part.plan, on_gpu(size))
                                    : backend.allocate(part.endpoint, part.plan, size);
-    // A collective's buffers are private, as a program's are.
-    const auto is_shared = [](const Plan& plan) {
-        return transport_of(plan).shares_memory && is_stream(plan.workload);
-    };
-    const auto kind = [&](const Part& p) {
-        return std::tuple(p.plan.transport, is_shared(p.plan), p.plan.settings.huge_pages, p.cpus, p.gpu,
-                          p.plan.gpu.value_or(GpuMemory{}).allocation);
-    };
     for (const auto& [id, other] : parts_)
-        if (kind(other) == kind(part) && other.memory.bytes.size() >= size) return other.memory;
-    if (part.gpu != nullptr) return on_gpu();
-    const auto make = is_shared(part.plan) ? Buffer::make_shared : Buffer::make_private;
-    return owned(make(size, part.plan.settings.huge_pages));
+        if (can_share_memory(other.plan, part.plan) && other.cpus == part.cpus && other.gpu == part.gpu &&
+            other.memory.bytes.size() >= size)
+            return other.memory;
+    if (part.gpu != nullptr) return on_gpu(std::max(size, room.count));
+    const auto make = needs_shared_memory(part.plan) ? Buffer::make_shared : Buffer::make_private;
+    return owned(make(std::max(size, room.count), part.plan.settings.huge_pages));
 }
 
 Answer RankWorker::run(Part& part, const WaitPolicy& policy, Seconds start) {

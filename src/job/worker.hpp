@@ -54,7 +54,7 @@ private:
     Answer attempt(const Order& order);
     std::vector<std::uint64_t> link_downs(const Endpoint& endpoint);
     std::vector<Counters> port_counters(const Part& part) const;
-    Region memory_for(const Part& part, const Backend& backend) const;
+    Region memory_for(const Part& part, const Backend& backend, Bytes room) const;
     std::unique_ptr<Session> session_for(const Part& part, const Backend& backend) const;
     void move_to(const std::string& cpus);
     std::string activity(const Order& order) const;

@@ -41,6 +41,14 @@ Bytes memory_needed(const Plan& plan, unsigned rank) {
     return {Layout(plan, 0).total};
 }
 
+bool can_share_memory(const Plan& a, const Plan& b) {
+    const auto kind = [](const Plan& plan) {
+        return std::tuple(plan.transport, needs_shared_memory(plan), plan.settings.huge_pages,
+                          plan.gpu ? std::optional(plan.gpu->allocation) : std::nullopt);
+    };
+    return kind(a) == kind(b);
+}
+
 bool takes_part(const Plan& plan, unsigned rank) {
     if (plan.copy) return plan.gpu_of(rank).has_value();
     return !is_point_to_point(plan.workload) ||

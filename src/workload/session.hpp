@@ -60,6 +60,12 @@ std::unique_ptr<Session> open_session(const Backend& backend, const Endpoint& en
                                       const Region& memory);
 
 Bytes memory_needed(const Plan& plan, unsigned rank);
+// Whether the peers map the plan's buffers. A collective's are private, as a program's are.
+inline bool needs_shared_memory(const Plan& plan) {
+    return transport_of(plan).shares_memory && is_stream(plan.workload);
+}
+// Whether the two want their buffers in the same kind of memory.
+bool can_share_memory(const Plan& a, const Plan& b);
 bool takes_part(const Plan& plan, unsigned rank);
 // False for a rank that only receives or answers.
 bool leads(const Plan& plan, unsigned rank);
