@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "backend/addresses.hpp"
 #include "model/collectives.hpp"
 #include "nccl/communicator.hpp"
 #include "nccl/log.hpp"

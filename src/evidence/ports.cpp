@@ -31,16 +31,18 @@ std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vect
                                          const std::vector<Edge>& edges) {
     std::vector<Transfer> traffic(edges.size());
     std::ranges::transform(edges, traffic.begin(), [](Edge edge) { return Transfer{edge, {}, {}}; });
+    // A pair inside the device spares the wire, but takes its share of the NIC and its slot.
+    std::map<const Port*, std::vector<Transfer>> inside;
+    for (const Transfer& transfer : traffic)
+        if (const Path path = path_of(cluster, devices, transfer.edge);
+            !path.leaves_device && is_rdma(path.framing))
+            inside[path.sender.port].push_back(transfer);
     std::optional<PortLoad> busiest;
     for (const Direction direction : {Direction::out, Direction::in}) {
         for (PortLoad load :
              port_loads(cluster, {.transport = {}, .devices = devices, .size = {}}, traffic, direction)) {
-            // A pair inside the device spares the wire, but takes its share of the NIC and its slot.
-            const Port* port = cluster.port(load.rank, load.device).port;
-            for (const Transfer& transfer : traffic)
-                if (const Path path = path_of(cluster, devices, transfer.edge);
-                    !path.leaves_device && is_rdma(path.framing) && path.sender.port == port)
-                    load.transfers.push_back(transfer);
+            std::ranges::copy(inside[cluster.port(load.rank, load.device).port],
+                              std::back_inserter(load.transfers));
             if (!busiest || load.transfers.size() > busiest->transfers.size()) busiest = load;
         }
     }

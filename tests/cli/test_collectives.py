@@ -83,6 +83,10 @@ def test_64_ranks(program: Program, line: str) -> None:
     assert len(measure(program, f"{line} --ranks 64 --size 1M")["rank_times"]) == 64
 
 
+def test_128_ranks_that_all_talk_to_each_other(program: Program) -> None:
+    assert len(measure(program, "alltoall --transport tcp --ranks 128 --size 128K")["rank_times"]) == 128
+
+
 @pytest.mark.parametrize("workload", ["allreduce", "alltoall", "broadcast"])
 def test_a_rank_may_be_alone_on_its_node(program: Program, workload: str) -> None:
     assert measure(program, f"{workload} --ranks 3 --nodes 2 --transport tcp")["verified"] is True

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "support/simulation.hpp"
 #include "support/thread_job.hpp"
 
 namespace wiregap {
@@ -29,6 +30,31 @@ TEST(Orders, EachAddressGoesToTheRankAndThreadThatItIsFor) {
     EXPECT_EQ(sorted.at(0), std::vector<Addresses>(2));
     EXPECT_EQ(sorted.at(1), (std::vector{Addresses{{0, "a"}, {2, "d"}}, Addresses{{0, "c"}}}));
     EXPECT_EQ(sorted.at(2), (std::vector{Addresses{{0, "b"}}, Addresses{}}));
+}
+
+TEST(Orders, TheFirstPlanOfADiagnosisMakesABufferThatFitsTheLaterOnes) {
+    const Cluster cluster = roce_cluster(4, 1, 1);
+    const Plan pair = plan_of("write -s 1M --pairs 0:1", cluster), ring = plan_of("allreduce -s 8M", cluster);
+    std::vector<Bytes> rooms;
+    const auto ask = [&](const OrderFor& order_for) {
+        if (const Order order = order_for(0); order.kind == OrderKind::open) rooms.push_back(order.room);
+        return std::vector<Answer>(4);
+    };
+    Coordinator coordinator(ask, cluster, Clock::now());
+    coordinator.reserve_for({pair, ring, plan_of("allreduce -s 64M --huge-pages on", cluster)});
+    coordinator.repeat(pair, 1);
+    coordinator.repeat(plan_of("write -s 2M", cluster), 1);
+    EXPECT_EQ(rooms, (std::vector{memory_needed(ring, 0), Bytes{}}));
+}
+
+TEST(Orders, TheRanksOfAHostShareAFixedSumOfBuffers) {
+    const auto size_with = [](unsigned hosts, unsigned ranks_a_host) {
+        const Cluster cluster = roce_cluster(hosts, 8, ranks_a_host);
+        return simulate("diagnose allreduce", cluster, {}).record.diagnosis.value().plan.value().size;
+    };
+    EXPECT_EQ(size_with(2, 8), 32_MiB);
+    EXPECT_EQ(size_with(4, 8), 32_MiB);
+    EXPECT_EQ(size_with(2, 16), 16_MiB);
 }
 
 }  // namespace
