@@ -71,8 +71,7 @@ void coordinate(unsigned world, Group& group, const Execute& own) {
     Record record;
     record.cluster = roce_cluster(world / 8, 8, 8);
     Coordinator coordinator(ask, record.cluster, Clock::now());
-    bench(job_of(fmt::format("bench alltoall --ranks {} -s 64M -n 1 --warmup 0", world)).request, coordinator,
-          record, {});
+    bench(job_of("bench alltoall -s 64M -n 1 --warmup 0").request, coordinator, record, {});
     show("until the result is judged");
 }
 

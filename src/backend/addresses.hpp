@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstring>
 #include <string>
 #include <type_traits>
@@ -16,19 +17,28 @@ inline std::string join_parts(std::initializer_list<std::string_view> parts) {
     return address;
 }
 
-// Returns the part that begins at `start`, and moves `start` on to the next.
-inline std::string take_part(const std::string& address, std::size_t& start) {
-    const std::size_t colon = address.find(':', start);
-    const std::size_t size = std::stoul(address.substr(start, colon - start));
-    start = colon + 1 + size;
-    return address.substr(colon + 1, size);
+// Reads a number and the colon after it, and takes both off the front.
+inline std::size_t take_number(std::string_view& rest) {
+    std::size_t number = 0;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
+    if (error != std::errc() || !rest.starts_with(':')) throw RunError("a control message is damaged");
+    rest.remove_prefix(1);
+    return number;
+}
+
+inline std::string_view take_part(std::string_view& rest) {
+    const std::size_t size = take_number(rest);
+    const std::string_view part = rest.substr(0, size);
+    rest.remove_prefix(part.size());
+    return part;
 }
 
 // A rank that has no part in a connection gives no address.
-inline std::string part_of(const std::string& address, std::size_t index) {
-    std::string part;
-    for (std::size_t i = 0, start = 0; i <= index && !address.empty(); ++i) part = take_part(address, start);
-    return part;
+inline std::string part_of(std::string_view address, std::size_t index) {
+    if (address.empty()) return {};
+    for (; index > 0; --index) take_part(address);
+    return std::string(take_part(address));
 }
 
 inline Addresses parts_of(const Addresses& addresses, std::size_t index) {
@@ -74,9 +84,8 @@ void append_address(std::string& address, unsigned peer, Qp qp, const T& end) {
 
 template <class T>
 T peer_address(const Addresses& addresses, Qp qp, unsigned rank) {
-    const std::string& address = address_from(addresses, peer_of(qp, rank));
-    for (std::size_t start = 0; start < address.size();) {
-        std::string bytes = take_part(address, start);
+    for (std::string_view rest = address_from(addresses, peer_of(qp, rank)); !rest.empty();) {
+        std::string bytes(take_part(rest));
         bytes.resize(sizeof(QpAddress<T>));
         QpAddress<T> entry{};
         std::memcpy(&entry, bytes.data(), sizeof entry);

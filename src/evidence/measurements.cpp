@@ -74,10 +74,13 @@ std::vector<PairInUse> pairs_in_use(const Record& record) {
     std::map<Edge, ByteRate> fastest;
     for (const Measurement& m : record.measurements) {
         if (m.plan.devices != devices || m.samples.empty()) continue;
+        const ByteRate rate = m.rate();
+        const Bytes bytes = logical_bytes(m.plan);
         for (const Transfer& transfer : traffic_of(m.plan))
-            if (transfer.rail == 0)
-                fastest[transfer.edge] =
-                    std::max(fastest[transfer.edge], m.rate() * (transfer.bytes / logical_bytes(m.plan)));
+            if (transfer.rail == 0) {
+                ByteRate& best = fastest[transfer.edge];
+                best = std::max(best, rate * (transfer.bytes / bytes));
+            }
     }
     std::vector<PairInUse> pairs;
     pairs.reserve(fastest.size());

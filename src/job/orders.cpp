@@ -1,24 +1,32 @@
 #include "job/orders.hpp"
 
+#include "backend/addresses.hpp"
 #include "model/json/json.hpp"
 
 namespace wiregap {
 
 WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
-WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, addresses, operations,
-             epoch, is_crowded, start, cpus, room, on_one_host, gpu, file_size)
+WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, operations, epoch,
+             is_crowded, start, cpus, room, on_one_host, gpu, file_size)
 WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)
-WIREGAP_JSON(Answer, error, host, devices, variables, rank, addresses, heard, start, end, operation_times,
-             entries, lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters,
-             memory, gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, frozen, pauses, link_downs)
+WIREGAP_JSON(Answer, error, host, devices, variables, rank, heard, start, end, operation_times, entries,
+             lining_up, version, timings, route, cpu_load, wrong_data, port_counters, own_counters, memory,
+             gpus, why_no_gpu, made, paths, nccl, signs, took, off_core, frozen, pauses, link_downs)
 
 namespace {
 
-// MessagePack, because addresses are bytes and not text.
-std::string pack(const Json& json) {
-    std::string message;
-    Json::to_msgpack(json, message);
+// The addresses follow the rest, since the library copies strings byte by byte, and on rank 0 of a large job
+// they come to hundreds of megabytes.
+std::string pack(const auto& value) {
+    std::string fields;
+    Json::to_msgpack(Json(value), fields);
+    std::string message = join_parts({fields});
+    for (const Addresses& of_a_thread : value.addresses) {
+        message += std::to_string(of_a_thread.size()) + ':';
+        for (const auto& [peer, address] : of_a_thread)
+            message += std::to_string(peer) + ':' + join_parts({address});
+    }
     return message;
 }
 
@@ -45,10 +53,19 @@ struct Nesting {
 };
 
 template <class T>
-T unpack(const std::string& message) try {
-    if (Nesting nesting; !Json::sax_parse(message, &nesting, Json::input_format_t::msgpack))
+T unpack(std::string_view message) try {
+    const std::string_view fields = take_part(message);
+    if (Nesting nesting; !Json::sax_parse(fields, &nesting, Json::input_format_t::msgpack))
         throw RunError("a control message is damaged");
-    return Json::from_msgpack(message).get<T>();
+    T value = Json::from_msgpack(fields).get<T>();
+    while (!message.empty()) {
+        Addresses& of_a_thread = value.addresses.emplace_back();
+        for (std::size_t left = take_number(message); left > 0; --left) {
+            const auto peer = static_cast<unsigned>(take_number(message));
+            of_a_thread.emplace_hint(of_a_thread.end(), peer, take_part(message));
+        }
+    }
+    return value;
 } catch (const Json::exception& error) {
     throw RunError(std::string("a control message is damaged: ") + error.what());
 }

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "backend/addresses.hpp"
 #include "fuzz/hear_anything.hpp"
 #include "support/clusters.hpp"
 #include "support/expect.hpp"
@@ -93,7 +94,7 @@ TEST(Control, DamagedMessagesAreRefusedOrHarmless) {
         EXPECT_FALSE(hear_anything(bytes));
     }
     for (const std::string& bytes : {std::string(1 << 20, '\x91'), std::string("\xdd\xff\xff\xff\xff")})
-        EXPECT_THAT(error_of<RunError>([&] { decode_order(bytes); }), HasSubstr("damaged"));
+        EXPECT_THAT(error_of<RunError>([&] { decode_order(join_parts({bytes})); }), HasSubstr("damaged"));
 }
 
 }  // namespace wiregap::controlling

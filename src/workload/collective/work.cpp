@@ -15,7 +15,7 @@ bool has_known_work(const Plan& plan) {
     return plan.algorithm != Algorithm::automatic && !(plan.library && own_way);
 }
 
-Work work_of(const Plan& plan) {
+static Work count_work(const Plan& plan) {
     if (plan.moe) return work_of_moe(plan);
     Plan known = plan;
     if (!has_known_work(plan)) known.algorithm = best_algorithm(plan);
@@ -41,6 +41,13 @@ Work work_of(const Plan& plan) {
         work.summed = std::max(work.summed, summed);
     }
     return work;
+}
+
+// Counting writes every rank's schedule, and several steps in a row ask about the same plan.
+Work work_of(const Plan& plan) {
+    thread_local std::optional<std::pair<Plan, Work>> last;
+    if (!last || last->first != plan) last.emplace(plan, count_work(plan));
+    return last->second;
 }
 
 Bytes busiest_rank(const std::vector<Transfer>& traffic) {
