@@ -56,7 +56,8 @@ void coordinate(unsigned world, Group& group, const Execute& own) {
         rusage usage{};
         getrusage(RUSAGE_SELF, &usage);
         fmt::print("{:5} ranks: {:5.2f} s of CPU and {:4} MB at most {}\n", world,
-                   real(std::clock()) / CLOCKS_PER_SEC, usage.ru_maxrss * 1024 / 1000000, what);
+                   static_cast<double>(std::clock()) / CLOCKS_PER_SEC, usage.ru_maxrss * 1024 / 1000000,
+                   what);
     };
     const Ask ask = [&](const OrderFor& order_for) {
         bool connects = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "backend/transports.hpp"
 #include "experiment/choices.hpp"
@@ -35,13 +36,23 @@ Bytes share_of_a_host(const Cluster& cluster) {
     return 256_MiB / std::bit_ceil(std::max(std::ranges::max(ranks), 8U));
 }
 
+// Edges that leave by one port fill it together.
+unsigned edges_on_a_port(const Request& request, const Pilot& pilot, const Cluster& cluster) {
+    std::map<const Port*, unsigned> edges;
+    unsigned most = 1;
+    for (const Edge edge : edges_of(request, cluster))
+        most = std::max(most, ++edges[cluster.port(edge.from, pilot.best_devices[edge.from]).port]);
+    return most;
+}
+
 // Large enough that filling and draining the ring vanish.
 Bytes large_buffer(const Request& request, const Pilot& pilot, const Cluster& cluster) {
     const auto ranks = static_cast<unsigned>(cluster.ranks.size());
     const ByteRate rate = rate_in_a_collective(pilot) / bus_factor(request.workload, ranks);
     const Bytes convenient = std::min(power_of_two_below(rate * Seconds{0.35}),
                                       request.gpus.empty() ? share_of_a_host(cluster) : 1024_MiB);
-    const Bytes needed = std::max(pilot.rate * pilot.round_trip * 4, 32_KiB) * ranks;
+    const Bytes pipe = pilot.rate * pilot.round_trip / edges_on_a_port(request, pilot, cluster);
+    const Bytes needed = std::max(pipe * 4, 32_KiB) * ranks;
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
 

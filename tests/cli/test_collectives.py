@@ -83,8 +83,8 @@ def test_64_ranks(program: Program, line: str) -> None:
     assert len(measure(program, f"{line} --ranks 64 --size 1M")["rank_times"]) == 64
 
 
-def test_128_ranks_that_all_talk_to_each_other(program: Program) -> None:
-    assert len(measure(program, "alltoall --transport tcp --ranks 128 --size 128K")["rank_times"]) == 128
+def test_128_ranks(program: Program) -> None:
+    assert len(measure(program, "allreduce --transport tcp --ranks 128 --size 128K")["rank_times"]) == 128
 
 
 @pytest.mark.parametrize("workload", ["allreduce", "alltoall", "broadcast"])

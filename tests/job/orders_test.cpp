@@ -13,8 +13,9 @@ double longest_order(OrderKind kind, const std::string& workload, unsigned ranks
 }
 
 TEST(Orders, ARanksOrdersGrowWithItsPeersAndNotWithTheJob) {
+    // A larger job has ranks with one more digit, and an address may end in a zero, which is not sent.
     for (const OrderKind kind : {OrderKind::connect, OrderKind::prepare, OrderKind::run, OrderKind::check})
-        EXPECT_EQ(longest_order(kind, "write", 12), longest_order(kind, "write", 2)) << name(kind);
+        EXPECT_NEAR(longest_order(kind, "write", 12), longest_order(kind, "write", 2), 2) << name(kind);
     // The barrier that starts a collective has 4 peers among 6 ranks, and 6 among 12.
     EXPECT_LE(longest_order(OrderKind::connect, "allreduce --algo ring", 12),
               longest_order(OrderKind::connect, "allreduce --algo ring", 6) * 6 / 4);
@@ -55,6 +56,17 @@ TEST(Orders, TheRanksOfAHostShareAFixedSumOfBuffers) {
     EXPECT_EQ(size_with(2, 8), 32_MiB);
     EXPECT_EQ(size_with(4, 8), 32_MiB);
     EXPECT_EQ(size_with(2, 16), 16_MiB);
+}
+
+TEST(Orders, RanksThatShareAPortFillItTogether) {
+    const auto size_with = [](unsigned nics) {
+        const Cluster cluster = roce_cluster(2, nics, 8);
+        return simulate("diagnose allreduce", cluster, {.round_trip = Seconds{1e-3}})
+            .record.diagnosis.value()
+            .plan.value()
+            .size;
+    };
+    EXPECT_LE(size_with(1), size_with(8) / 4);
 }
 
 }  // namespace
