@@ -52,7 +52,9 @@ Bytes large_buffer(const Request& request, const Pilot& pilot, const Cluster& cl
     const Bytes convenient = std::min(power_of_two_below(rate * Seconds{0.35}),
                                       request.gpus.empty() ? share_of_a_host(cluster) : 1024_MiB);
     const Bytes pipe = pilot.rate * pilot.round_trip / edges_on_a_port(request, pilot, cluster);
-    const Bytes needed = std::max(pipe * 4, 32_KiB) * ranks;
+    // A chain fills one chunk at a time, so it needs sixteen of the smallest chunks for each rank.
+    const bool is_chain = request.workload == Workload::broadcast || request.workload == Workload::reduce;
+    const Bytes needed = std::max(pipe * 4, is_chain ? 256_KiB : 32_KiB) * ranks;
     return std::max(convenient, Bytes{std::bit_ceil(needed.count)});
 }
 
