@@ -6,7 +6,7 @@ SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp' -o -name '*
 # Before GCC 14 and Clang 17, ASan now and then misreads a module's thread-local block, and its leak check crashes.
 export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: configure build package demo test test-gpu gpu-kit scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
+.PHONY: configure build package demo test test-gpu gpu-kit sim scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
 
 configure:
 	scripts/install-packages build
@@ -38,6 +38,11 @@ docs: build
 
 snapshots: build-tests
 	WIREGAP_WRITE_SNAPSHOTS=1 build/release/bin/unit_tests --gtest_filter='Snapshot.*'
+
+sim:
+	scripts/install-packages build test
+	cmake --preset release -DWIREGAP_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build --preset release --target wiregap-sim
 
 scorecard: build
 	scripts/install-packages test

@@ -28,11 +28,19 @@ target_compile_definitions(unit_tests PRIVATE "WIREGAP_LIBRARY_MODULES=${modules
   WIREGAP_FAKE_CUDA="${CMAKE_BINARY_DIR}/fakes/libcuda.so.1" WIREGAP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/readers/samples")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
+file(GLOB sources CONFIGURE_DEPENDS sim/*.cpp)
+add_executable(wiregap-sim ${sources})
+set_source_files_properties(sim/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+set_target_properties(wiregap-sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(wiregap-sim PRIVATE -O1)
+target_include_directories(wiregap-sim PRIVATE .)
+target_link_libraries(wiregap-sim PRIVATE wiregap_core CLI11::CLI11)
+
 # ThreadSanitizer cannot share a program with the other sanitizers, and the load test's tracker needs little else.
 set(core ${PROJECT_SOURCE_DIR}/src)
 add_executable(thread_tests workload/tracker_test.cpp ${core}/workload/p2p/tracker.cpp ${core}/backend/places.cpp
   ${core}/backend/waiter.cpp ${core}/probe/scheduling.cpp
-  ${core}/model/plan.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
+  ${core}/model/plan.cpp ${core}/model/collectives.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(thread_tests PRIVATE . ${core})
 target_compile_options(thread_tests PRIVATE -fno-sanitize=all -fsanitize=thread -O1)

@@ -103,9 +103,15 @@ std::vector<Gpu> survey(const std::vector<CUdevice>& all) {
                         .address = lower_case(address.data()),
                         .memory_rate = memory_rate_of(device)});
     }
-    nvml::count_nvlinks(gpus);
+
     for (std::size_t number = 0; number < gpus.size(); ++number) {
         Gpu& gpu = gpus[number];
+        nvml::count_nvlinks(gpu);
+        gpu.nvlink_domain = nvml::nvlink_domain(gpu.address);
+        // CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, which toolkits and drivers before 12.1 do not know.
+        if (int has_it = 0;
+            cuDeviceGetAttribute(&has_it, static_cast<CUdevice_attribute>(132), all[number]) == CUDA_SUCCESS)
+            gpu.multicast = has_it != 0;
         gpu.name = fmt::format("GPU{}", std::ranges::count_if(gpus, [&](const Gpu& other) {
                                    return other.address < gpu.address;
                                }));
@@ -140,8 +146,10 @@ std::vector<Gpu> list_all() {
     // The links first, since the caller may be keeping them busy for only so long.
     for (unsigned number = 0; number < gpus.size(); ++number)
         gpus[number].pcie = pcie_of(all[number], gpus[number].address);
-    for (unsigned number = 0; number < gpus.size(); ++number)
+    for (unsigned number = 0; number < gpus.size(); ++number) {
+        gpus[number].throttles = nvml::throttles(gpus[number].address);
         gpus[number].free_memory = free_memory_of(number, gpus[number].address);
+    }
     return gpus;
 }
 

@@ -14,6 +14,13 @@ struct PciInfo {
     std::array<char, 32> name;
 };
 
+struct FabricInfo {
+    std::array<unsigned char, 16> cluster;
+    int status;
+    unsigned clique;
+    unsigned char state;
+};
+
 struct MemoryInfo {
     unsigned long long total, free, used;
 };
@@ -41,29 +48,49 @@ bool ask(const std::string& address, const char* name, auto... arguments) {
 
 }  // namespace
 
-void count_nvlinks(std::vector<Gpu>& gpus) {
+void count_nvlinks(Gpu& gpu) {
     constexpr unsigned most_links = 64, is_switch = 2;
-    std::map<std::string, unsigned> to_switches;
-    for (Gpu& gpu : gpus) {
-        for (unsigned link = 0; link < most_links; ++link) {
-            unsigned is_active = 0, remote = 0;
-            if (!ask(gpu.address, "nvmlDeviceGetNvLinkState", link, &is_active) || is_active == 0) continue;
-            ++gpu.all_nvlinks;
-            ask(gpu.address, "nvmlDeviceGetNvLinkRemoteDeviceType", link, &remote);
-            // A switch that this machine cannot see has no address.
-            if (PciInfo pci{}; remote != is_switch &&
-                               ask(gpu.address, "nvmlDeviceGetNvLinkRemotePciInfo_v2", link, &pci) &&
-                               pci.device < 32) {
-                ++gpu.nvlinks_to[fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)];
-            } else {
-                ++to_switches[gpu.address];
-            }
+    for (unsigned link = 0; link < most_links; ++link) {
+        unsigned is_active = 0, remote = 0;
+        if (!ask(gpu.address, "nvmlDeviceGetNvLinkState", link, &is_active)) continue;
+        ++(is_active != 0 ? gpu.all_nvlinks : gpu.nvlinks_down);
+        if (is_active == 0) continue;
+        ask(gpu.address, "nvmlDeviceGetNvLinkRemoteDeviceType", link, &remote);
+        // A switch that this machine cannot see has no address.
+        if (PciInfo pci{}; remote != is_switch &&
+                           ask(gpu.address, "nvmlDeviceGetNvLinkRemotePciInfo_v2", link, &pci) &&
+                           pci.device < 32) {
+            ++gpu.nvlinks_to[fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)];
+        } else {
+            ++gpu.nvlinks_to_switches;
         }
     }
-    for (Gpu& gpu : gpus)
-        for (const auto& [other, links] : to_switches)
-            if (other != gpu.address && to_switches.contains(gpu.address))
-                gpu.nvlinks_to[other] += std::min(links, to_switches.at(gpu.address));
+}
+
+std::optional<unsigned> nvlink_domain(const std::string& address) {
+    constexpr unsigned char completed = 3;
+    FabricInfo fabric{};
+    // A node with switches of its own has a cluster of zeros.
+    if (!ask(address, "nvmlDeviceGetGpuFabricInfo", &fabric) || fabric.state != completed ||
+        fabric.status != 0 || fabric.cluster == decltype(fabric.cluster){})
+        return std::nullopt;
+    unsigned domain = fabric.clique;
+    for (const unsigned char byte : fabric.cluster) domain = domain * 257 + byte;
+    return domain;
+}
+
+// Idling and the power cap lower the clock of every healthy GPU, and are left out.
+std::vector<std::string> throttles(const std::string& address) {
+    unsigned long long reasons = 0;
+    if (!ask(address, "nvmlDeviceGetCurrentClocksEventReasons", &reasons))
+        ask(address, "nvmlDeviceGetCurrentClocksThrottleReasons", &reasons);
+    std::vector<std::string> names;
+    for (const auto& [bit, name] : {std::pair(0x08U, "HW Slowdown"),
+                                    {0x20, "SW Thermal Slowdown"},
+                                    {0x40, "HW Thermal Slowdown"},
+                                    {0x80, "HW Power Brake Slowdown"}})
+        if ((reasons & bit) != 0) names.emplace_back(name);
+    return names;
 }
 
 std::optional<PcieLink> pcie_link(const std::string& address) {

@@ -6,8 +6,10 @@
 
 namespace wiregap::nvml {
 
-// Of the GPUs at their addresses.
-void count_nvlinks(std::vector<Gpu>& gpus);
+// Of the GPU at its address.
+void count_nvlinks(Gpu& gpu);
+std::optional<unsigned> nvlink_domain(const std::string& address);
+std::vector<std::string> throttles(const std::string& address);
 std::optional<PcieLink> pcie_link(const std::string& address);
 Bytes free_memory(const std::string& address);
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <thread>
 
+#include "backend/libraries/libraries.hpp"
 #include "base/environment.hpp"
 #include "base/errors.hpp"
 #include "base/strings.hpp"
@@ -26,7 +27,8 @@ std::FILE* open_users_file() {
          {std::pair{"%h", whole.substr(0, whole.find('.'))}, {"%p", std::to_string(getpid())}})
         for (std::size_t at = 0; (at = name.find(mark, at)) != std::string::npos; at += value.size())
             name.replace(at, 2, value);
-    std::FILE* file = std::fopen(name.c_str(), "we");
+    // A rank starts NCCL once for each experiment, and the first start's log must stay.
+    std::FILE* file = std::fopen(name.c_str(), from_environment(restart_variable) ? "ae" : "we");
     return file != nullptr ? file : stderr;
 }
 

@@ -1,6 +1,9 @@
 #include "nccl/steering.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <set>
 
 #include "base/environment.hpp"
 #include "base/strings.hpp"
@@ -21,8 +24,11 @@ Variables steering_for(const Endpoint& endpoint, const Plan& plan) {
         wanted.insert({{"NCCL_NET", "Socket"}, {"NCCL_SOCKET_IFNAME", '=' + endpoint.nic}});
         return wanted;
     }
-    wanted.insert(
-        {{"NCCL_NET", "IB"}, {"NCCL_IB_HCA", fmt::format("={}:{}", endpoint.nic, endpoint.port.number)}});
+    // The ranks of a node must see one topology, so each gets the ports of all, and takes its nearest.
+    std::set<std::string> ports;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        if (plan.nodes.empty() || plan.shares_node({rank, endpoint.rank})) ports.insert(plan.devices[rank]);
+    wanted.insert({{"NCCL_NET", "IB"}, {"NCCL_IB_HCA", fmt::format("={}", fmt::join(ports, ","))}});
     if (endpoint.gid_index) wanted["NCCL_IB_GID_INDEX"] = std::to_string(*endpoint.gid_index);
     if (plan.settings.traffic_class != 0) wanted["NCCL_IB_TC"] = std::to_string(plan.settings.traffic_class);
     if (plan.settings.service_level != 0) wanted["NCCL_IB_SL"] = std::to_string(plan.settings.service_level);

@@ -75,7 +75,7 @@ public:
     void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         for (End& end : ends_) {
             end.peer = peer_address<QueuePairAddress>(addresses, end.qp, device_.endpoint().rank);
-            end.pair.connect(end.peer);
+            end.pair.connect(end.peer, end.qp);
             policy.heartbeat->beat();
         }
     }

@@ -92,7 +92,7 @@ public:
     void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         const auto join = [&](QueuePair& pair, Qp qp) {
             const auto peer = peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
-            pair.connect(peer);
+            pair.connect(peer, qp);
             policy.heartbeat->beat();
             return peer.memory;
         };

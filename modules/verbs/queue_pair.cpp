@@ -123,12 +123,18 @@ ibv_ah_attr QueuePair::route_to(const QueuePairAddress& peer) const {
     return route;
 }
 
-void QueuePair::connect(const QueuePairAddress& peer) {
+void QueuePair::connect(const QueuePairAddress& peer, Qp qp) {
     const unsigned path_mtu = std::min(
         {mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, device_->settings().mtu.value_or(4096)});
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RTR;
     attributes.ah_attr = route_to(peer);
+    // RoCE v2 takes its UDP port from this label, or else from the QPs' numbers. With new numbers ECMP would
+    // hash each rung to other paths, and their difference would be charged to the setting under test.
+    constexpr std::uint64_t labels = 0xfffff;
+    const std::uint64_t flow =
+        draw(draw(qp.edge.from, qp.edge.to), draw(device_->endpoint().stream, qp.index));
+    if (peer.ethernet) attributes.ah_attr.grh.flow_label = static_cast<std::uint32_t>(1 + flow % labels);
     attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path_mtu / 128));
     attributes.dest_qp_num = peer.number;
     attributes.rq_psn = first_sequence_number(peer.number);

@@ -43,7 +43,7 @@ public:
     QueuePair(const Device& device, const CompletionQueue& completions, Shape shape);
 
     QueuePairAddress address() const;
-    void connect(const QueuePairAddress& peer);
+    void connect(const QueuePairAddress& peer, Qp qp);
 
     unsigned max_inline() const { return max_inline_; }
 

@@ -47,9 +47,9 @@ public:
         const auto peer = [&](Qp qp) {
             return peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
         };
-        if (server_) server_->connect(peer(*spec_.serving));
+        if (server_) server_->connect(peer(*spec_.serving), *spec_.serving);
         if (!poster_) return;
-        poster_->connect(peer(*spec_.posting));
+        poster_->connect(peer(*spec_.posting), *spec_.posting);
         remote_ = peer(*spec_.posting).memory;
     }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/failure.hpp"
 #include "analysis/verdict.hpp"
 #include "evidence/deepep.hpp"
 #include "evidence/job.hpp"
@@ -42,6 +43,7 @@ void analyse(Record& record) {
                               : std::nullopt;
     find_causes(record, ladder);
     record.diagnosis = verdict_of(record, std::move(ladder));
+    diagnose_failure(record);
 }
 
 void add_findings(Record& record) {

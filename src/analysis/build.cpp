@@ -1,10 +1,18 @@
 #include "analysis/steps.hpp"
+#include "analysis/verdict.hpp"
+#include "evidence/ports.hpp"
 #include "expect/formulas.hpp"
 
 namespace wiregap {
 namespace {
 
-bool start_at_ceiling(Ladder& ladder, const Measurement& m) {
+bool start_at_ceiling(Ladder& ladder, const Cluster& cluster, const Measurement& m) {
+    if (const auto expected =
+            m.ceiling && !(m.route && m.route->strays) ? nccl_expectation(cluster, m.plan) : std::nullopt;
+        expected && m.rate() <= expected->ceiling) {
+        add_design_step(ladder, *expected, m.rate());
+        return true;
+    }
     if (m.ceiling && is_local(m.plan.workload))
         return ladder.lacks("A link's rate is only a bound here, and bench runs no experiments.");
     if (!m.ceiling || is_in_times(m.plan.workload))
@@ -30,6 +38,27 @@ Step rest_to(ByteRate achieved, const Ladder& ladder, unsigned parts) {
     return step;
 }
 
+// Where no model of the machine applies, a healthy run is one that loses nothing that counts.
+void add_expectation(Ladder& ladder, const Record& record, const Measurement* workload) {
+    Diagnosis& diagnosis = ladder.diagnosis;
+    std::optional<double> factor;
+    if (workload != nullptr && is_collective(workload->plan.workload) &&
+        !is_in_times(workload->plan.workload) && !workload->plan.moe)
+        factor = workload->bus_factor;
+    if (const Report* subject = workload == nullptr ? subject_of(record) : nullptr;
+        subject != nullptr && subject->best()->bus)
+        factor = subject->best()->bus.value_or(ByteRate{}) / rate_of(*subject);
+    if (factor && diagnosis.achieved) diagnosis.achieved_bus = *diagnosis.achieved * *factor;
+
+    if (const auto of_nccl =
+            workload != nullptr ? nccl_expectation(record.cluster, workload->plan) : std::nullopt)
+        diagnosis.expected = *of_nccl;
+    const bool is_rated = !diagnosis.plan || !what_has_no_rating(record, diagnosis);
+    if (!diagnosis.expected && diagnosis.possible && ladder.is_sure() && is_rated &&
+        (diagnosis.achieved || !diagnosis.plan))
+        diagnosis.expected = {*diagnosis.possible / counting_factor, *diagnosis.possible, factor};
+}
+
 }  // namespace
 
 void add_port_steps(Ladder& ladder, const Cluster& cluster, const Path& path, BitRate rating,
@@ -47,7 +76,7 @@ void add_port_steps(Ladder& ladder, const Cluster& cluster, const Path& path, Bi
             ladder.derive(std::move(step), limit);
     };
     // Among wiregap's own ranks, a slower port is known to differ from the others in use.
-    const bool is_expected = cluster.link_rate || cluster.ranks.empty();
+    const bool is_expected = cluster.link_rate || cluster.ranks.empty() || !slow_ports(cluster).empty();
     if (path.reported)
         limit_to(causes::slow_port(*path.reported, rating, is_expected, where),
                  in_bytes(*path.reported) * best);
@@ -77,14 +106,15 @@ Ladder ladder_of(const Record& record) {
         diagnosed != nullptr ? find_measurement(steady, *diagnosed) : fastest_measurement(steady);
     if (const auto& experiments = steady.experiments) {
         diagnosis.plan = experiments->rungs.back().plan;
-        if (add_measured_steps(ladder, steady, *experiments)) diagnosis.achieved = ladder.rate();
+        if ((experiments->are_on_nccl() ? add_nccl_steps : add_measured_steps)(ladder, steady, *experiments))
+            diagnosis.achieved = ladder.rate();
     } else if (const Report* subject = subject_of(record)) {
         if (add_expected_steps(ladder, record, *subject))
             ladder.measure(rest_to(rate_of(*subject), ladder, parts_used_by(record, *subject)),
                            rate_of(*subject));
         diagnosis.achieved = rate_of(*subject);
     } else if (workload != nullptr) {
-        if (start_at_ceiling(ladder, *workload))
+        if (start_at_ceiling(ladder, record.cluster, *workload))
             ladder.measure(rest_to(workload->rate(), ladder, part::any), *workload);
         diagnosis.achieved = workload->rate();
     }
@@ -95,6 +125,8 @@ Ladder ladder_of(const Record& record) {
     for (const Step& step : diagnosis.steps)
         if (diagnosis.possible && step.layer == Layer::accounting)
             diagnosis.possible = *diagnosis.possible / step.factor;
+    add_expectation(ladder, record,
+                    subject_of(record) == nullptr || diagnosed != nullptr ? workload : nullptr);
     return ladder;
 }
 

@@ -70,6 +70,11 @@ std::optional<std::string> what_has_no_rating(const Record& record, const Diagno
     if (is_disk(diagnosis.plan->workload))
         return "No ceiling is known for the drive, so hold the first rung to its data sheet.";
     if (diagnosis.reference_label == unrated_copy) return "No ceiling is known for the copy itself.";
+    if (diagnosis.reference_label == unrated_nccl)
+        return "No ceiling is known for NCCL's path here, so its rate was not judged; for a link with no "
+               "rating, give --link-rate.";
+    if (library_of(diagnosis.plan->library).chooses_its_path) return std::nullopt;
+
     const Measurement& first = record.measurements.front();
     if (first.plan.pairs.empty() || first.plan.gpu) return std::nullopt;
     const Path path = path_of(record.cluster, first.plan.devices, first.plan.pairs.front());

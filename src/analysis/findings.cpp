@@ -10,13 +10,12 @@ bool share_a_rank(const std::vector<unsigned>& some, const std::vector<unsigned>
     return std::ranges::find_first_of(some, others) != some.end();
 }
 
-// The step has no cause yet, and lies in a part of the path that the finding slows. The finding holds for
-// ranks that were slow, and for none that were fast.
+// The step has no exact cause yet, and lies in a part of the path that the finding slows. The finding holds
+// for ranks that were slow, and for none that were fast. A dead part has no traffic to be fast in.
 bool is_open_to(const Step& step, const Finding& finding) {
-    return step.layer == Layer::unexplained && step.factor > 1 &&
-           (step.parts & finding.slows.value_or(0)) != 0 &&
+    return step.factor > 1 && (step.parts & finding.slows.value_or(0)) != 0 &&
            (step.ranks.empty() || finding.ranks.empty() || share_a_rank(step.ranks, finding.ranks)) &&
-           !share_a_rank(step.fast_ranks, finding.ranks);
+           (finding.is_dead_part || !share_a_rank(step.fast_ranks, finding.ranks));
 }
 
 // It follows from a host's description, and the record's own ranks may never have used what it is about.
@@ -26,18 +25,18 @@ bool is_only_described(const Record& record, const Finding& finding) {
 
 // A cause takes the largest step that is open to it. It must be able to cost all of them, or it would hide a
 // second cause.
-void take_a_step(const Finding& finding, Diagnosis& diagnosis) {
-    if (find_cause(finding.rule)->voids_the_run ||
-        std::ranges::count(diagnosis.steps, finding.rule, &Step::cause) != 0)
-        return;
+bool take_a_step(const Finding& finding, std::vector<Step>& steps, const Diagnosis& diagnosis) {
+    if (find_cause(finding.rule)->voids_the_run || std::ranges::count(steps, finding.rule, &Step::cause) != 0)
+        return false;
+
     double missing = 1;
     Step* step = nullptr;
-    for (Step& one : diagnosis.steps) {
+    for (Step& one : steps) {
         if (!is_open_to(one, finding)) continue;
         missing *= one.factor;
         if (counts(one) && (step == nullptr || one.factor > step->factor)) step = &one;
     }
-    if (step == nullptr || missing > find_cause(finding.rule)->most_loss) return;
+    if (step == nullptr || missing > find_cause(finding.rule)->most_loss) return false;
 
     step->evidence = fmt::format("{} That is enough to explain the remaining factor of {}: {} against {}.",
                                  finding.evidence, significant(step->factor), diagnosis.figure(step->rate),
@@ -48,11 +47,13 @@ void take_a_step(const Finding& finding, Diagnosis& diagnosis) {
         return !finding.ranks.empty() && !share_a_rank({rank}, finding.ranks);
     });
     step->fixed_command = finding.command.empty() ? step->command : finding.command;
+    step->parts = 0;
+    return true;
 }
 
 // Whether the rates speak against a problem that has no step of its own.
 bool cost_nothing(const Record& record, const Ladder& ladder, const Finding& finding) {
-    if (find_cause(finding.rule)->voids_the_run) return false;
+    if (find_cause(finding.rule)->voids_the_run || finding.is_dead_part) return false;
     if (ladder.diagnosis.plan || is_only_described(record, finding)) return true;
 
     // Another tool's run on GPUs reached its ceiling. A collective has then gone through every GPU, and
@@ -63,6 +64,28 @@ bool cost_nothing(const Record& record, const Ladder& ladder, const Finding& fin
         return false;
     return is_collective(*subject) ? (find_cause(finding.rule)->slows & part::network) == 0
                                    : finding.rule == causes::nic_gpu_distance.id;
+}
+
+// Gives each problem the loss that it explains, or else makes it a note.
+void weigh(std::vector<Finding*>& problems, const Record& record, Ladder& ladder) {
+    Diagnosis& diagnosis = ladder.diagnosis;
+    std::ranges::stable_sort(problems, std::greater(), [](const Finding* finding) {
+        const Cause& cause = *find_cause(finding->rule);
+        return std::tuple(!cause.is_symptom, finding->is_dead_part, cause.most_loss);
+    });
+    for (Finding* problem : problems) {
+        // Only an experiment can tie a loss to the part of a host that was described.
+        const bool may_take = ladder.is_sure() && (diagnosis.plan || !is_only_described(record, *problem));
+        const bool has_a_loss = may_take && (take_a_step(*problem, diagnosis.steps, diagnosis) ||
+                                             take_a_step(*problem, ladder.asides, diagnosis));
+        if (!cost_nothing(record, ladder, *problem)) continue;
+        if (!has_a_loss && (problem->slows.value_or(0) & ladder.uncleared) != 0 &&
+            std::ranges::count(diagnosis.steps, problem->rule, &Step::cause) == 0)
+            diagnosis.suspects.push_back({problem->rule, problem->evidence, problem->remedy});
+        problem->severity = Severity::note;
+        if (is_only_described(record, *problem))
+            problem->evidence += " No loss in this run was traced to it.";
+    }
 }
 
 // The causes that have steps, all of which were shown to cost little.
@@ -87,17 +110,7 @@ void find_causes(Record& record, Ladder& ladder) {
             finding != nullptr && finding->severity == Severity::problem)
             problems.push_back(finding);
 
-    std::ranges::stable_sort(problems, std::greater(),
-                             [](const Finding* finding) { return find_cause(finding->rule)->most_loss; });
-    for (Finding* problem : problems) {
-        // Only an experiment can tie a loss to the part of a host that was described.
-        if (ladder.is_sure() && (ladder.diagnosis.plan || !is_only_described(record, *problem)))
-            take_a_step(*problem, ladder.diagnosis);
-        if (!cost_nothing(record, ladder, *problem)) continue;
-        problem->severity = Severity::note;
-        if (is_only_described(record, *problem))
-            problem->evidence += " No loss in this run was traced to it.";
-    }
+    weigh(problems, record, ladder);
 
     record.findings.clear();
     record.ruled_out.clear();
@@ -108,11 +121,19 @@ void find_causes(Record& record, Ladder& ladder) {
     for (const Step& step : steps)
         if (is_a_loss(step) && step.layer != Layer::unexplained)
             record.findings.push_back(causes::finding_from(step, true));
+    for (const Step& step : ladder.asides)
+        if (!is_found(step.cause)) record.findings.push_back(causes::finding_from(step, true));
 
     std::set<std::string> cleared = cleared_by_steps(ladder.diagnosis);
     for (auto& [cause, result] : results) {
         const std::string id(cause->id);
-        if (is_found(id)) continue;
+        if (is_found(id)) {
+            cleared.erase(id);
+            const auto* own = std::get_if<Finding>(&result);
+            std::ranges::find(record.findings, id, &Finding::rule)->is_dead_part =
+                own != nullptr && own->is_dead_part;
+            continue;
+        }
         if (auto* finding = std::get_if<Finding>(&result)) {
             cleared.erase(id);
             record.findings.push_back(std::move(*finding));

@@ -5,6 +5,7 @@
 #include "expect/formulas.hpp"
 #include "expect/gpu.hpp"
 #include "model/fabric.hpp"
+#include "workload/collective/work.hpp"
 
 namespace wiregap {
 namespace {
@@ -18,17 +19,6 @@ Step unexplained_in(unsigned parts, std::string label, std::string evidence,
         std::move(ranks));
     step.parts = parts;
     return step;
-}
-
-// What both of its ends could do. A slot of an older generation is no fault.
-PcieLink at_its_best(const Host& host, PcieLink link) {
-    const PciDevice* device = find_pci(host, link.address);
-    const PciDevice* slot = device != nullptr ? find_pci(host, device->parent) : nullptr;
-    if (slot != nullptr && slot->slot_gigatransfers)
-        link.gigatransfers =
-            std::max(link.gigatransfers, std::min(link.max_gigatransfers, *slot->slot_gigatransfers));
-    link.width = std::max(link.width, link.max_width);
-    return link;
 }
 
 struct Ends {
@@ -83,20 +73,17 @@ std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, u
     return step;
 }
 
-bool has_a_far_nic(const Cluster& cluster, const Plan& plan) {
-    for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
-        const Gpu& gpu = cluster.gpu(rank, plan.gpu_of(rank).value());
-        if (const auto distance = gpu.distance_to(cluster.port(rank, plan.devices[rank]).nic->name);
-            distance && !avoids_cpu(*distance))
-            return true;
-    }
-    return false;
-}
-
-bool has_a_far_peer(const Cluster& cluster) {
-    for (unsigned rank = 1; rank < cluster.ranks.size(); ++rank)
-        if (!avoids_cpu(distance_between(cluster, {0, rank}))) return true;
-    return false;
+Step staging_step(const Cluster& cluster) {
+    const std::string why = cluster.why_staged.value_or("");
+    const std::string words = fmt::format(
+        "GPU data is staged through host memory, since {}. Beside host memory on the same NICs a pair moves",
+        why);
+    if (const auto gpu = cluster.ranks[0].gpu; gpu && contains(cluster.gpu(0, *gpu).model, "GB10"))
+        return causes::host_staging.step("GPU memory, staged", "GB10 has no GPUDirect RDMA by design");
+    Step step = causes::gdr_off.step("GPU memory, staged", words);
+    // The memory was registered, and something between the NIC and the GPU refused the access.
+    if (contains(why, "(status 4,")) step.parts = part::gpu_to_nic;
+    return step;
 }
 
 }  // namespace
@@ -125,13 +112,10 @@ void add_copy_steps(Ladder& ladder, const Cluster& cluster, const Measurement& m
     narrow.fixed_command = m.command;
     ladder.derive(std::move(narrow), *m.ceiling);
     const bool is_both = m.plan.copy && m.plan.copy->kind == CopyKind::both;
-    ladder.measure(
-        copy_step(
-            cluster, m, ends,
-            is_both
-                ? m.rate() / *m.ceiling >= threshold::full_gpu_link
-                : causes::full_pcie(*link, pcie_payload_rate(*link) * (m.rate() / *m.ceiling)).has_value()),
-        m);
+    ladder.measure(copy_step(cluster, m, ends,
+                             is_both ? m.rate() / *m.ceiling >= threshold::full_gpu_link
+                                     : m.rate() / *m.ceiling >= threshold::full_copy),
+                   m);
 }
 
 Step all_peers_step(const Cluster& cluster, const Measurement& all) {
@@ -156,11 +140,7 @@ Step all_peers_step(const Cluster& cluster, const Measurement& all) {
 Step gpu_memory_step(const Cluster& cluster, const Measurement& m, ByteRate on_host) {
     if (m.paths.contains(DataPath::staged))
         return transport_of(cluster).is_rdma
-                   ? causes::gdr_off.step(
-                         "GPU memory, staged",
-                         fmt::format("GPU data is staged through host memory, since {}. Beside host memory "
-                                     "on the same NICs a pair moves",
-                                     cluster.why_staged.value_or("")))
+                   ? staging_step(cluster)
                    : causes::host_staging.step("GPU memory, staged",
                                                cluster.transport + " reaches only host memory");
     if (m.paths.contains(DataPath::staged_in_node))
@@ -184,46 +164,26 @@ Step gpu_memory_step(const Cluster& cluster, const Measurement& m, ByteRate on_h
     return open;
 }
 
-static Step collective_step(const Cluster& cluster, const Measurement& m, ByteRate allowed) {
-    const std::string label =
-        m.plan.moe
-            ? "a batch of " + std::to_string(m.plan.moe->tokens)
-            : fmt::format("{}, {}", m.plan.library ? "NCCL" : name(m.plan.algorithm), text(m.plan.size));
-    if (!m.plan.library)
-        return causes::kernel_launches.step(
-            label, "wiregap's CPU launches each copy and sum, where NCCL's kernels would not wait for it");
-    if (m.rate() / allowed >= threshold::full_gpu_link)
-        return causes::link_overhead.step(
-            label, "NCCL gets as much from these links as it does on healthy machines");
-    const std::string route = m.route ? m.route->summary : "";
-    if (contains(route, "NET/Socket") && transport_of(cluster).is_rdma)
-        return causes::socket_fallback.step(label,
-                                            "NCCL sends between nodes over TCP, beside RDMA ports that work");
-    const auto by_choice = [&](const char* ends, const char* variable) {
-        return causes::library_overhead.step(
-            label, fmt::format("NCCL runs {}, as it chooses to where the CPU is between {}", route, ends),
-            fmt::format("Try {}=SYS, which is not always faster.", variable));
-    };
-    if (m.paths.contains(DataPath::staged) && transport_of(cluster).is_rdma && !cluster.why_staged)
-        return has_a_far_nic(cluster, m.plan)
-                   ? by_choice("a GPU and its NIC", "NCCL_NET_GDR_LEVEL")
-                   : causes::gdr_off.step(
-                         label, "NCCL stages GPU data through host memory, where GPUDirect RDMA works");
-    if (transport_of(cluster).shares_memory && !cluster.why_staged_in_node &&
-        !m.paths.contains(DataPath::peer) && !m.paths.contains(DataPath::unseen))
-        return has_a_far_peer(cluster) ? by_choice("two GPUs", "NCCL_P2P_LEVEL")
-                                       : causes::gpu_p2p_unavailable.step(
-                                             label, "NCCL runs " + route + ", where a peer copy works");
-    return causes::library_overhead.step(label,
-                                         "NCCL runs " + route + ", and beside what the links allow it moves",
-                                         std::string(library_of(m.plan.library).advice));
-}
+void add_launch_steps(Ladder& ladder, const Measurement& m) {
+    const Plan& plan = m.plan;
+    const std::string label = plan.moe ? "a batch of " + std::to_string(plan.moe->tokens)
+                                       : fmt::format("{}, {}", name(plan.algorithm), text(plan.size));
+    const Step launches = causes::kernel_launches.step(
+        label, "wiregap's CPU launches each copy and sum, where a library's kernels would not wait for it");
 
-// A fix is a variable, which the same command then shows.
-Step gpu_collective_step(const Cluster& cluster, const Measurement& m, ByteRate allowed) {
-    Step step = collective_step(cluster, m, allowed);
-    step.fixed_command = m.command;
-    return step;
+    const Work work = work_of(plan);
+    const double messages = (busiest_rank(work.network) + busiest_rank(work.memory)) / plan.chunk;
+    const ByteRate least =
+        plan.size / (plan.size / ladder.rate() + threshold::launches_of_a_message * std::ceil(messages));
+    if (m.rate() >= least) return ladder.measure(launches, m);
+
+    Step most = launches;
+    most.evidence += '.';
+    ladder.derive(std::move(most), least);
+    Step rest = unexplained_in(part::any & ~part::library, "beyond the launches",
+                               "It is slower than its pairs and its launches explain");
+    rest.fixed_command = m.command;
+    ladder.measure(std::move(rest), m);
 }
 
 }  // namespace wiregap

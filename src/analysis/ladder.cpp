@@ -67,6 +67,13 @@ bool Ladder::lacks(std::string why, std::string command) {
     return false;
 }
 
+Step step_from(ByteRate rate, Step step, const Measurement& measurement, double scale) {
+    Ladder one;
+    one.start("", rate);
+    one.measure(std::move(step), measurement, scale);
+    return one.diagnosis.steps.at(0);
+}
+
 // Stalls have a step only once they are proven, and one outage is a fault however long the run around it was.
 bool counts(const Step& step) {
     return step.cause == causes::stalls.id || (step.interval && step.interval->low > counting_factor);

@@ -19,6 +19,9 @@ public:
     // The same for a figure that another tool measured, of whose repeats nothing is known.
     void measure(Step step, ByteRate printed);
 
+    // The rung that it has reached is this measurement.
+    void stand_on(const Measurement& measurement) { anchor_ = &measurement; }
+
     ByteRate rate() const { return rate_; }
     // Its top rung is known, and is the right one.
     bool is_sure() const { return diagnosis.reference && doubt.empty(); }
@@ -26,6 +29,11 @@ public:
     bool lacks(std::string why, std::string command = "");
 
     Diagnosis diagnosis;  // with no verdict yet
+    // Losses that an experiment has proven in one part. The ladder does not pass through them, and the
+    // workload may not feel them.
+    std::vector<Step> asides;
+    // Where a fault could cost much and still leave the rate within its expected range.
+    unsigned uncleared = 0;
     std::string doubt, check;
     std::string remark;            // the figure beside its link, as a sentence
     std::vector<RungKind> wanted;  // rungs that are measured on demand, and would help now
@@ -38,6 +46,9 @@ private:
 
 // The rungs that the record has evidence for. What they leave over is unexplained.
 Ladder ladder_of(const Record& record);
+
+// The step down to a measurement from a rate that is known exactly, apart from any ladder.
+Step step_from(ByteRate rate, Step step, const Measurement& measurement, double scale = 1);
 
 // The step's whole interval lies above the counting factor, or below it.
 bool counts(const Step& step);

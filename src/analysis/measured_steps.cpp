@@ -36,9 +36,7 @@ public:
 
     void add(const Rung& rung, const Measurement& m) {
         switch (rung.kind) {
-            case RungKind::one_pair:
-                is_rated_ = path_of(cluster_, m.plan.devices, m.plan.pairs[0]).rating.has_value();
-                return add_pair_steps(ladder_, record_, m);
+            case RungKind::one_pair: return to_one_pair(m);
             case RungKind::slowest_nic: return to_slowest_nic(m);
             case RungKind::all_pairs: return to_all_pairs(m);
             case RungKind::given_ports: return to_given_ports(m);
@@ -87,6 +85,7 @@ private:
 
     // A full slot comes first, since it makes the fabric drop packets too. `each` is a pair's rate.
     Step unless_full_or_lossy(const Step& step, const Measurement& raw, ByteRate each) const {
+        if (auto designed = causes::limit_by_design(cluster_, raw.plan, each)) return *designed;
         if (const auto pcie = busiest_pcie_link(cluster_, raw.plan, traffic_of(raw.plan)))
             if (const auto full = causes::full_pcie(
                     pcie->link, pcie_payload_rate(pcie->link) * (pcie->time / (raw.plan.size / each))))
@@ -108,6 +107,18 @@ private:
             return faster_of(own, {find(RungKind::gpu_memory), own.scale});
         const bool loads_every_pair = is_collective(tuned_.workload) && !has_root(tuned_.workload);
         return loads_every_pair ? faster_of(own, {find(RungKind::tuned), buffers()}) : own;
+    }
+
+    void to_one_pair(const Measurement& m) {
+        const Path path = path_of(cluster_, m.plan.devices, m.plan.pairs[0]);
+        is_rated_ = path.rating.has_value();
+        add_pair_steps(ladder_, record_, m);
+        // The counters of real ports may yet say what is wrong with the link.
+        for (Step& step : ladder_.diagnosis.steps)
+            if (!path.software &&
+                (step.layer == Layer::unexplained || step.cause == causes::slow_node_or_link.id ||
+                 step.cause == causes::roce_loss_or_congestion.id))
+                step.parts = part::wire;
     }
 
     void to_slowest_nic(const Measurement& m) {
@@ -143,12 +154,9 @@ private:
             step = causes::link_rate_low.step(
                 label, fmt::format("{}, because {} is the same model but runs at {}, and was left out.",
                                    sharing, device_name(*slow), text(slow->port->rate.value_or(BitRate{}))));
-        } else if (const auto down = ports_down_beside_gpus(cluster_.host_of(port->rank)).first;
-                   !down.empty()) {
+        } else if (const auto dead = dead_ports(cluster_, cluster_.host_of(port->rank))) {
             step = causes::too_few_nics.step(
-                label,
-                fmt::format("{}, while {} {} down beside a GPU that has no other NIC near.", sharing,
-                            list_of(down), down.size() == 1 ? "is" : "are"),
+                label, fmt::format("{}, while {}.", sharing, *dead),
                 "Check the cables and the switch ports of those NICs, with ibstat and mlxlink.");
         } else if (const auto uneven = tuned_.moe ? uneven_nodes(cluster_, devices) : std::nullopt) {
             step = causes::mixed_or_mismatched_nics.step(
@@ -163,7 +171,7 @@ private:
     void to_all_pairs(const Measurement& m) {
         const PairRate best = best_known_for(m);
         allow_for_sharing(m, best.rate());
-        const Step step = causes::shared_bottleneck.step(
+        Step step = causes::shared_bottleneck.step(
             "all pairs at once",
             "Each pair moves this much when all run at once, where they may share a slot, an uplink or a "
             "core",
@@ -171,6 +179,7 @@ private:
                 ? "Find what the two pairs share: a slot, an uplink, or a link that is half duplex."
                 : "Find what the pairs share: run two at a time with --pairs, and see which slow each "
                   "other.");
+        if (!path_of(cluster_, m.plan.devices, m.plan.pairs[0]).software) step.parts = part::wire;
         std::vector<Step>& steps = ladder_.diagnosis.steps;
         const std::size_t before = steps.size();
         measure(unless_full_or_lossy(unless_unrated(step), m, best.rate()), best);
@@ -258,7 +267,7 @@ private:
 
         ladder_.derive(causes::bytes_of_collective(plan), ladder_.rate() / buffers());
         allow_for_own_cores();
-        if (plan.gpu) return ladder_.measure(gpu_collective_step(cluster_, m, ladder_.rate()), m);
+        if (plan.gpu) return add_launch_steps(ladder_, m);
         const std::string algorithm = fmt::format("tuned {}", name(plan.algorithm));
         const Step step =
             plan.moe ? unexplained(m, fmt::format("a batch of {}", plan.moe->tokens),

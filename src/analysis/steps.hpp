@@ -4,6 +4,7 @@
 
 #include "analysis/ladder.hpp"
 #include "causes/steps.hpp"
+#include "expect/nccl.hpp"
 
 namespace wiregap {
 
@@ -21,14 +22,25 @@ void add_pair_steps(Ladder& ladder, const Record& record, const Measurement& pai
 // To each of the record's other rungs, as far as they were measured. Returns whether that was all of them.
 bool add_measured_steps(Ladder& ladder, const Record& record, const Experiments& experiments);
 
+// The same for the experiments around NCCL.
+bool add_nccl_steps(Ladder& ladder, const Record& record, const Experiments& experiments);
+
+// From the ceiling of a machine's links to what healthy ones reach, or to `achieved` if that is more. Returns
+// whether it is.
+bool add_design_step(Ladder& ladder, const Expectation& expected, ByteRate achieved);
+
+// The parts of such a machine that NCCL's data passes.
+unsigned parts_of(const Machine& machine);
+
+constexpr const char* unrated_nccl = "NCCL at a large size";
 constexpr const char* unrated_copy = "a large copy, tuned";
 // From a link's rating to a tuned copy: one of `copy`, or a write between two GPUs of a node.
 void add_copy_steps(Ladder& ladder, const Cluster& cluster, const Measurement& copy);
 Step all_peers_step(const Cluster& cluster, const Measurement& all);
 // From host memory to GPU memory, on the same NICs.
 Step gpu_memory_step(const Cluster& cluster, const Measurement& on_gpus, ByteRate on_host);
-// From what its pairs allow to a collective on GPUs at a large size.
-Step gpu_collective_step(const Cluster& cluster, const Measurement& collective, ByteRate allowed);
+// From what its pairs allow to one of wiregap's own collectives on GPUs, as far as its launches explain that.
+void add_launch_steps(Ladder& ladder, const Measurement& collective);
 
 // The rungs are medians of the repeats that did not stall, and a job gets all its bytes over all its time.
 // These add a step from the one to the other, if there is a loss of their kind.

@@ -49,12 +49,12 @@ const Step* deciding_step(const Diagnosis& diagnosis) {
     return step != nullptr ? step : largest(diagnosis, counts);
 }
 
-// One that voids the run, or else the one that can cost most.
+// One that voids the run, or a dead part, or else the one that can cost most.
 const Finding* gravest_problem(const Record& record) {
     const Finding* gravest = nullptr;
     const auto gravity = [](const Finding& finding) {
         const Cause& cause = *find_cause(finding.rule);
-        return std::pair(cause.voids_the_run, cause.most_loss);
+        return std::tuple(cause.voids_the_run, finding.is_dead_part, cause.most_loss);
     };
     for (const Finding& finding : record.findings)
         if (finding.severity == Severity::problem && find_cause(finding.rule) != nullptr &&
@@ -116,6 +116,34 @@ void say_what_is_unexplained(const Record& record, Diagnosis& diagnosis) {
         diagnosis.summary += " The problems below are not known to cause such a loss.";
 }
 
+// For a loss with no cause: those that were hinted at and could cost as much, then those that lack
+// evidence, then the commonest.
+void name_suspects(const Record& record, Diagnosis& diagnosis) {
+    constexpr std::size_t most = 3;
+    std::vector<Suspect>& suspects = diagnosis.suspects;
+    if (diagnosis.verdict != Verdict::inconclusive) return suspects.clear();
+    const Step* open = largest(diagnosis, [](const Step& step) { return step.parts != 0 && counts(step); });
+    const auto may_explain = [&](const std::string& rule) {
+        const Cause* cause = find_cause(rule);
+        return cause != nullptr && cause->layer != Layer::accounting && cause->layer != Layer::unexplained &&
+               (open == nullptr || ((cause->slows & open->parts) != 0 && cause->most_loss >= open->factor)) &&
+               std::ranges::count(suspects, rule, &Suspect::rule) == 0;
+    };
+    if (const Step* hidden = largest(diagnosis, may_hide_a_loss);
+        open == nullptr && hidden != nullptr && may_explain(hidden->cause))
+        suspects.push_back({hidden->cause, hidden->evidence, hidden->remedy});
+    for (const Finding& finding : record.findings)
+        if (may_explain(finding.rule)) suspects.push_back({finding.rule, finding.evidence, finding.remedy});
+    for (const auto& [rule, needs] : record.unknown)
+        if (may_explain(rule))
+            suspects.push_back({rule, std::string(find_cause(rule)->title), "This would tell: " + needs});
+    for (const Cause* cause : catalogue())
+        if (const std::string rule(cause->id);
+            open != nullptr && may_explain(rule) && std::ranges::count(diagnosis.cleared, rule) == 0)
+            suspects.push_back({rule, std::string(cause->title), std::string(cause->fix)});
+    suspects.resize(std::min(suspects.size(), most));
+}
+
 // More time helps where no other step is known, or where an unexplained loss rests on few rounds.
 void ask_for_more_time(const Record& record, Diagnosis& diagnosis) {
     if (const auto& experiments = record.experiments;
@@ -142,8 +170,11 @@ Diagnosis verdict_of(const Record& record, Ladder ladder) {
     const bool is_unfinished =
         diagnosis.plan && !diagnosis.achieved && (step == nullptr || step->cause != causes::stalls.id);
 
-    if (problem != nullptr &&
-        (find_cause(problem->rule)->voids_the_run || (step == nullptr && !is_unfinished))) {
+    // A dead part comes before a loss that has no exact cause, and before the user's choice of size.
+    const bool is_vague = step == nullptr || step->layer == Layer::unexplained || step->parts != 0 ||
+                          step->cause == causes::small_messages.id;
+    if (problem != nullptr && (find_cause(problem->rule)->voids_the_run ||
+                               (step == nullptr && !is_unfinished) || (problem->is_dead_part && is_vague))) {
         blame(diagnosis, *problem);
         if (diagnosis.command.empty()) diagnosis.command = next_experiment(record);
     } else if (is_unfinished) {
@@ -160,10 +191,17 @@ Diagnosis verdict_of(const Record& record, Ladder ladder) {
         leave_open(diagnosis, hidden != nullptr ? doubt_about_noise(*hidden) : Doubt{});
         if (hidden == nullptr) call_healthy(record, diagnosis);
         if (const auto doubt = doubt_about_traffic(record, diagnosis)) leave_open(diagnosis, *doubt);
+        if (diagnosis.verdict == Verdict::healthy && !diagnosis.suspects.empty())
+            leave_open(
+                diagnosis,
+                {"The rate is within the range of such machines, but that is wide enough to hide a fault. " +
+                     diagnosis.suspects[0].why,
+                 diagnosis.suspects[0].test});
     }
     if (const auto doubt = diagnosis.cause ? std::nullopt : doubt_about_file(record))
         leave_open(diagnosis, *doubt);
 
+    name_suspects(record, diagnosis);
     if (!ladder.remark.empty()) diagnosis.summary += ' ' + ladder.remark;
     if (diagnosis.plan) {
         if (diagnosis.verdict == Verdict::inconclusive) ask_for_more_time(record, diagnosis);

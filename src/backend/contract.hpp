@@ -34,12 +34,13 @@ struct Endpoint {
     Port port;
     std::optional<unsigned> gid_index;
     std::vector<std::pair<std::string, Port>> more_rails{};
+    std::size_t stream = 0;  // which of the rank's threads or QPs it is for
 
     // The endpoint of one thread or QP. They take the rails in turn.
     Endpoint for_index(std::size_t index) const {
         const std::size_t rail = index % (more_rails.size() + 1);
-        if (rail == 0) return {rank, nic, port, gid_index};
-        return {rank, more_rails[rail - 1].first, more_rails[rail - 1].second, gid_index};
+        if (rail == 0) return {rank, nic, port, gid_index, {}, index};
+        return {rank, more_rails[rail - 1].first, more_rails[rail - 1].second, gid_index, {}, index};
     }
 };
 

@@ -56,6 +56,10 @@ struct Cause {
     unsigned slows = part::network;  // the parts of a path in which it can cost that
     bool voids_the_run = false;      // its figures then mean nothing, however good they are
 
+    // It shows in counters wherever something else holds the traffic up, so every other cause is tried first.
+    bool is_symptom = false;
+    std::span<const std::string_view> variables{};  // of NCCL, that can bring it about or mend it
+
     // The ladder adds the figures.
     Step step(std::string label, std::string evidence, std::string remedy = "",
               std::vector<unsigned> ranks = {}) const {
@@ -72,6 +76,8 @@ struct Cause {
 };
 
 }  // namespace wiregap
+
+#include <span>
 
 #include "causes/all.hpp"
 

@@ -4,6 +4,9 @@ namespace wiregap::causes {
 
 // Unknown where the text has no distances.
 static std::optional<bool> any_nic_is_near(const Record& record) {
+    // The file tells NCCL of the switches that a VM hides.
+    if (!record.cluster.ranks.empty() && record.log.sign(Sign::topology_file) && has_nvlinks(record))
+        return true;
     std::optional<bool> near;
     for (const Host& host : record.cluster.hosts)
         for (const PortRef ref : ports_in_use(record, host))
@@ -20,6 +23,28 @@ static Result gdr_driver_on(const Record& /*record*/, const Host& host) {
         "NICs cannot register GPU memory here: nvidia-peermem is not loaded, and the driver has no dma-buf.");
 }
 
+// NCCL logs a host's name up to its first dot.
+static std::vector<unsigned> ranks_named(const Cluster& cluster, const std::string& name) {
+    for (const Host& host : cluster.hosts)
+        if (host.name.substr(0, host.name.find('.')) == name) return ranks_of(cluster, host);
+    return {};
+}
+
+// Of a job whose data goes from GPUs to NICs that are near them.
+static Result missing_driver(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const bool needs_it = !record.measurements.empty() && cluster.ranks[0].gpu && cluster.hosts.size() > 1 &&
+                          transport_of(cluster).is_rdma && !nccl_avoided_the_network(record) &&
+                          !record.request.contains("--gpu-path") && any_nic_is_near(record) == true &&
+                          !has_grace(record);
+    if (!needs_it || (!cluster.why_staged && !record.log.sign(Sign::gdr_disabled))) return Unknown{};
+    Result result = over_hosts(record, gdr_driver_on);
+    auto* finding = std::get_if<Finding>(&result);
+    if (finding == nullptr) return Unknown{};
+    finding->is_dead_part = true;
+    return result;
+}
+
 static Result gdr_off_in(const Record& record) {
     const Log& log = record.log;
     const std::string model = gpu_model(record);
@@ -29,7 +54,9 @@ static Result gdr_off_in(const Record& record) {
     if (log.nccl && log.nccl->gdr == true) {
         for (const auto& [name, host] : log.nccl->hosts)
             if (!host.used.empty() && !host.gdr && !name.empty())
-                return problem("None of the channels of " + name + " has GDRDMA, where other nodes' have.");
+                return gdr_off.finding(
+                    Severity::problem, ranks_named(record.cluster, name),
+                    "None of the channels of " + name + " has GDRDMA, where other nodes' have.");
         return Clear{};
     }
     const std::optional<bool> near = any_nic_is_near(record);
@@ -69,6 +96,8 @@ static Result check_gdr(const Record& record) {
     return gdr_off_in(record);
 }
 
+constexpr std::array<std::string_view, 1> gdr_variables{"NCCL_NET_GDR_LEVEL"};
+
 const Cause gdr_off{
     .id = "gdr-off",
     .layer = Layer::setup,
@@ -84,9 +113,10 @@ const Cause gdr_off{
     .fix =
         "Load nvidia-peermem, or use NVIDIA's open driver on Linux 5.12 or later, which has dma-buf. UCX "
         "must be built with CUDA.",
-    .check = check_gdr,
+    .check = either<missing_driver, check_gdr>,
     .most_loss = 18,
     .slows = part::gpu_to_nic | part::library,
+    .variables = gdr_variables,
 };
 
 }  // namespace wiregap::causes

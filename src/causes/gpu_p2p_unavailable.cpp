@@ -42,6 +42,8 @@ static Result check_peer_access(const Record& record) {
                       "GPUs of one node have no peer access, so their copies go through host memory.");
 }
 
+constexpr std::array<std::string_view, 2> p2p_variables{"NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"};
+
 const Cause gpu_p2p_unavailable{
     .id = "gpu-p2p-unavailable",
     .layer = Layer::setup,
@@ -59,6 +61,7 @@ const Cause gpu_p2p_unavailable{
     .check = check_peer_access,
     .most_loss = 40,
     .slows = part::gpu_to_gpu | part::library,
+    .variables = p2p_variables,
 };
 
 }  // namespace wiregap::causes

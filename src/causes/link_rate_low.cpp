@@ -1,4 +1,7 @@
+#include <functional>
+
 #include "causes/steps.hpp"
+#include "evidence/ports.hpp"
 
 namespace wiregap::causes {
 
@@ -23,6 +26,30 @@ static Result check_link_rate(const Record& record) {
         return finding;
     }
     return Unknown{};
+}
+
+static Result slower_than_fellows(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const std::vector<SlowPort> slow =
+        record.scan || nccl_avoided_the_network(record) ? std::vector<SlowPort>() : slow_ports(cluster);
+    if (slow.empty()) return Unknown{};
+
+    const auto& [host, ref, usual] = slow[0];
+    Finding finding =
+        problem(fmt::format("{} on {} runs at {}, where others of its model run at {}.{}", device_name(ref),
+                            host->name, text(ref.port->rate.value_or(BitRate{})), text(usual),
+                            slow.size() > 1 ? fmt::format(" In all, {} ports are slow.", slow.size()) : ""));
+    for (const SlowPort& one : slow) {
+        std::vector<unsigned> ranks = ranks_of(cluster, *one.host);
+        const auto is_on_it = [&](unsigned rank) {
+            return cluster.ranks[rank].device == device_name(one.port);
+        };
+        if (std::ranges::any_of(ranks, is_on_it)) std::erase_if(ranks, std::not_fn(is_on_it));
+        std::ranges::copy(ranks, std::back_inserter(finding.ranks));
+    }
+    finding.is_dead_part = true;
+    finding.slows = part::network | part::library;
+    return finding;
 }
 
 static Result rate_on(const Record& record, const Host& host) {
@@ -68,8 +95,8 @@ const Cause link_rate_low{
         "measurement has beaten, as on some virtual functions. A slower port far from the GPUs may be meant "
         "for storage. A full rate does not clear the path behind the port.",
     .fix = "Check that port's cable and its switch port's speed.",
-    .check = either<check_link_rate, on_any_host<rate_on>>,
-    .most_loss = 4,
+    .check = either<slower_than_fellows, either<check_link_rate, on_any_host<rate_on>>>,
+    .most_loss = 10,
 };
 
 }  // namespace wiregap::causes

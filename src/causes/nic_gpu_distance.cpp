@@ -28,6 +28,20 @@ static Result distance_on(const Record& record, const Host& host) {
                     best = {*far, device_name(ref)};
         return best;
     };
+    // A rank was given a far NIC, and a near one is there for it.
+    for (const auto& [rank, gpu] : gpus_in_use(record.cluster, host)) {
+        const auto distance = [&, gpu = gpu](PortRef ref) {
+            return gpu->distance_to(ref.nic->name).value_or(Distance::system);
+        };
+        const PortRef own = record.cluster.port(rank, record.cluster.ranks[rank].device);
+        const auto near = std::ranges::find_if(fabric, avoids_cpu, distance);
+        if (!avoids_cpu(distance(own)) && near != fabric.end() && gpu->distances.contains(own.nic->name))
+            return nic_gpu_distance.finding(
+                Severity::problem, {rank},
+                fmt::format("{} uses {}, which is {} from it, where {} is {}.", gpu->name, device_name(own),
+                            name(distance(own)), device_name(*near), name(distance(*near))));
+    }
+
     const auto used = nearest(named.empty() ? fabric : named);
     const auto possible = nearest(fabric);
     if (!used) return Unknown{host.is_whole() ? "" : gpu_matrix};
@@ -49,6 +63,8 @@ static Result nic_gpu_distance_in(const Record& record) {
     return has_grace(record) ? Clear{} : over_hosts(record, distance_on, {gpu_matrix});
 }
 
+constexpr std::array<std::string_view, 1> nic_variables{"NCCL_IB_HCA"};
+
 const Cause nic_gpu_distance{
     .id = "nic-gpu-distance",
     .layer = Layer::setup,
@@ -66,6 +82,7 @@ const Cause nic_gpu_distance{
     .check = nic_gpu_distance_in,
     .most_loss = 10,
     .slows = part::gpu_to_nic,
+    .variables = nic_variables,
 };
 
 }  // namespace wiregap::causes

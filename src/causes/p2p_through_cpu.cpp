@@ -11,7 +11,9 @@ const wiregap::Cause wiregap::causes::p2p_through_cpu{
     .quiet =
         "GPUs on one switch, or with NVLinks, bypass the CPU. A good result for two GPUs does not predict "
         "that of all.",
-    .fix = "Try NCCL_P2P_LEVEL=PXB, which uses shared memory across the CPU; on EPYC, try NPS4.",
+    .fix =
+        "Run wiregap diagnose with --library nccl, which tries shared memory in place of P2P. On EPYC, try "
+        "NPS4.",
     .check = [](const Record& record) -> Result {
         const Host* host = main_host(record);
         if (!record.log.nccl || record.log.nccl->via_p2p == 0 || host == nullptr || host->gpus.empty() ||

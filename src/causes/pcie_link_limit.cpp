@@ -1,6 +1,7 @@
 #include "causes/steps.hpp"
 #include "expect/formulas.hpp"
 #include "expect/gpu.hpp"
+#include "expect/machine.hpp"
 
 namespace wiregap::causes {
 
@@ -14,6 +15,10 @@ static std::string describe_link(const PcieLink& link) {
 }
 
 Step narrow_pcie(const PcieLink& link, const char* less_than) {
+    if (link.is_half_of_a_port())
+        return shared_by_design.step("half of a port",
+                                     "This card reaches each of its ports through two PCIe links by design, "
+                                     "and a device is one of them.");
     return pcie_link_limit.step(fmt::format("PCIe {:g} GT/s x{}", link.gigatransfers, link.width),
                                 fmt::format("The {} carries at most {}, less than {}.", describe_link(link),
                                             text(pcie_payload_rate(link)), less_than));
@@ -27,7 +32,40 @@ std::optional<Step> full_pcie(const PcieLink& link, ByteRate rate) {
         fmt::format("The {} carries as much as such links do in practice", describe_link(link)));
 }
 
+// NCCL's expected rate is that of sound links, so one that is not can explain a loss.
+static Result links_under_nccl(const Record& record, const Host& host) {
+    if (host.system.virtual_machine == true) return Unknown{};
+    const Cluster& cluster = record.cluster;
+    const Machine machine = machine_of(cluster);
+    const bool has_rails = machine.crosses_the_network() && machine.nics != 0;
+    Result result = Clear{};
+    const auto judge = [&](const PcieLink& link, unsigned rank, unsigned parts, bool is_needed) {
+        Finding finding = problem_if(is_needed, fmt::format("The {} carries at most {}.", describe_link(link),
+                                                            text(pcie_payload_rate(link))));
+        finding.ranks = {rank};
+        finding.slows = parts;
+        finding.is_dead_part = is_needed && pcie_data_rate(at_its_best(host, link)) > pcie_data_rate(link);
+        result = worse_of(result, finding);
+    };
+    for (const auto& [rank, gpu] : gpus_in_use(cluster, host)) {
+        const auto limits_a_rail = [&](const PcieLink& link) {
+            return has_rails && machine.rail(false) / pcie_payload_rate(link) > counting_factor;
+        };
+        if (const auto link = narrowest_of(cluster.port(rank, cluster.ranks[rank].device).nic->pcie);
+            link && limits_a_rail(*link))
+            judge(*link, rank, part::network, true);
+        for (const PcieLink& link : gpu->pcie)
+            if (const PcieLink best = at_its_best(host, link);
+                link.width < best.width ||
+                (link.gigatransfers > 5 && link.gigatransfers < best.gigatransfers))
+                judge(link, rank, part::gpu_to_nic | part::gpu_to_gpu,
+                      !machine.nvlinks || limits_a_rail(link));
+    }
+    return result;
+}
+
 static Result check_pcie(const Record& record) {
+    if (plan_on_nccl(record) != nullptr) return over_hosts(record, links_under_nccl);
     for (const Measurement& m : record.measurements) {
         const Rank& own = record.cluster.ranks[0];
         const auto number = m.plan.gpu_of(0);
@@ -40,13 +78,15 @@ static Result check_pcie(const Record& record) {
     }
     Result result = Unknown{};
     for (const auto& [pair, path, fastest] : pairs_in_use(record)) {
-        if (!path.narrowest || !path.rating) continue;
+        if (!path.narrowest || !path.rating || path.narrowest->is_half_of_a_port()) continue;
         const ByteRate limit = pcie_payload_rate(*path.narrowest);
         if (fastest / limit > ceiling_tolerance) return Unknown{};
         const double cost = in_bytes(*path.rating) * packet_efficiency(path.framing, path.mtu) / limit;
         if (cost > 1) {
             Finding finding = finding_from(narrow_pcie(*path.narrowest), cost > counting_factor);
-            finding.ranks = {pair.from, pair.to};
+            for (const auto& [rank, end] : {std::pair(pair.from, path.sender), {pair.to, path.receiver}})
+                if (const auto own = narrowest_of(end.nic->pcie); own && pcie_payload_rate(*own) <= limit)
+                    finding.ranks.push_back(rank);
             finding.slows = 0;  // a measurement's ceiling has already allowed for it
             return finding;
         }
@@ -73,7 +113,7 @@ static Result nic_link(const Record& record, const Host& host, const PciDevice& 
     const bool was_beaten = subject != nullptr && subject->source == "perftest" &&
                             !subject->settings.contains("bidirectional") &&
                             rate_of(*subject) / limit > ceiling_tolerance;
-    if (was_beaten || (link.max_width == 4 && link.gigatransfers == 32 && link.width == 4)) return Clear{};
+    if (was_beaten || link.is_half_of_a_port()) return Clear{};
     if (rate) {
         const double cost = in_bytes(*rate) * packet_efficiency(Framing::roce_v2_ipv4, 4096) / limit;
         return cost > 1 ? Result(problem_if(cost > counting_factor, narrow_pcie(link).evidence)) : Clear{};
@@ -117,6 +157,7 @@ static Result pcie_on(const Record& record, const Host& host) {
 }
 
 static Result pcie_link_limit_in(const Record& record) {
+    if (plan_on_nccl(record) != nullptr) return Unknown{};
     // The sound links of other devices do not clear a path that was measured.
     Result result = over_hosts(record, pcie_on, {pci_list});
     return std::holds_alternative<Clear>(result) && !record.measurements.empty() ? Unknown{} : result;
@@ -136,7 +177,7 @@ const Cause pcie_link_limit{
         "the port. A limit that a measurement has beaten is a VM's invention. DGX Spark has x4 by design.",
     .fix = "Move or reseat the card so that it has a link of its own with enough speed and lanes.",
     .check = either<check_pcie, pcie_link_limit_in>,
-    .most_loss = 4,
+    .most_loss = 10,
 };
 
 }  // namespace wiregap::causes

@@ -4,7 +4,7 @@ const wiregap::Cause wiregap::causes::rank_lost{
     .id = "rank-lost",
     .layer = Layer::setup,
     .commonness = 52,
-    .title = "A rank took no part in a scan, or left it.",
+    .title = "A rank took no part in a job, or left it.",
     .signal =
         "It never arrived, its process ended, it fell silent, it hung in a call, or it has no working port.",
     .quiet = "Pairs that failed only because their partner was lost accuse nobody.",

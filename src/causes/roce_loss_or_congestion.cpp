@@ -7,7 +7,8 @@ const wiregap::Cause wiregap::causes::roce_loss_or_congestion{
     .commonness = 5,
     .title = "The ports dropped packets, or were told to slow down, during a run.",
     .signal =
-        "Over 1 lost packet in 10,000, or 1 congestion notice in 1,000, by the growth of the ports' "
+        "Over 1 lost packet in 10,000 or 300 a second, or 1 congestion notice in 1,000, by the growth of the "
+        "ports' "
         "counters. It is a problem only in a one-way run of one pair that also fell short of its ceiling.",
     .quiet =
         "Flows that meet are throttled by design, and a little loss may cost nothing. Retries alone prove no "
@@ -40,4 +41,7 @@ const wiregap::Cause wiregap::causes::roce_loss_or_congestion{
         }
         return result;
     },
+    .most_loss = 100,
+    .slows = part::wire,
+    .is_symptom = true,
 };

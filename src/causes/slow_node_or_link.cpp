@@ -8,7 +8,8 @@ const wiregap::Cause wiregap::causes::slow_node_or_link{
     .signal =
         "In a scan, a port or a pair is over 5% slower than good pairs, in the survey and three times alone. "
         "In a diagnosis with no rating, a pair alone is over 10% slower than a good one, with no core full. "
-        "In a matrix of copies, a pair is under 60% as fast one way as the other, or one of four or more "
+        "With NCCL, a node or a rail alone is over 10% slower than its fellows. In a matrix of copies, a "
+        "pair is under 60% as fast one way as the other, or one of four or more "
         "GPUs is under 70% of the median to the host.",
     .quiet =
         "A loss within the noise of the good pairs is not named. Pairs of GPUs may differ: some are joined "

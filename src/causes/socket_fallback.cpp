@@ -39,6 +39,41 @@ static Result verbs_devices_on(const Record& /*record*/, const Host& host) {
         "to TCP.");
 }
 
+static Result unused_hardware_on(const Record& /*record*/, const Host& host) {
+    const System& system = host.system;
+    if (system.rdma_ports != 0 && system.verbs_devices == false)
+        return problem(
+            "The job runs over TCP. The kernel has active RDMA ports, but /dev/infiniband has no uverbs "
+            "device.");
+    if (system.rdma_ports == 0 && system.infiniband_cards != 0)
+        return problem(
+            "The job runs over TCP. There are InfiniBand cards, and none has a driver and an active port.");
+    return Unknown{};
+}
+
+static Result check_sockets(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const bool fell_back = !cluster.ranks.empty() && cluster.known_hosts() > 1 &&
+                           transport_of(cluster).uses_sockets && !record.request.contains("--transport") &&
+                           !nccl_avoided_the_network(record);
+    if (!fell_back) return either<on_any_host<verbs_devices_on>, socket_fallback_in>(record);
+
+    // Many clouds' Ethernet cards have an RDMA port that leads nowhere, so that alone proves nothing.
+    const auto is_meant_for_rdma = [&](const Host& host) {
+        return host.system.infiniband_cards != 0 ||
+               (host.system.rdma_ports != 0 &&
+                (host.system.verbs_devices == true || plan_on_nccl(record) != nullptr));
+    };
+    if (std::ranges::none_of(cluster.hosts, is_meant_for_rdma)) return Unknown{};
+    Result result = over_hosts(record, unused_hardware_on);
+    auto* finding = std::get_if<Finding>(&result);
+    if (finding == nullptr) return socket_fallback_in(record);
+    finding->is_dead_part = true;
+    return result;
+}
+
+constexpr std::array<std::string_view, 2> socket_variables{"NCCL_IB_DISABLE", "NCCL_NET"};
+
 const Cause socket_fallback{
     .id = "socket-fallback",
     .layer = Layer::setup,
@@ -53,9 +88,10 @@ const Cause socket_fallback{
     .fix =
         "Install rdma-core in the image and pass /dev/infiniband in; on EFA, load the OFI plugin. "
         "NCCL_NET=IB turns the fallback into an error.",
-    .check = either<on_any_host<verbs_devices_on>, socket_fallback_in>,
+    .check = check_sockets,
     .most_loss = 1000,
     .slows = part::library,
+    .variables = socket_variables,
 };
 
 }  // namespace wiregap::causes

@@ -5,7 +5,9 @@ const wiregap::Cause wiregap::causes::stale_env_overrides{
     .layer = Layer::usage,
     .commonness = 33,
     .title = "Settings that were copied from elsewhere override good defaults.",
-    .signal = "A variable forces NCCL's algorithm, protocol, buffers or paths.",
+    .signal =
+        "A variable forces NCCL's algorithm, protocol, buffers or paths. It is a problem where a diagnosis "
+        "is over 10% faster without it.",
     .quiet =
         "Cloud images need some, such as NCCL_TOPO_FILE. A limit on channels may be meant to save SMs. Those "
         "that only name devices or turn on logs are not judged.",

@@ -12,6 +12,10 @@ Step small_mtu(const Path& path);
 Step narrow_pcie(const PcieLink& link, const char* less_than = "the port");
 // Nothing unless this payload rate is what such a link gives in practice.
 std::optional<Step> full_pcie(const PcieLink& link, ByteRate rate);
+// What the machine was built to lose when all these pairs run, each at this rate, if that is what limits
+// them.
+std::optional<Step> limit_by_design(const Cluster& cluster, const Plan& raw, ByteRate each);
+
 Step other_depth(const Cause& cause, const Change& change);
 Step other_engine(const Cause& cause, const Change& change);
 // The bytes on the busiest rank's link under one plan, over those under another.

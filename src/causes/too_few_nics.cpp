@@ -1,5 +1,6 @@
 #include "causes/steps.hpp"
 #include "evidence/ports.hpp"
+#include "expect/machine.hpp"
 #include "plan/shaping.hpp"
 
 namespace wiregap::causes {
@@ -92,12 +93,48 @@ static Result shortage_in_moe(const Record& record) {
     return finding;
 }
 
+static Result dead_ports_on(const Record& record, const Host& host) {
+    const Cluster& cluster = record.cluster;
+    const auto dead = dead_ports(cluster, host);
+    if (!dead) return Unknown{};
+
+    // A job that has a near port for each of its ranks does not miss it.
+    const std::vector<unsigned> ranks = ranks_of(cluster, host);
+    std::set<std::string> used;
+    for (const unsigned rank : ranks) used.insert(cluster.ranks[rank].device);
+    const std::vector<std::string> bereft = ports_down_beside_gpus(host).second;
+    const bool is_missed =
+        used.size() < ranks.size() || std::ranges::any_of(gpus_in_use(cluster, host), [&](const auto& own) {
+            return std::ranges::count(bereft, own.second->name) != 0;
+        });
+    if (!is_missed) return Unknown{};
+    Finding finding =
+        too_few_nics.finding(Severity::problem, {}, fmt::format("The job lacks a port: {}.", *dead),
+                             "Bring that port up, or leave the host out. ibstat and mlxlink show the cable "
+                             "and the switch's port, and lspci and the kernel's log a card that is gone.");
+    finding.is_dead_part = true;
+    return finding;
+}
+
+static Result dead_ports_in(const Record& record) {
+    const Cluster& cluster = record.cluster;
+    const bool are_named = record.request.contains("--device");
+    if (cluster.ranks.empty() || record.scan || are_named || cluster.hosts.size() < 2 ||
+        !transport_of(cluster).is_rdma)
+        return Unknown{};
+    if (plan_on_nccl(record) != nullptr && !machine_of(cluster).crosses_the_network()) return Unknown{};
+    return over_hosts(record, dead_ports_on);
+}
+
 static Result too_few_nics_in(const Record& record) {
     const auto activity = activity_of(record);
-    if (!mentions_gpus(record) || nodes_of(record) == 1U || (activity && !activity->uses_all_nics))
+    if (!mentions_gpus(record) || nodes_of(record) == 1U || nccl_avoided_the_network(record) ||
+        (activity && !activity->uses_all_nics))
         return Unknown{};
     return over_hosts(record, shortage_on, {gpu_matrix});
 }
+
+constexpr std::array<std::string_view, 1> port_variables{"NCCL_IB_HCA"};
 
 const Cause too_few_nics{
     .id = "too-few-nics",
@@ -106,8 +143,8 @@ const Cause too_few_nics{
     .title = "A node has fewer NICs in use than GPUs.",
     .signal =
         "Fewer active, selected fabric ports than GPUs. It costs their ratio at most, so a larger loss has a "
-        "second cause. It is a problem where a GPU's own port is down, or the settings leave fabric ports "
-        "out.",
+        "second cause. It is a problem where a GPU's own port is down, a host lacks one that its fellows "
+        "have, or the settings leave fabric ports out.",
     .quiet =
         "A second port that is down beside an active one is a spare, and so is one far from every GPU. Many "
         "nodes have one NIC for two GPUs by design, which is a note. Ports of another link layer or a lower "
@@ -115,8 +152,10 @@ const Cause too_few_nics{
     .fix =
         "Select all the fabric's ports, or expect that share of a figure that was published with one NIC for "
         "each GPU.",
-    .check = either<shortage_in_moe, too_few_nics_in>,
+    .check = either<dead_ports_in, either<shortage_in_moe, too_few_nics_in>>,
     .most_loss = 8,
+    .slows = part::network | part::library,
+    .variables = port_variables,
 };
 
 }  // namespace wiregap::causes

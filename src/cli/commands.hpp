@@ -2,6 +2,7 @@
 
 // What `main` dispatches to.
 
+#include <span>
 #include <string>
 
 #include "cli/parser/joining.hpp"
@@ -11,7 +12,7 @@
 namespace wiregap {
 
 // This process's part in a job. If the job fails, the process ends without returning.
-ExitCode run_rank(const Job& job, const Membership& membership);
+ExitCode run_rank(const Job& job, const Membership& membership, std::span<const std::string> arguments);
 
 ExitCode compare_files(const Compare& sides);
 

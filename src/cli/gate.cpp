@@ -5,6 +5,7 @@
 #include "analysis/ladder.hpp"
 #include "evidence/measurements.hpp"
 #include "evidence/stalls.hpp"
+#include "expect/nccl.hpp"
 #include "model/thresholds.hpp"
 #include "scan/findings/findings.hpp"
 
@@ -12,16 +13,18 @@ namespace wiregap {
 namespace {
 
 // `bench` explains nothing, but a gap to the ceiling is a measured loss. Of a sweep only the best size must
-// reach it. A ceiling is only a distant bound for GPUs, drives and latencies.
+// reach it. NCCL has its range, and otherwise a ceiling is only a distant bound for GPUs, drives and
+// latencies.
 bool bench_has_a_loss(const Record& record) {
-    const auto is_short = [](const Measurement& m) {
+    const auto is_short = [&](const Measurement& m) {
         const Plan& plan = m.plan;
-        if (!m.ceiling || m.samples.empty() || plan.gpu || is_local(plan.workload) ||
+        const auto expected = nccl_expectation(record.cluster, plan);
+        if (!m.ceiling || m.samples.empty() || (plan.gpu && !expected) || is_local(plan.workload) ||
             is_in_times(plan.workload))
             return false;
         const auto interval = m.rate_interval();
         const ByteRate most = m.hidden_rate().value_or(interval ? ByteRate{interval->high} : m.rate());
-        return *m.ceiling / most > counting_factor;
+        return expected ? most < expected->low : *m.ceiling / most > counting_factor;
     };
     return stalls_of(record).of_path.factor() > counting_factor ||
            (!record.measurements.empty() && std::ranges::all_of(record.measurements, is_short));

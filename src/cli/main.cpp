@@ -9,6 +9,7 @@
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "cli/parser/command_line.hpp"
+#include "job/child.hpp"
 #include "job/control/local.hpp"
 #include "job/control/token.hpp"
 #include "workload/disk/test_file.hpp"
@@ -20,7 +21,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
     if (job.membership || job.follows_launcher) {
         const OnInterrupt on_interrupt([&] { failure.save(interrupted); });
         watch_for_interrupts();
-        return run_rank(job, membership_of(job));
+        return run_rank(job, membership_of(job), arguments);
     }
 
     if (!from_environment(token_variable)) set_environment(token_variable, random_token());
@@ -46,6 +47,7 @@ ExitCode start_job(const Job& job, std::span<const std::string> arguments, Failu
 }
 
 ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
+    serve_parent_if_any(job.request);
     const unsigned rank = job.membership         ? job.membership->rank
                           : job.follows_launcher ? job.launches[0].rank
                                                  : 0;

@@ -5,9 +5,12 @@
 #include <functional>
 #include <utility>
 
+#include "analysis/failure.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
 #include "cli/privacy.hpp"
+#include "expect/nccl.hpp"
+#include "render/wording.hpp"
 
 namespace wiregap {
 namespace {
@@ -47,6 +50,9 @@ std::string render_ending(const Record& record, Style style) {
     lines += render_best_chunks(record) + render_ports(record, style) + render_peer_matrix(record, style) +
              render_paths(record, style);
     if (record.sweep) lines += render_sweep(*record.sweep, record.measurements.front().plan.size);
+    if (const auto expected = nccl_expectation(record.cluster, last.plan))
+        lines += paragraph(
+            "Normal:", fmt::format("At {}, {}", text(last.plan.size), expected_words(*expected)), style);
     return lines + render_findings(record, style);
 }
 
@@ -140,8 +146,10 @@ void Output::abandon(const std::string& reason) try {
     saving_.lock();
     if (is_finished_) return;
     record_.error = reason;
+    const bool is_diagnosed = command_ != Command::scan && diagnose_failure(record_);
     const Record shown = snapshot();
     files_.write({&shown, 1}, can_print ? OutputFiles::Part::all : OutputFiles::Part::regular_files);
+    if (is_diagnosed && can_print) to_stderr(render_verdict(shown.diagnosis.value(), {}));
 } catch (const std::exception& error) {
     complain(error_text(error));
 }

@@ -32,8 +32,8 @@ public:
     void interval(const Measurement& measurement);
     void update(const Record& record);
     void finish(const Record& record);
-    // Saves the record so far with the reason, unless it has been finished. May be called from any thread,
-    // and is the last call: any other then waits for the process to end.
+    // Saves the record so far with the reason, and names its likely cause, unless it has been finished. May
+    // be called from any thread, and is the last call: any other then waits for the process to end.
     void abandon(const std::string& reason);
 
 private:

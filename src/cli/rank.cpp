@@ -6,26 +6,21 @@
 #include <numeric>
 #include <thread>
 
-#include "analysis/analyse.hpp"
 #include "backend/libraries/libraries.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
 #include "cli/commands.hpp"
+#include "cli/coordinate.hpp"
 #include "cli/gate.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
-#include "expect/path.hpp"
-#include "experiment/experiments.hpp"
+#include "job/child.hpp"
 #include "job/dispatch.hpp"
-#include "job/placement.hpp"
-#include "job/repeats.hpp"
 #include "job/worker.hpp"
 #include "options/table.hpp"
-#include "plan/planner.hpp"
 #include "readers/known_variables.hpp"
 #include "readers/secrets.hpp"
 #include "scan/ranks.hpp"
-#include "scan/scan.hpp"
 #include "workload/disk/test_file.hpp"
 
 namespace wiregap {
@@ -79,35 +74,6 @@ Record new_record(const Job& job, const Membership& self) {
     return record;
 }
 
-// Naming one NIC is what perftest's users are used to, and on one host that tests no link.
-void warn_of_loopback(const Request& request, Record& record) {
-    const Cluster& cluster = record.cluster;
-    if (!transport_of(cluster).is_rdma || request.workload == Workload::sum || cluster.ranks.size() < 2)
-        return;
-    for (std::size_t rail = 0; rail <= cluster.ranks[0].more_rails.size(); ++rail) {
-        std::vector<std::string> devices;
-        for (const Rank& rank : cluster.ranks)
-            devices.push_back(rail == 0 ? rank.device : rank.more_rails.at(rail - 1));
-        const std::vector<Edge> edges = edges_of(request, cluster);
-        if (std::ranges::any_of(edges,
-                                [&](Edge edge) { return path_of(cluster, devices, edge).leaves_device; }))
-            continue;
-        record.notes.push_back(fmt::format(
-            "The traffic{} stays inside {} and crosses no link. To test one, {} with --device, or run on two "
-            "hosts.",
-            rail == 0 ? "" : fmt::format(" of rail {}", rail + 1), devices[0],
-            cluster.has_pretend_nodes() ? "name a port for every rank, and other ones on each node,"
-                                        : "name two ports"));
-    }
-}
-
-Observer observer_of(Output& output) {
-    return {[&](const std::string& words) { output.progress(words); },
-            [&](const Measurement& so_far) { output.interval(so_far); },
-            [&](const Record& so_far) { output.update(so_far); },
-            [&](const Measurement& so_far) { output.repeat(so_far); }};
-}
-
 ScanRanks ranks_of_scan(unsigned world, Group& group, const Execute& own) {
     const auto ask = [&](Orders orders) {
         std::vector<unsigned> ranks(orders.size());
@@ -115,35 +81,6 @@ ScanRanks ranks_of_scan(unsigned world, Group& group, const Execute& own) {
         return give_orders(group, own, ranks, [&](unsigned i) { return std::move(orders[i].second); });
     };
     return {world, ask, [&] { return group.losses(); }};
-}
-
-void coordinate_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
-    const Clock::time_point began = Clock::now();
-    list_ports(job, request, record);
-    run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
-    add_findings(record);
-}
-
-void coordinate(const Job& job, const Ask& ask, Record& record, Output& output) {
-    const Observer observer = observer_of(output);
-    Clock::time_point began = Clock::now();
-    record.cluster = place_ranks(ask, job.request, record.notes, observer);
-    if (is_disk(job.request.workload)) began = Clock::now();  // making a file is no part of the budget
-    warn_of_loopback(job.request, record);
-    note_meaning(job.request, record);
-    observer.update(record);
-    Coordinator coordinator(ask, record.cluster, began, job.request.strict);
-    try {
-        (job.request.command == Command::bench ? bench : diagnose)(job.request, coordinator, record,
-                                                                   observer);
-    } catch (const WrongData& error) {
-        record.experiments.reset();
-        record.measurements.push_back({.plan = error.plan, .verified = false});
-        output.update(record);
-        throw;
-    }
-    coordinator.close_all();
-    coordinator.leave();
 }
 
 // Rank 0 has a connection to every rank, and the usual soft limit is 1,024.
@@ -156,7 +93,7 @@ void allow_all_descriptors() {
 
 }  // namespace
 
-ExitCode run_rank(const Job& job, const Membership& membership) {
+ExitCode run_rank(const Job& job, const Membership& membership, std::span<const std::string> arguments) {
     const Request& request = job.request;
     const bool is_root = membership.rank == 0;
     const bool scans = request.command == Command::scan;
@@ -186,7 +123,10 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
     const CrashHandler crash_handler(membership.rank, group, heartbeat);
     RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
                       heartbeat);
-    const Execute own = std::bind_front(&RankWorker::execute, &worker);
+    ChildWorker child(arguments, request, membership.rank, group.local_address(), heartbeat);
+    const Execute own = [&](const Order& order) {
+        return library_of(request.library).starts_once ? child.execute(order) : worker.execute(order);
+    };
     const Ask ask = [&](const OrderFor& order_for) {
         std::vector<unsigned> all(membership.world);
         std::iota(all.begin(), all.end(), 0U);
@@ -197,7 +137,7 @@ ExitCode run_rank(const Job& job, const Membership& membership) {
         if (is_root && scans) {
             coordinate_scan(request, ranks_of_scan(membership.world, group, own), record, output);
         } else if (is_root) {
-            coordinate(job, ask, record, output);
+            coordinate(job, ask, Clock::now, record, output);
         } else {
             take_orders(group, own);
         }

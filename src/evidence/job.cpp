@@ -148,10 +148,7 @@ std::string gpu_model(const Record& record) {
     return "";
 }
 
-bool has_grace(const Record& record) {
-    const std::string model = gpu_model(record);
-    return contains(model, "GH200") || contains(model, " GB");
-}
+bool has_grace(const Record& record) { return is_grace(gpu_model(record)); }
 
 bool has_nvlinks(const Record& record) {
     for (const Host& host : record.cluster.hosts)
@@ -228,6 +225,13 @@ std::vector<PortRef> ports_in_use(const Record& record, const Host& host) {
         return std::ranges::count(fabric, ref.port, &PortRef::port) != 0;
     });
     return !both.empty() ? both : !named.empty() ? named : fabric;
+}
+
+std::vector<std::pair<unsigned, const Gpu*>> gpus_in_use(const Cluster& cluster, const Host& host) {
+    std::vector<std::pair<unsigned, const Gpu*>> gpus;
+    for (const unsigned rank : ranks_of(cluster, host))
+        if (const auto number = cluster.ranks[rank].gpu) gpus.emplace_back(rank, &cluster.gpu(rank, *number));
+    return gpus;
 }
 
 const Host* main_host(const Record& record) {

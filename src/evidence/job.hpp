@@ -54,6 +54,9 @@ std::optional<unsigned> ranks_a_node(const Record& record);
 std::vector<PortRef> named_ports(const Record& record, const Host& host);
 // Those, or else the host's fabric.
 std::vector<PortRef> ports_in_use(const Record& record, const Host& host);
+// The ranks of a host that have a GPU, and that.
+std::vector<std::pair<unsigned, const Gpu*>> gpus_in_use(const Cluster& cluster, const Host& host);
+
 // The first that has NICs, or else the first.
 const Host* main_host(const Record& record);
 

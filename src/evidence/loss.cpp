@@ -40,7 +40,9 @@ std::uint64_t retries_beyond_timeouts(const Measurement& measurement) {
 }  // namespace
 
 bool Loss::drops_packets() const {
-    return lost >= threshold::fewest_counted_events && real(*lost) >= threshold::harmful_loss * real(packets);
+    return lost >= threshold::fewest_counted_events &&
+           (real(*lost) >= threshold::harmful_loss * real(packets) ||
+            (busy > Seconds{} && 1 + threshold::recovery_from_a_loss * real(*lost) / busy > counting_factor));
 }
 
 bool Loss::loses_heavily() const { return real(lost.value_or(0)) >= threshold::heavy_loss * real(packets); }
@@ -100,6 +102,7 @@ std::optional<Loss> loss_in(const Measurement& measurement, const Cluster& clust
                         divide_up(transfer.bytes.count, transfer.message.count) *
                         divide_up(transfer.message.count, plan.settings.mtu.value_or(path.mtu));
     }
+    if (!plan.pairs.empty()) loss.busy = measurement.total().wall * real(plan.pairs.size());
     for (const char* counter : gap_counters) loss.lost = std::max(loss.lost, total(measurement, counter));
     if (loss.lost && plan.workload == Workload::read)
         loss.lost = std::max(*loss.lost, retries_beyond_timeouts(measurement));

@@ -14,6 +14,7 @@ struct Loss {
     std::optional<std::uint64_t> lost{};  // gaps in the sequence; for tcp, segments sent again
     std::uint64_t throttled = 0;          // congestion notices acted on
     double stalled = 0;                   // the share of the time spent waiting for a retry timer
+    Seconds busy{};                       // the time that the traffic ran, summed over its pairs
 
     bool drops_packets() const;
     bool loses_heavily() const;

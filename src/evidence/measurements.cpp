@@ -39,6 +39,15 @@ const Plan* diagnosed_plan(const Record& record) {
     return record.diagnosis && record.diagnosis->plan ? &*record.diagnosis->plan : nullptr;
 }
 
+const Plan* plan_on_nccl(const Record& record) {
+    const auto is_one = [](const Plan& plan) {
+        return library_of(plan.library).chooses_its_path && plan.groups.empty();
+    };
+    if (const Plan* diagnosed = diagnosed_plan(record)) return is_one(*diagnosed) ? diagnosed : nullptr;
+    const auto found = std::ranges::find_if(record.measurements, is_one, &Measurement::plan);
+    return found == record.measurements.end() ? nullptr : &found->plan;
+}
+
 std::optional<Interval> ratio_interval(const Measurement& above, const Measurement& below) {
     // A rung that joined late has only the last rounds.
     const std::vector<double> upper = above.rates();

@@ -18,6 +18,9 @@ const Measurement* that_took(const Record& record, DataPath path);
 // The workload that experiments were run for, if any were.
 const Plan* diagnosed_plan(const Record& record);
 
+// A plan in which NCCL ran on the whole job, or was to. Null if there is none.
+const Plan* plan_on_nccl(const Record& record);
+
 // The interval of the ratio of two rates, from repeats that ran side by side.
 std::optional<Interval> ratio_interval(const Measurement& above, const Measurement& below);
 // Whether that whole interval lies above the counting factor.

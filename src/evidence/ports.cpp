@@ -9,6 +9,7 @@
 #include "base/strings.hpp"
 #include "expect/gpu.hpp"
 #include "model/fabric.hpp"
+#include "model/thresholds.hpp"
 
 namespace wiregap {
 namespace {
@@ -56,25 +57,77 @@ Distance distance_between(const Cluster& cluster, Edge edge) {
                                                  : from.distance_to(to.name).value_or(Distance::one_switch);
 }
 
-std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus(const Host& host) {
+std::optional<std::string> dead_ports(const Cluster& cluster, const Host& host) {
+    const auto names = [](const std::vector<PortRef>& ports) {
+        std::vector<std::string> all(ports.size());
+        std::ranges::transform(ports, all.begin(), device_name);
+        return all;
+    };
+    const auto are = [](const std::vector<std::string>& ports) {
+        return fmt::format("{} {}", fmt::join(ports, ", "), ports.size() == 1 ? "is" : "are");
+    };
+    if (const auto down = names(ports_down_beside_gpus(host).first); !down.empty())
+        return are(down) + " down beside a GPU that has no other NIC near";
+    const auto count_active = [](const Host& one) {
+        return std::ranges::count_if(ports_of(one), [](PortRef ref) { return ref.port->active; });
+    };
+    const auto active = count_active(host);
     const std::vector<PortRef> fabric = fabric_ports(host);
-    std::vector<PortRef> down;
-    std::vector<std::string> gpus;
-    for (const Gpu& gpu : host.gpus) {
-        const auto is_near = [&](PortRef ref) {
-            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
-        };
-        if (fabric.empty() || std::ranges::any_of(fabric, is_near)) continue;
-        for (const PortRef ref : ports_of(host)) {
-            const bool is_alike = ref.port->framing == Framing::rdma ||
-                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
-            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
-            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
-            gpus.push_back(gpu.name);
-            break;
-        }
+    for (const Host& other : cluster.hosts) {
+        if (!host.is_whole() || fabric.empty() || other.gpus.size() != host.gpus.size() ||
+            count_active(other) <= active)
+            continue;
+        // Hosts of another design have other NICs, and not only fewer.
+        const std::vector<PortRef> theirs = fabric_ports(other);
+        if (theirs.size() <= fabric.size() || theirs[0].nic->model != fabric[0].nic->model) continue;
+        std::vector<std::string> down;
+        for (const PortRef ref : ports_of(host))
+            if (!ref.port->active && std::ranges::count(names(theirs), device_name(ref)) != 0)
+                down.push_back(device_name(ref));
+        if (!down.empty()) return fmt::format("{} down, and active on {}", are(down), other.name);
+        // The names close up when a card is gone, so only its address tells which it was.
+        for (const PortRef ref : theirs)
+            if (!host.gpus.empty() && !ref.nic->address.empty() &&
+                find_pci(host, ref.nic->address) == nullptr)
+                return fmt::format("the fabric has {} where that of {} has {}, and there is no NIC at {}",
+                                   counted(fabric.size(), "port"), other.name, theirs.size(),
+                                   ref.nic->address);
     }
-    return {down, gpus};
+    return std::nullopt;
+}
+
+std::vector<SlowPort> slow_ports(const Cluster& cluster) {
+    std::set<const Port*> used;
+    std::map<std::string, std::optional<BitRate>> by_model, by_name;
+    const auto model_of = [](PortRef ref) {
+        return fmt::format("{} {}", ref.nic->model, is_infiniband(ref.port->framing));
+    };
+    for (unsigned rank = 0; rank < cluster.ranks.size() && transport_of(cluster).is_rdma; ++rank) {
+        if (cluster.ranks[rank].device.empty()) continue;
+        const PortRef ref = cluster.port(rank, cluster.ranks[rank].device);
+        if (ref.nic->software || ref.nic->model.empty()) continue;
+        used.insert(ref.port);
+        for (auto* best : {&by_model[model_of(ref)], &by_name[model_of(ref) + device_name(ref)]})
+            *best = std::max(*best, ref.port->rate);
+    }
+
+    const auto is_left_out = [](const Host& host, PortRef ref) {
+        return std::ranges::count(fabric_ports(host), ref.port, &PortRef::port) == 0;
+    };
+    // A port that was left out for being slow is still the job's, if the other hosts use theirs.
+    std::vector<SlowPort> slow;
+    for (const Host& host : cluster.hosts)
+        for (const PortRef ref : ports_of(host)) {
+            const bool is_used = used.contains(ref.port);
+            const BitRate usual =
+                (is_used ? by_model[model_of(ref)] : by_name[model_of(ref) + device_name(ref)])
+                    .value_or(BitRate{});
+            if (ref.port->active && ref.port->rate &&
+                usual.bits_per_s > ref.port->rate->bits_per_s * counting_factor &&
+                (is_used || is_left_out(host, ref)))
+                slow.push_back({&host, ref, usual});
+        }
+    return slow;
 }
 
 bool are_unlike(PortRef a, PortRef b) {

@@ -14,8 +14,17 @@ std::optional<PortLoad> most_shared_port(const Cluster& cluster, const std::vect
 // Between the GPUs of two ranks.
 Distance distance_between(const Cluster& cluster, Edge edge);
 
-// The ports that are down beside a GPU which has no other, and those GPUs.
-std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus(const Host& host);
+// What a host's fabric lacks, in words: ports that are down beside a GPU which has no other, or that work on
+// a like host of the job and are down or missing here.
+std::optional<std::string> dead_ports(const Cluster& cluster, const Host& host);
+
+// The job's ports that run slower than another of the same model which the job uses.
+struct SlowPort {
+    const Host* host;
+    PortRef port;
+    BitRate usual;
+};
+std::vector<SlowPort> slow_ports(const Cluster& cluster);
 
 // By their model or their link layer.
 bool are_unlike(PortRef a, PortRef b);

@@ -3,9 +3,11 @@
 // Figures that vendors and projects have published.
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/units.hpp"
+#include "model/plan.hpp"
 
 namespace wiregap {
 
@@ -13,14 +15,34 @@ namespace wiregap {
 struct Nvlinks {
     unsigned count;
     ByteRate each;
+    // The published busbw of eight GPUs over that rate: of a ring, and of an all-reduce that sums in the
+    // switch.
+    double ring_share = 0.78, nvls_share = 0;
 };
 std::optional<Nvlinks> nvlinks_of(const std::string& model);
 
 // What large copies reach of a link's data rate.
 constexpr double copy_share_of_nvlink = 0.8, copy_share_of_pcie = 0.85;
 
-// The lower of DeepEP's dispatch and combine, on H800s with a NIC of this rate each.
+// A figure that its publisher offers as normal, or that lies near the hardware's limit. It is nccl-tests'
+// busbw.
+struct Published {
+    const char* gpu;
+    unsigned nodes, gpus;  // the second on each node
+    unsigned nics;         // that those GPUs use
+    double gigabits;       // of each
+    Workload workload;
+    Bytes size;
+    ByteRate bus;
+    const char* source;  // a repository on GitHub, and a commit or an issue
+};
+std::span<const Published> published_figures();
+
+// The lower of DeepEP's dispatch and combine in its first version, on H800s with a NIC of this rate each.
 constexpr BitRate deepep_published_link{400e9};
 ByteRate published_rate(unsigned nodes, bool since_april_2025 = false);
+
+// Its second version is bound by the NIC: it publishes 90 GB/s on two nodes and 61 on four, both 92% of one.
+ByteRate deepep_v2_rate(unsigned nodes, ByteRate payload_of_a_gpu);
 
 }  // namespace wiregap

@@ -10,6 +10,7 @@
 #include "evidence/loss.hpp"
 #include "experiment/design.hpp"
 #include "experiment/experiments.hpp"
+#include "experiment/nccl_experiments.hpp"
 #include "job/repeats.hpp"
 #include "job/stalls.hpp"
 #include "plan/refusals.hpp"
@@ -44,10 +45,10 @@ std::string role_of(const Rung& rung, const Experiments& experiments, const Clus
                                "the sums alone",
                                "inside the nodes alone",
                                "one peer copy",
-                               "all peer copies at once",
-                               "the workload, tuned"};
-    return rung.kind <= RungKind::tuned ? roles.at(static_cast<std::size_t>(rung.kind))
-                                        : step_for(change_to(rung, experiments, cluster)).label;
+                               "all peer copies at once"};
+    if (rung.kind == RungKind::tuned) return "the workload, tuned";
+    return rung.kind < RungKind::tuned ? roles.at(static_cast<std::size_t>(rung.kind))
+                                       : step_for(change_to(rung, experiments, cluster)).label;
 }
 
 // Measures every rung once a round, so that whatever drifts on the machine touches all rungs alike.
@@ -225,6 +226,9 @@ Seconds Rounds::choose_repeat_time() const {
 }  // namespace
 
 void diagnose(const Request& request, Runner& runner, Record& record, const Observer& observer) {
+    if (library_of(request.library).chooses_its_path && !is_in_times(request.workload))
+        return diagnose_nccl(request, runner, record, observer);
+
     const Design design = design_experiments(request, runner, observer);
     const Seconds pilot_time = runner.elapsed();
     record.notes.insert(record.notes.end(), design.pilot.notes.begin(), design.pilot.notes.end());

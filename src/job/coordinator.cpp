@@ -6,6 +6,7 @@
 #include <map>
 
 #include "job/stalls.hpp"
+#include "model/collectives.hpp"
 #include "plan/pinning.hpp"
 #include "workload/session.hpp"
 
@@ -18,6 +19,47 @@ struct Refused : RunError {
 
 // Rank 0 needs far less than this to give three small orders to thousands of ranks.
 constexpr Seconds late_order{1};
+
+// Where a plan divides the job, each rank sees only its own group, and by the ranks that it has there.
+class Groups {
+public:
+    explicit Groups(const Plan& plan) : plan_(plan) {
+        if (plan.groups.empty()) return;
+        members_ = ranks_by_node(plan.groups, plan.ranks());
+        plan_ranks_.resize(plan.ranks());
+        for (const std::vector<unsigned>& group : members_) {
+            plans_.push_back(among(plan, group));
+            for (unsigned i = 0; i < group.size(); ++i) plan_ranks_[group[i]] = i;
+        }
+    }
+
+    void give_plan(Order& order, unsigned rank) const {
+        order.plan = plans_.empty() ? plan_ : plans_[plan_.groups[rank]];
+        if (plans_.empty()) return;
+        order.plan_rank = plan_ranks_[rank];
+        order.group = members_[plan_.groups[rank]];
+    }
+
+    void to_job_ranks(std::vector<Addresses>& addresses, unsigned rank) const {
+        if (!plans_.empty()) renumber(addresses, members_[plan_.groups[rank]]);
+    }
+
+    void to_plan_ranks(std::vector<Addresses>& addresses) const {
+        if (!plans_.empty()) renumber(addresses, plan_ranks_);
+    }
+
+private:
+    static void renumber(std::vector<Addresses>& by_thread, const std::vector<unsigned>& numbers) {
+        for (Addresses& addresses : by_thread)
+            for (auto& [peer, address] : std::exchange(addresses, {}))
+                addresses.emplace(numbers.at(peer), std::move(address));
+    }
+
+    const Plan& plan_;
+    std::vector<std::vector<unsigned>> members_;
+    std::vector<Plan> plans_;
+    std::vector<unsigned> plan_ranks_;
+};
 
 Seconds longest_work(const std::vector<Answer>& answers) {
     return std::ranges::max_element(answers, {}, &Answer::took)->took;
@@ -58,21 +100,28 @@ std::size_t Coordinator::session_for(const Plan& plan) {
     const auto session = static_cast<std::size_t>(std::ranges::find(open_, plan) - open_.begin());
     if (session < open_.size()) return session;
     open_.push_back(plan);
+    variant_log_ = {};
 
+    const Clock::time_point began = now_();
     const std::vector<std::string> cpus = cpus_for(plan, cluster_);
     const std::vector<Bytes> room = room_for(plan);
+    const Groups groups(plan);
     std::vector<Answer> opened = tell([&](unsigned rank) {
-        return Order{.kind = OrderKind::open,
-                     .session = session,
-                     .plan = takes_part(plan, rank) ? std::optional(plan) : std::nullopt,
-                     .cpus = cpus[rank],
-                     .room = room[rank],
-                     .on_one_host = cluster_.hosts.size() == 1};
+        Order order{.kind = OrderKind::open,
+                    .session = session,
+                    .cpus = cpus[rank],
+                    .room = room[rank],
+                    .on_one_host = cluster_.hosts.size() == 1};
+        if (takes_part(plan, rank)) groups.give_plan(order, rank);
+        return order;
     });
+    for (unsigned rank = 0; rank < opened.size(); ++rank) groups.to_job_ranks(opened[rank].addresses, rank);
     auto addresses = sort_addresses(opened, plan.settings.threads);
     tell([&](unsigned rank) {
+        groups.to_plan_ranks(addresses[rank]);
         return Order{.kind = OrderKind::connect, .session = session, .addresses = std::move(addresses[rank])};
     });
+    if (library_of(plan.library).starts_once) starting_ += now_() - began;
     return session;
 }
 
@@ -86,7 +135,7 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     const bool is_first = std::ranges::count(open_, plan) == 0;
     const std::size_t session = session_for(plan);
     const Bytes bytes = logical_bytes(plan, operations);
-    const Seconds told = Clock::now().time_since_epoch();
+    const Seconds told = now_().time_since_epoch();
     const std::vector<Answer> prepared = tell(to_all(
         {.kind = OrderKind::prepare, .session = session, .operations = operations, .epoch = ++epoch_}));
     const std::vector<unsigned> crowded = crowded_ranks(plan, cluster_);
@@ -101,6 +150,9 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
     repeat.sample.bytes = bytes;
     repeat.sample.operations = operations;
 
+    // NCCL connects its channels in their first operation.
+    if (is_first && operations == 1 && library_of(plan.library).starts_once)
+        starting_ += now_().time_since_epoch() - told;
     const std::vector<Answer> checked = tell(to_all({.kind = OrderKind::check, .session = session}));
     for (std::size_t rank = 0; rank < checked.size(); ++rank) {
         if (const auto& wrong = checked[rank].wrong_data)
@@ -126,11 +178,13 @@ Repeat Coordinator::run_once(const Plan& plan, std::uint64_t operations) {
         take_pauses(repeat.sample, rank, checked[rank]);
         merge(repeat.link_downs, link_downs_in(checked[rank], plan, rank));
     }
-    const Seconds delay = Clock::now().time_since_epoch() - told - longest_work(prepared) -
-                          repeat.sample.wall - longest_work(checked);
+    const Seconds delay = now_().time_since_epoch() - told - longest_work(prepared) - repeat.sample.wall -
+                          longest_work(checked);
     if (delay > late_order && !is_setting_up && orders_take_the_path_of(plan))
         repeat.sample.control_delay = delay;
-    if (library_of(plan.library).chooses_its_path) follow_nccl(checked, plan, cluster_, log_, repeat);
+    if (library_of(plan.library).chooses_its_path)
+        follow_nccl(checked, plan, cluster_,
+                    plan.groups.empty() && plan.variables.empty() ? log_ : variant_log_, repeat);
     for (const DataPath path : repeat.paths)
         if (is_strict_ && (is_fallback(path) || path == DataPath::unseen))
             throw RunError(
@@ -181,7 +235,7 @@ std::vector<Seconds> Coordinator::start_times(const Plan& plan, Seconds told,
     for (unsigned rank = 0; rank < answers.size(); ++rank)
         spread = std::max(spread, answers[rank].heard - first_heard[cluster_.host_of(rank).machine]);
     const Seconds delay =
-        Clock::now().time_since_epoch() - told + std::clamp(2 * spread, Seconds{0.001}, Seconds{0.03});
+        now_().time_since_epoch() - told + std::clamp(2 * spread, Seconds{0.001}, Seconds{0.03});
 
     std::vector<Seconds> starts(answers.size());
     for (unsigned rank = 0; rank < answers.size(); ++rank)

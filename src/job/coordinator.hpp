@@ -12,11 +12,19 @@ namespace wiregap {
 // answered.
 using Ask = std::function<std::vector<Answer>(const OrderFor&)>;
 
+// Reads the clock that the ranks' work takes time on.
+using Now = std::function<Clock::time_point()>;
+
 // Rank 0's side of running a plan.
 class Coordinator final : public Runner {
 public:
-    Coordinator(Ask ask, const Cluster& cluster, Clock::time_point began, bool is_strict = false)
-        : ask_(std::move(ask)), cluster_(cluster), began_(began), is_strict_(is_strict) {}
+    Coordinator(Ask ask, const Cluster& cluster, Clock::time_point began, bool is_strict = false,
+                Now now = Clock::now)
+        : ask_(std::move(ask)),
+          now_(std::move(now)),
+          cluster_(cluster),
+          began_(began),
+          is_strict_(is_strict) {}
 
     Repeat repeat(const Plan& plan, std::uint64_t operations) override;
     Trial try_out(const Plan& plan, Seconds timeout) override;
@@ -28,7 +36,7 @@ public:
     }
     // Must be the job's last order.
     void leave() { tell(to_all({.kind = OrderKind::leave})); }
-    Seconds elapsed() const override { return Clock::now() - began_; }
+    Seconds elapsed() const override { return now_() - began_ - starting_; }
 
 private:
     std::vector<Answer> tell(const OrderFor& order_for);
@@ -41,10 +49,13 @@ private:
     std::vector<PortCounters> combine_counters(const Plan& plan, const std::vector<Answer>& answers) const;
 
     Ask ask_;
+    Now now_;
     const Cluster& cluster_;
     Clock::time_point began_;
-    bool is_strict_;  // a fallback ends the job
-    Log log_;
+    Seconds starting_{};  // spent in starting a library, which is no part of the budget
+    bool is_strict_;      // a fallback ends the job
+    Log log_;             // of the library as the user runs it
+    Log variant_log_;     // of the library in groups or with other variables, since the last plan was opened
     std::vector<Plan> open_;                                     // by session
     std::vector<std::pair<Plan, std::vector<Bytes>>> reserved_;  // with the memory that each rank needs
     std::uint64_t epoch_ = 0;

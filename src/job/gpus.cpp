@@ -16,15 +16,18 @@ Gpu& learn_of(Host& host, const Gpu& seen) {
     if (gpu == host.gpus.end())
         gpu =
             host.gpus.insert(gpu, {.name = fmt::format("GPU{}", host.gpus.size()), .address = seen.address});
-    gpu->model = seen.model;
-    gpu->pcie = seen.pcie;
-    gpu->memory_rate = seen.memory_rate;
-    gpu->free_memory = seen.free_memory;
-    gpu->nvlink_rate = seen.nvlink_rate;
-    gpu->all_nvlinks = seen.all_nvlinks;
-    gpu->nvlinks_to = seen.nvlinks_to;
-    for (const auto& [other, links] : seen.nvlinks_to)
-        gpu->nvlinks = std::max(gpu->nvlinks.value_or(0), links);
+    Gpu known = seen;
+    std::tie(known.name, known.cpus, known.distances, known.nic) =
+        std::tie(gpu->name, gpu->cpus, gpu->distances, gpu->nic);
+    *gpu = std::move(known);
+    // A rank may see only its own GPU, so the switches' links are joined up here.
+    for (Gpu& one : host.gpus) {
+        for (const Gpu& other : host.gpus)
+            if (&one != &other && one.nvlinks_to_switches != 0 && other.nvlinks_to_switches != 0)
+                one.nvlinks_to[other.address] = std::min(one.nvlinks_to_switches, other.nvlinks_to_switches);
+        for (const auto& [other, links] : one.nvlinks_to)
+            one.nvlinks = std::max(one.nvlinks.value_or(0), links);
+    }
     return *gpu;
 }
 

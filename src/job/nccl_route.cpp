@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "expect/machine.hpp"
 #include "job/coordinator.hpp"
 
 namespace wiregap {
@@ -24,23 +25,6 @@ void merge(NcclLog& all, const NcclLog& more) {
         own.used.insert(host.used.begin(), host.used.end());
         own.gdr = own.gdr || host.gdr;
     }
-}
-
-// Whether the ranks' own ports bound what NCCL sends between nodes.
-bool keeps_to_the_ports(const NcclLog& log, const Plan& plan, const Cluster& cluster) {
-    const Transport& transport = transport_of(cluster);
-    if (log.via_net == 0) return transport.shares_memory;
-    if (!(log.net == "Socket" ? transport.uses_sockets : transport.is_rdma)) return false;
-    return plan.steers || (log.net == "IB" && std::ranges::all_of(log.hosts, [&](const auto& entry) {
-                               const NcclHost& host = entry.second;
-                               return std::ranges::all_of(host.used, [&](unsigned index) {
-                                   return index < host.devices.size() &&
-                                          std::ranges::any_of(plan.devices, [&](const std::string& device) {
-                                              return host.devices[index].starts_with(device + ':') ||
-                                                     host.devices[index].starts_with(device + '/');
-                                          });
-                               });
-                           }));
 }
 
 }  // namespace
@@ -68,13 +52,11 @@ void follow_nccl(const std::vector<Answer>& checked, const Plan& plan, const Clu
         all.gdr == true ? DataPath::gpudirect : DataPath::staged);
     if (route.lanes.empty() && plan.ranks() > 1) repeat.paths.insert(DataPath::unseen);
     if (!route.lanes.empty()) route.summary += fmt::format(" via {}", fmt::join(route.lanes, " and "));
-    // A reduction in the switch moves fewer bytes than our ceilings assume.
-    const bool sums_in_a_switch = std::ranges::any_of(algorithms, [](const std::string& name) {
-        return name.starts_with("nvls") || name.starts_with("collnet");
-    });
-    route.strays = !route.lanes.empty() &&
-                   (sums_in_a_switch || (all.nvlink_spans_nodes && !transport_of(cluster).shares_memory) ||
-                    !keeps_to_the_ports(all, plan, cluster));
+    // The ceiling allows for sums in NVLink's switches, and not for those in the network's.
+    const bool sums_in_the_network =
+        std::ranges::any_of(algorithms, [](const std::string& name) { return name.starts_with("collnet"); });
+    route.strays =
+        sums_in_the_network || (all.nvlink_spans_nodes && machine_of(cluster).nodes_on_nvlink == 1);
     repeat.route = std::move(route);
 }
 

@@ -6,7 +6,7 @@
 namespace wiregap {
 
 WIREGAP_JSON(Distribution, count, min, max, first_bucket, buckets)
-WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, operations, epoch,
+WIREGAP_JSON(Order, kind, may_fail, timeout, plan_rank, transport, session, plan, group, operations, epoch,
              is_crowded, start, cpus, room, on_one_host, gpu, file_size)
 WIREGAP_JSON(MemoryChoice, on_gpu, number)
 WIREGAP_JSON(Timings, seconds, rates, batch_seconds, batch_rates)

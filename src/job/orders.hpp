@@ -30,6 +30,7 @@ struct Order {
     std::string transport{};              // survey
     std::size_t session = 0;              // open to check
     std::optional<Plan> plan{};           // open
+    std::vector<unsigned> group{};        // open: the job's ranks that the plan is for, if not all
     std::string cpus{};                   // open
     Bytes room{};                        // open: the least size of a new buffer, which later plans will share
     bool on_one_host = false;            // open
@@ -78,6 +79,13 @@ struct Answer {
 using OrderFor = std::function<Order(unsigned rank)>;
 inline OrderFor to_all(Order order) {
     return [order = std::move(order)](unsigned /*rank*/) { return order; };
+}
+
+// How long a rank may wait without progress. A library that is slow to start gets five times that to connect.
+inline Seconds timeout_of(const Order& order, const Request& request) {
+    const bool is_starting = order.kind == OrderKind::connect && library_of(request.library).starts_once;
+    return is_starting ? 5 * request.timeout
+                       : std::min(request.timeout, order.timeout.value_or(request.timeout));
 }
 
 // Takes the addresses out of the answers to `open`, and sorts them by the rank that each is for.

@@ -11,6 +11,7 @@
 #include "backend/transports.hpp"
 #include "base/environment.hpp"
 #include "job/devices.hpp"
+#include "model/fabric.hpp"
 #include "options/table.hpp"
 #include "plan/planner.hpp"
 #include "plan/refusals.hpp"
@@ -55,6 +56,15 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
                         transport, cluster.hosts.size()));
 
+    if (transport_of(transport).is_rdma) {
+        const std::vector<PortRef> fabric = fabric_ports(cluster.hosts[0]);
+        const auto setting = [&](const char* name) {
+            return nccl_path_setting(name, answers[0].variables, request).value_or(0);
+        };
+        if (!fabric.empty() && is_roce(fabric[0].port->framing))
+            cluster.traffic_class = setting("NCCL_IB_TC");
+        cluster.service_level = setting("NCCL_IB_SL") % 16;
+    }
     assign_gpus(cluster, answers);
     assign_devices(cluster, answers, request);
     return cluster;

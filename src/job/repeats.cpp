@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "expect/nccl.hpp"
 #include "plan/commands.hpp"
 #include "plan/pinning.hpp"
 #include "workload/collective/work.hpp"
@@ -51,6 +52,14 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
     measurement.bus_factor = bus_factor(plan.workload, plan.ranks());
     measurement.wire_factor =
         has_known_work(plan) ? std::optional(busiest_rank(traffic) / plan.size) : std::nullopt;
+    if (library_of(plan.library).chooses_its_path) {
+        const auto expected = nccl_expectation(record.cluster, plan);
+        measurement.ceiling = expected ? std::optional(expected->ceiling) : std::nullopt;
+        if (!plan.groups.empty())
+            measurement.bus_factor =
+                bus_factor(plan.workload, static_cast<unsigned>(std::ranges::count(plan.groups, 0U)));
+        return measurement;
+    }
     // A library may know a way through more ports than wiregap's algorithm takes.
     if (plan.workload == Workload::barrier ||
         (!has_known_work(plan) && leaves_ports_idle(plan.workload, record.cluster)))
@@ -59,7 +68,7 @@ Measurement begin_measurement(const Plan& plan, const Record& record) {
 }
 
 void note_meaning(const Request& request, Record& record) {
-    if (leaves_ports_idle(request.workload, record.cluster))
+    if (!library_of(request.library).chooses_its_path && leaves_ports_idle(request.workload, record.cluster))
         record.notes.push_back(fmt::format(
             "Between nodes, wiregap's {} goes through one port of each, and is held to that port alone.",
             name(request.workload)));

@@ -10,6 +10,7 @@
 #include "backend/libraries/library_sockets.hpp"
 #include "base/environment.hpp"
 #include "base/error_text.hpp"
+#include "model/fabric.hpp"
 #include "readers/read.hpp"
 #include "workload/disk/disk.hpp"
 #include "workload/disk/engines.hpp"
@@ -103,9 +104,7 @@ Answer RankWorker::perform(const Order& order) {
     Part& part = found->second;
     move_to(part.cpus);
     if (part.gpu != nullptr) part.gpu->enter();
-    const Seconds timeout = setup_.request.timeout;
-    const WaitPolicy policy{std::min(timeout, order.timeout.value_or(timeout)), order.is_crowded,
-                            &heartbeat_};
+    const WaitPolicy policy{timeout_of(order, setup_.request), order.is_crowded, &heartbeat_};
     if (order.kind == OrderKind::run) return run(part, policy, order.start);
     if (order.kind == OrderKind::check) return check(part, policy);
     if (order.kind == OrderKind::prepare) {
@@ -128,8 +127,14 @@ Answer RankWorker::survey(const std::string& transport) {
         return {.version = backend.describe()};
     }
     host_ = probe_.host(backend.survey(setup_.hints));
-    // Only rank 0 sends the whole PCIe tree, since thousands of ranks may answer.
-    if (setup_.rank != 0) host_.pci.clear();
+    // On InfiniBand NCCL needs no GID, so there a setting that was left over from RoCE does no harm.
+    const std::vector<PortRef> fabric = fabric_ports(host_);
+    if (const auto index = nccl_path_setting("NCCL_IB_GID_INDEX", variables_, setup_.request);
+        index && !setup_.hints.gid_index && !fabric.empty() && is_roce(fabric[0].port->framing)) {
+        setup_.hints.gid_index = index;
+        host_ = probe_.host(backend.survey(setup_.hints));
+    }
+    if (library_of(setup_.request.library).chooses_its_path) host_.variables = nccl_tuning_variables();
     Answer answer{.host = host_,
                   .devices = setup_.request.devices,
                   .variables = variables_,

@@ -50,6 +50,7 @@ struct Library {
     std::string_view advice{};                // for when it is slower than wiregap at those settings
     bool runs_on_gpu_streams = false;         // so it needs GPU memory, and a GPU for each rank
     bool chooses_its_path = false;            // unless the user names one; its log says which it took
+    bool starts_once = false;  // in a process, and reads its settings then; that can take a minute
     bool needs_mpirun = false;
     bool uses_ucx_for_rdma = false;
     bool has_progress_thread = false;  // which moves the data, unless the caller polls

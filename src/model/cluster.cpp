@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "model/fabric.hpp"
@@ -11,6 +12,23 @@ namespace wiregap {
 
 std::string name_of(const Cluster& cluster, const Host& host) {
     return host.name.empty() ? fmt::format("host {}", &host - cluster.hosts.data() + 1) : host.name;
+}
+
+std::vector<std::string> hosts_of(const Cluster& cluster, const std::vector<unsigned>& ranks) {
+    std::set<unsigned> hosts;
+    for (const unsigned rank : ranks)
+        if (rank < cluster.ranks.size()) hosts.insert(cluster.ranks[rank].host);
+    std::vector<std::string> names;
+    names.reserve(hosts.size());
+    for (const unsigned host : hosts) names.push_back(name_of(cluster, cluster.hosts[host]));
+    return names;
+}
+
+std::vector<unsigned> ranks_of(const Cluster& cluster, const Host& host) {
+    std::vector<unsigned> ranks;
+    for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank)
+        if (&cluster.host_of(rank) == &host) ranks.push_back(rank);
+    return ranks;
 }
 
 std::string device_name(PortRef ref) { return ref.nic->ports.size() == 1 ? ref.nic->name : port_name(ref); }

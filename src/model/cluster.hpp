@@ -79,6 +79,7 @@ struct Host {
     std::vector<Gpu> gpus{};
     std::vector<PciDevice> pci{};  // the GPUs, the NICs and the bridges above them
     System system{};
+    std::map<std::string, std::string> variables{};  // that tune NCCL, in its first rank's environment
 
     // It was probed, so what it does not list it does not have. A paste tells only a part.
     bool is_whole() const { return system.numa_nodes.has_value(); }
@@ -109,7 +110,8 @@ struct Cluster {
     std::vector<Rank> ranks;
     std::optional<BitRate> link_rate{};    // as the user stated it
     std::optional<std::string> library{};  // under test, on that transport's devices
-    unsigned traffic_class = 0;            // that the library takes unless it is told another
+    unsigned traffic_class = 0;            // that the user's job takes unless it is told another
+    unsigned service_level = 0;            // likewise
     bool library_strays = false;           // the library does not keep to the ranks' devices
     bool steers_library = false;           // the user named the transport or the devices
 
@@ -143,6 +145,11 @@ inline std::string card_of(const PcieLink& link) { return link.address.substr(0,
 
 // A pasted host may have no name, and then has its number.
 std::string name_of(const Cluster& cluster, const Host& host);
+// The names of the hosts that these ranks are on, each once.
+std::vector<std::string> hosts_of(const Cluster& cluster, const std::vector<unsigned>& ranks);
+
+std::vector<unsigned> ranks_of(const Cluster& cluster, const Host& host);
+
 std::string device_name(PortRef ref);
 // Always with the port, as the libraries' settings want it: "mlx5_0:1".
 std::string port_name(PortRef ref);

@@ -20,7 +20,14 @@ WIREGAP_ENUM(RungKind, one_pair,  // the slowest pair, alone and tuned
              copies,      // its traffic inside the nodes alone
              peer_copy,   // between the GPUs of one node
              all_peer_copies,
-             tuned,  // the workload at its best
+             // The experiments around a library that chooses its own path, which is NCCL.
+             each_node,            // the collective inside every node, all at once
+             node_pairs,           // a ring in every pair of nodes
+             rails,                // plain traffic from each port to its like on another node
+             slowest_rail,         // the slowest of those pairs, alone
+             rail_on_host_memory,  // that pair again, where it was on GPU memory
+             variant,              // the tuned workload with other variables
+             tuned,                // the workload at its best
              // Each of the rest takes over one of the workload's own choices.
              size, tokens, skew, blocks, algorithm, shared_memory, chunk, depth, batch, streams, load,
              shared_qp, completion, registration, mtu, inline_bytes, ordering, qp_timeout, huge_pages, engine,
@@ -45,6 +52,12 @@ struct Experiments {
     const Plan* plan_of(RungKind kind) const {
         const auto found = std::ranges::find(rungs, kind, &Rung::kind);
         return found == rungs.end() ? nullptr : &found->plan;
+    }
+
+    // Whether they are those around NCCL. A barrier has no rate to expect, and has none of them.
+    bool are_on_nccl() const {
+        const Plan& workload = rungs.back().plan;
+        return library_of(workload.library).chooses_its_path && !is_in_times(workload.workload);
     }
 };
 

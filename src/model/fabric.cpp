@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/strings.hpp"
+
 namespace wiregap {
 namespace {
 
@@ -109,9 +111,46 @@ std::vector<PortRef> fabric_ports(const Host& host) {
     return is_alike && 2 * served > host.gpus.size() ? near : best;
 }
 
+std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus(const Host& host) {
+    const std::vector<PortRef> fabric = fabric_ports(host);
+    std::vector<PortRef> down;
+    std::vector<std::string> gpus;
+    for (const Gpu& gpu : host.gpus) {
+        const auto is_near = [&](PortRef ref) {
+            return avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
+        };
+        if (fabric.empty() || std::ranges::any_of(fabric, is_near)) continue;
+        for (const PortRef ref : ports_of(host)) {
+            const bool is_alike = ref.port->framing == Framing::rdma ||
+                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
+            if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
+            if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
+            gpus.push_back(gpu.name);
+            break;
+        }
+    }
+    return {down, gpus};
+}
+
+bool is_grace(const std::string& gpu_model) {
+    return contains(gpu_model, "GH200") || contains(gpu_model, " GB");
+}
+
 const PciDevice* find_pci(const Host& host, const std::string& address) {
     const auto found = std::ranges::find(host.pci, address, &PciDevice::address);
     return address.empty() || found == host.pci.end() ? nullptr : &*found;
+}
+
+PcieLink at_its_best(const Host& host, PcieLink link) {
+    const PciDevice* device = find_pci(host, link.address);
+    const PciDevice* slot = device != nullptr ? find_pci(host, device->parent) : nullptr;
+    if (slot != nullptr && slot->slot_gigatransfers)
+        link.gigatransfers =
+            std::max(link.gigatransfers, std::min(link.max_gigatransfers, *slot->slot_gigatransfers));
+    link.width = std::max(
+        link.width, std::min(link.max_width,
+                             slot != nullptr ? slot->slot_width.value_or(link.max_width) : link.max_width));
+    return link;
 }
 
 std::vector<const PciDevice*> way_up(const Host& host, const std::string& address) {

@@ -21,6 +21,8 @@ struct PcieLink {
     unsigned max_width = 0;
 
     bool is_downgraded() const { return gigatransfers < max_gigatransfers || width < max_width; }
+    // DGX Spark reaches each port of its NIC through two such links.
+    bool is_half_of_a_port() const { return max_width == 4 && width == 4 && gigatransfers == 32; }
 };
 
 // Virtual functions and emulated devices report a width that is missing, impossible or the minimum.
@@ -43,6 +45,7 @@ struct PciDevice {
     std::optional<bool> ats{};
     std::optional<bool> iommu_translates{};
     std::optional<double> slot_gigatransfers{};  // the most that such a port gives the device below
+    std::optional<unsigned> slot_width{};
 };
 
 // As nvidia-smi names them, the nearest first.
@@ -66,6 +69,11 @@ struct Gpu {
     Bytes free_memory{};
     unsigned all_nvlinks = 0;
     std::map<std::string, unsigned> nvlinks_to{};  // by the other GPU's address
+    unsigned nvlinks_to_switches = 0;
+    unsigned nvlinks_down = 0;                // that the driver knows and calls inactive
+    std::optional<unsigned> nvlink_domain{};  // equal for the GPUs of several hosts that NVLink joins
+    std::optional<bool> multicast{};          // which NVLS needs
+    std::vector<std::string> throttles{};     // why its hardware holds its clock down
 
     std::optional<Distance> distance_to(const std::string& other) const {
         const auto found = distances.find(other);
@@ -96,6 +104,10 @@ struct System {
     std::optional<Bytes> memlock{};
     std::optional<Bytes> shared_memory{};
     std::string governor{};  // with its driver: "powersave (acpi-cpufreq)"
+    // What the host has, even where a container cannot open it: its fastest active RDMA ports, and the
+    // InfiniBand cards on its PCI bus.
+    unsigned rdma_ports = 0, infiniband_cards = 0;
+    std::optional<BitRate> rdma_rate{};
 };
 
 }  // namespace wiregap

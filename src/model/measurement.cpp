@@ -40,6 +40,11 @@ void Measurement::add(const Repeat& repeat) {
     pair_times.resize(plan.pairs.size());
     for (std::size_t pair = 0; pair < pair_times.size() && !repeat.ranks.empty(); ++pair)
         pair_times[pair] += repeat.ranks.at(plan.poster(plan.pairs[pair])).wall;
+    std::vector<Seconds> slowest(plan.groups.empty() ? 0 : std::ranges::max(plan.groups) + 1);
+    for (std::size_t rank = 0; rank < plan.groups.size(); ++rank)
+        slowest[plan.groups[rank]] = std::max(slowest[plan.groups[rank]], repeat.ranks.at(rank).wall);
+    group_times.resize(slowest.size());
+    std::ranges::transform(group_times, slowest, group_times.begin(), std::plus());
     timings.merge(repeat.timings);
     cpu_loads.push_back(repeat.cpu_load);
     merge(link_downs, repeat.link_downs);

@@ -103,7 +103,8 @@ struct Measurement {
     std::vector<std::string> cpus{};  // that each rank ran on
     Sample warmup{};
     std::vector<Sample> samples{};
-    std::vector<Seconds> pair_times{};  // over all samples
+    std::vector<Seconds> pair_times{};   // over all samples
+    std::vector<Seconds> group_times{};  // likewise, of the slowest rank of each group
     std::vector<RankTime> rank_times{};
     Timings timings{};
     std::vector<PortCounters> counters{};
@@ -130,6 +131,7 @@ struct Measurement {
     // The median share of a repeat for which a rank was kept from running.
     double off_core_share() const;
     ByteRate pair_rate(std::size_t pair) const;  // its bytes over its own time
+    ByteRate group_rate(std::size_t group) const { return total().bytes / group_times.at(group); }
     double messages_per_s() const;
     // Of all samples, for bytes that each operation moves.
     Bytes in_all(Bytes each) const;

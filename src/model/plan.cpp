@@ -1,10 +1,13 @@
 #include "model/plan.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/strings.hpp"
+#include "model/collectives.hpp"
 
 namespace wiregap {
 namespace {
@@ -19,6 +22,29 @@ std::uint64_t size_margin(const Plan& plan) {
 std::string describe(const Plan& plan) {
     return plan.moe ? fmt::format("{} of {}", name(plan.moe->phase), counted(plan.moe->tokens, "token"))
                     : fmt::format("{} of {}", name(plan.workload), text(plan.size));
+}
+
+Plan among(const Plan& plan, const std::vector<unsigned>& ranks) {
+    Plan own = plan;
+    const auto keep = [&](auto& values) {
+        auto all = std::exchange(values, {});
+        for (std::size_t i = 0; i < ranks.size() && !all.empty(); ++i) values.push_back(all.at(ranks[i]));
+    };
+    keep(own.devices);
+    keep(own.nodes);
+    if (own.gpu) keep(own.gpu->numbers);
+    own.groups.clear();
+    own.root = 0;
+    own.size = fitted_size(plan.workload, plan.element, own.ranks(), plan.size);
+    return own;
+}
+
+std::string describe_variables(const Plan& plan) {
+    std::vector<std::string> changes;
+    changes.reserve(plan.variables.size());
+    for (const auto& [variable, value] : plan.variables)
+        changes.push_back(value.empty() ? "no " + variable : fmt::format("{}={}", variable, value));
+    return fmt::format("{}", fmt::join(changes, ", "));
 }
 
 bool is_bidirectional(const Plan& plan) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -133,6 +134,10 @@ struct Plan {
     std::optional<Moe> moe{};  // `size` is then the bytes that DeepEP counts, on the mean rank
     std::vector<std::vector<std::string>> more_rails{};  // each like `devices`, if the ranks are striped
     bool steers = false;  // NCCL is held to the transport and the devices, since the user named them
+    // Of each rank, if the job is divided. The groups run the collective side by side, each among its own
+    // ranks.
+    std::vector<unsigned> groups{};
+    std::map<std::string, std::string> variables{};  // changes to the library's environment; empty unsets one
 
     unsigned ranks() const { return static_cast<unsigned>(devices.size()); }
     unsigned rails() const { return static_cast<unsigned>(more_rails.size()) + 1; }
@@ -151,6 +156,12 @@ struct Plan {
 
 // "allreduce of 4 MiB", or "dispatch of 128 tokens"
 std::string describe(const Plan& plan);
+
+// The plan that some of its ranks see, if they run it among themselves.
+Plan among(const Plan& plan, const std::vector<unsigned>& ranks);
+
+// "NCCL_ALGO=Ring", or "no NCCL_PROTO".
+std::string describe_variables(const Plan& plan);
 
 // Whether some pair has its reverse beside it.
 bool is_bidirectional(const Plan& plan);

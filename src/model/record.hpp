@@ -27,8 +27,10 @@ WIREGAP_ENUM(Basis, measured, derived);
 
 // The parts of a path, as bits. A cause can explain a loss only in a part that it slows.
 namespace part {
-constexpr unsigned network = 1, gpu_to_nic = 2, gpu_to_gpu = 4, library = 8, any = 15;
-}
+constexpr unsigned network = 1, gpu_to_nic = 2, gpu_to_gpu = 4, library = 8, nvlink = 16;
+constexpr unsigned wire = 32;  // the cables and switches of a network, which a NIC's slot or distance is not
+constexpr unsigned any = 63;
+}  // namespace part
 
 struct Finding {
     std::string rule;
@@ -40,6 +42,7 @@ struct Finding {
     std::string command{};
     Basis basis = Basis::measured;  // `derived` if it follows from a host's description, and not from any run
     std::optional<unsigned> slows{};  // the parts that it slows, where those are fewer than its cause's
+    bool is_dead_part = false;  // one of the job's is missing, down or throttled, so no rate can clear it
 };
 
 // A cause that was not found, and why: what cleared it, or the evidence that is missing.
@@ -62,8 +65,20 @@ struct Step {
     double factor = 1;
     std::optional<Interval> interval{};  // none after a single repeat
     ByteRate rate{};                     // of the rung below
-    unsigned parts = 0;                  // of an unexplained step: where the loss may lie
+    unsigned parts = 0;                  // where the loss may lie, until a check has found its cause
     std::vector<unsigned> fast_ranks{};  // that took the same step and lost nothing
+};
+
+// The range that healthy machines of the job's kind reach, in the unit of the workload's rate.
+struct Expected {
+    ByteRate low, high;
+    std::optional<double> bus_factor{};  // of a collective
+    std::string machine{}, basis{};
+};
+
+// A cause that could explain a loss or a failure, and was neither proven nor ruled out.
+struct Suspect {
+    std::string rule, why, test;
 };
 
 struct Diagnosis {
@@ -80,6 +95,9 @@ struct Diagnosis {
     std::optional<ByteRate> achieved;
     std::optional<Seconds> budget_needed;
     std::vector<Step> steps;
+    std::optional<Expected> expected;
+    std::optional<ByteRate> achieved_bus;  // of a collective
+    std::vector<Suspect> suspects;         // the likeliest first
 
     // Such rungs all have one size, so each rate stands for a barrier, or half a round trip.
     bool is_in_times() const { return plan && wiregap::is_in_times(plan->workload); }

@@ -50,7 +50,7 @@ WIREGAP_ENUM(Sign, no_verbs_library, no_rdma_device, gdr_disabled, gdr_too_far, 
              registration_failed, topology_unreadable, topology_file, protection_error, retries_exceeded,
              queue_pair_refused, incompatible_nics, shared_memory_full, ucx_emulation, gds_compat,
              ibgda_failed, ibgda_works, iommu_warning, numa_balancing, cpu_frequency, relaxed_ordering_off,
-             nvlink_unused, test_failed);
+             nvlink_unused, test_failed, nvls_unavailable);
 
 struct NcclHost {
     std::vector<std::string> devices{};  // that NCCL may use, by its index: "mlx5_0:1/IB"

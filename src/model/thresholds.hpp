@@ -22,6 +22,12 @@ namespace threshold {
 constexpr double large_loss = 1.25;
 // Below this a loss is lost in the noise of even a steady link, and is not worth a note.
 constexpr double negligible_loss = 1.02;
+// Runs in different processes differ by a few percent, so a setting this near to the best one is as good.
+constexpr double like_the_best = 1.05;
+
+// A collective may lose this much more than the part that slows it, since its pipeline then stalls as well.
+constexpr double loss_beyond_a_part = 1.5;
+
 // An interval this wide comes from two or three repeats, and printing it would tell the reader nothing.
 constexpr double meaningless_interval = 100;
 // Two counts of bytes differ by design, and not by rounding or by chance in a seeded routing.
@@ -53,6 +59,20 @@ constexpr std::uint64_t fewest_counted_events = 5;
 // Go-back-N sends all that was in flight again, which behind a full switch buffer is about a thousand
 // packets. At this share, that costs 10%.
 constexpr double harmful_loss = 1e-4;
+// The time that those thousand packets take at 100 Gb/s. Buffers and recovery are no quicker on a faster
+// link, so there rarer loss costs as much.
+constexpr Seconds recovery_from_a_loss{330e-6};
+
+// The InfiniBand and Ethernet standards allow one wrong bit in 10^12, before correction. This is one damaged
+// packet in so many bytes.
+constexpr double bytes_for_an_error = 1e12 / 8;
+
+// A port that is told to pause for this share of the time loses as much as counts.
+constexpr double costly_pauses = 1 - 1 / counting_factor;
+
+// A tick of port_xmit_wait is a nanosecond or more, by the link's speed.
+constexpr Seconds shortest_wait_tick{1e-9};
+
 // At this share go-back-N can halve the rate. A core that falls behind drops a few packets itself, so beside
 // one only this much accuses the path.
 constexpr double heavy_loss = 1e-3;
@@ -90,8 +110,18 @@ constexpr double visible_difference = 1.01;
 
 // What healthy hardware reaches, as shares of its ceiling.
 
-// Small payloads, reads and flow control leave a PCIe link at 80 to 95%. This allows a little for noise.
-constexpr double full_pcie = 0.78;
+// Healthy cards reach 81% of a PCIe link's data rate or more, which is 84% of its best payload rate. This
+// allows a little for noise.
+constexpr double full_pcie = 0.82;
+
+// A GPU's copy engine is a little slower on some CPUs: down to 79% of the best payload rate.
+constexpr double full_copy = 0.78;
+
+// In and out together. Two sockets of DDR4 give devices little more, so from here on memory may set the rate.
+constexpr ByteRate busy_memory{200e9};
+
+// A CPU launches a copy or a sum and sees it end in 10 to 20 us, and a message may need two of them.
+constexpr Seconds launches_of_a_message{40e-6};
 // Copies reach 80 to 90% of NVLink or of a GPU's memory, and NCCL 75 to 85% of NVLink.
 constexpr double full_gpu_link = 0.7;
 // A link that has lost a generation or half its lanes carries half. This lies between that and no loss.

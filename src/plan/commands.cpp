@@ -152,6 +152,12 @@ std::string bench_command(const Plan& plan, const Record& record) {
     for (const auto& [option, value] : terms_of(request))
         if (option.starts_with("--") && option != "--budget")
             command += " " + option + (value == "given" ? "" : " " + value);
+    std::string unset, assigned;
+    for (const auto& [variable, value] : plan.variables)
+        (value.empty() ? unset : assigned) +=
+            value.empty() ? fmt::format("-u {} ", variable) : fmt::format("{}={} ", variable, value);
+    if (!plan.variables.empty()) command.insert(0, "env " + unset + assigned);
+    if (!plan.groups.empty()) return command + "  # on each group of nodes alone";
     return record.launcher ? fmt::format("{}  # under {}, as this run was", command, *record.launcher)
                            : command;
 }

@@ -92,7 +92,8 @@ std::optional<Binding> poor_binding(const Plan& plan, const Cluster& cluster) {
     const std::vector<std::string> lists = cpus_for(plan, cluster);
     const std::vector<double> loads = threads_a_core(plan, cluster);
     const std::vector<double> free_loads = threads_a_core(freed, cluster);
-    std::vector<bool> uses_nic(plan.ranks());
+    std::vector<bool> uses_nic(plan.ranks(),
+                               library_of(plan.library).chooses_its_path && !plan.nodes.empty());
     for (const Transfer& transfer : traffic_of(plan))
         uses_nic[transfer.edge.from] = uses_nic[transfer.edge.to] = true;
     std::optional<Binding> binding;

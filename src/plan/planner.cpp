@@ -91,7 +91,7 @@ void fit_devices(Plan& plan, const std::vector<std::string>& devices, const Requ
         if (plan.settings.mtu > port->mtu)
             throw UsageError(fmt::format("an MTU of {} is more than {} has; --mtu takes 256 to {}",
                                          *plan.settings.mtu, device, port->mtu));
-        if (plan.settings.traffic_class != 0 && port->framing == Framing::infiniband)
+        if (request.traffic_class > 0U && port->framing == Framing::infiniband)
             throw UsageError(fmt::format(
                 "--tclass needs a GRH, and {} is InfiniBand; give --sl, or --gid-index too", device));
         fit_queues(plan, request, *nic, notes);
@@ -122,6 +122,7 @@ Settings settings_for(const Request& request, const Cluster& cluster,
     Settings settings{.qps = request.qps.value_or(tuned_qps(request, cluster, devices)),
                       .threads = request.threads.value_or(1),
                       .traffic_class = request.traffic_class.value_or(cluster.traffic_class),
+                      .service_level = cluster.service_level,
                       .notify = request.notify};
     if (!is_point_to_point(request.workload)) settings.qp_timeout = ring_qp_timeout;
     for (const Option& option : option_table())

@@ -109,13 +109,19 @@ void read_pci(const fs::path& root, Host& host) {
                           .numa = leading_number<unsigned>(folder / "numa_node"),
                           .iommu_translates = iommu_translates(folder),
                           .slot_gigatransfers =
-                              lower_end ? std::nullopt : leading_number<double>(folder / "max_link_speed")});
+                              lower_end ? std::nullopt : leading_number<double>(folder / "max_link_speed"),
+                          .slot_width = lower_end ? std::nullopt
+                                                  : leading_number<unsigned>(folder / "max_link_width")});
             read_capabilities(folder, device);
         }
     };
-    for (const fs::path& entry : entries_of(bus))
-        if (is_gpu(hexadecimal(entry / "vendor"), hexadecimal(entry / "class") >> 8U))
+    for (const fs::path& entry : entries_of(bus)) {
+        constexpr unsigned infiniband = 0x0207;
+        const unsigned device_class = hexadecimal(entry / "class") >> 8U;
+        if (is_gpu(hexadecimal(entry / "vendor"), device_class))
             add(function_of(entry), PciKind::gpu, gpu_model(root, entry));
+        if (device_class == infiniband) ++host.system.infiniband_cards;
+    }
     for (const Nic& nic : host.nics)
         if (!nic.address.empty()) add(function_of(bus / nic.address), PciKind::nic, nic.model);
     list_gpus(host);

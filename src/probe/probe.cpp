@@ -12,6 +12,7 @@
 
 #include "expect/formulas.hpp"
 #include "model/fabric.hpp"
+#include "probe/ethtool.hpp"
 #include "probe/files.hpp"
 #include "probe/pci.hpp"
 
@@ -50,9 +51,23 @@ Host Probe::host(std::vector<Nic> nics) const {
         if (std::uint64_t kibibytes = 0; word == "MemAvailable:" && memory >> kibibytes)
             host.free_memory = 1_KiB * kibibytes;
     for (Nic& nic : host.nics) complete(nic);
+    count_rdma_ports(host.system);
     read_pci(root_, host);
     work_out_paths(host);
     return host;
+}
+
+void Probe::count_rdma_ports(System& system) const {
+    for (const fs::path& home : entries_of(root_ / "sys/class/infiniband")) {
+        if (!stands_on_hardware(home) || fs::exists(home / "parent")) continue;
+        for (const fs::path& port : entries_of(home / "ports")) {
+            if (!first_line(port / "state").starts_with("4:")) continue;
+            const auto rate = port_data_rate(first_line(port / "rate"),
+                                             is_infiniband(framing_named(first_line(port / "link_layer"))));
+            if (rate > system.rdma_rate) std::tie(system.rdma_rate, system.rdma_ports) = std::pair(rate, 0U);
+            if (rate && rate == system.rdma_rate) ++system.rdma_ports;
+        }
+    }
 }
 
 std::vector<Nic> Probe::rdma_nics() const {
@@ -131,6 +146,11 @@ Counters Probe::counters(const std::string& nic, const Port& port) const {
         read("sent_bytes", home / "counters/port_xmit_data", 4);  // it counts words
 
         read("sent_packets", home / "counters/port_xmit_packets");
+        for (const char* name : {"symbol_error", "link_error_recovery", "port_rcv_errors", "port_xmit_wait",
+                                 "port_xmit_discards"})
+            read(name, home / "counters" / name);
+        // The kernel answers for this host's interfaces, whatever the root is.
+        if (is_roce(port.framing) && root_ == "/") counters.merge(ethernet_counters(port.interface));
         // bnxt_re, known by this name, updates its volumes only once a second.
         if (counters.contains("tx_pkts"))
             std::erase_if(counters, [](const auto& entry) { return entry.first.starts_with("sent_"); });

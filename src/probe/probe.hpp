@@ -36,6 +36,7 @@ public:
     std::vector<CoreTicks> core_ticks() const;
 
 private:
+    void count_rdma_ports(System& system) const;
     std::filesystem::path interface(const std::string& name) const { return root_ / "sys/class/net" / name; }
     std::filesystem::path rdma_port(const std::string& nic, const Port& port) const;
     std::string interface_of(const std::string& nic, const Port& port) const;

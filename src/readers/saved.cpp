@@ -95,6 +95,9 @@ void check_plan(const Plan& plan, const Cluster& cluster) {
                 settings.qp_timeout < 32 && (!plan.load || is_within(plan.load->vary, 0, 1)),
             "a plan has a setting that cannot be");
     require(plan.nodes.empty() || plan.nodes == cluster.nodes(), "a plan has other nodes than the job");
+    const std::set<unsigned> groups(plan.groups.begin(), plan.groups.end());
+    require(groups.empty() || (plan.groups.size() == ranks && *groups.rbegin() == groups.size() - 1),
+            "a plan has groups that cannot be");
     check_places(plan, cluster);
     if (plan.moe) {
         check_moe(plan);
@@ -134,6 +137,14 @@ void check_measurement(const Measurement& m, const Cluster& cluster) {
     require(is_rate(m.ceiling) && (m.rank_times.empty() || m.rank_times.size() == m.plan.ranks()) &&
                 (m.pair_times.empty() || m.pair_times.size() == m.plan.pairs.size()),
             "a measurement does not fit its plan");
+    const auto is_time = [](Seconds time) { return is_within(time.count(), 1e-10, 1e12); };
+    const bool has_groups = !m.samples.empty() && !m.plan.groups.empty();
+    require(m.group_times.size() == (has_groups ? std::ranges::max(m.plan.groups) + 1 : 0) &&
+                std::ranges::all_of(m.group_times, is_time),
+            "a measurement lacks the times of its groups");
+    if (library_of(m.plan.library).chooses_its_path)
+        require(std::ranges::all_of(cluster.ranks, [](const Rank& rank) { return rank.gpu.has_value(); }),
+                "NCCL has a rank with no GPU");
     for (const PortCounters& counters : m.counters)
         require(counters.rank < m.plan.ranks(), "counters name a rank that the job lacks");
     for (const PortUse& port : m.ports)
@@ -141,32 +152,54 @@ void check_measurement(const Measurement& m, const Cluster& cluster) {
                 "a port's figures cannot be");
 }
 
-// The ladder relies on all this, which holds of every diagnosis that wiregap plans.
-void check_experiments(const Record& record) {
-    const Experiments& experiments = record.experiments.value();
+void check_rungs_around_nccl(const Experiments& experiments) {
+    for (const auto& [kind, plan] : experiments.rungs) {
+        const bool is_in_groups = kind == RungKind::each_node || kind == RungKind::node_pairs;
+        const bool is_raw = kind >= RungKind::rails && kind <= RungKind::rail_on_host_memory;
+        require(kind >= RungKind::each_node && is_in_groups != plan.groups.empty() &&
+                    (is_raw ? is_stream(plan.workload) : is_collective(plan.workload) && plan.library) &&
+                    (kind == RungKind::variant) != plan.variables.empty(),
+                "a rung has a plan of the wrong kind");
+    }
+}
+
+void check_own_rungs(const Experiments& experiments, const Cluster& cluster) {
     const auto has = [&](RungKind kind) { return experiments.plan_of(kind) != nullptr; };
-    require(has(RungKind::tuned) && has(RungKind::one_pair) == has(RungKind::all_pairs) &&
-                std::ranges::adjacent_find(experiments.rungs, std::greater_equal(), &Rung::kind) ==
-                    experiments.rungs.end(),
-            "its experiments lack a rung, or are out of order");
     const Plan& tuned = *experiments.plan_of(RungKind::tuned);
     const RungKind top = experiments.rungs[0].kind;
+    require(has(RungKind::one_pair) == has(RungKind::all_pairs), "its experiments lack a rung");
     require(is_local(tuned.workload) || is_in_times(tuned.workload) ? top == RungKind::tuned
             : top == RungKind::peer_copy                            ? !has(RungKind::all_pairs)
                                                                     : top == RungKind::one_pair,
             "its experiments begin with the wrong rung");
     for (const auto& [kind, plan] : experiments.rungs) {
-        check_plan(plan, record.cluster);
         const bool is_between_gpus = kind == RungKind::peer_copy || kind == RungKind::all_peer_copies;
         for (unsigned rank = 0; rank < plan.ranks() && (is_between_gpus || (plan.gpu && plan.library));
              ++rank)
-            require(plan.gpu_of(rank) && record.cluster.ranks[rank].gpu,
-                    "a rung between GPUs has a rank with none");
+            require(plan.gpu_of(rank) && cluster.ranks[rank].gpu, "a rung between GPUs has a rank with none");
         require(kind >= RungKind::tuned
                     ? plan.workload == tuned.workload
-                    : (is_between_gpus || top == RungKind::one_pair) &&
+                    : kind < RungKind::each_node && (is_between_gpus || top == RungKind::one_pair) &&
                           (is_stream(plan.workload) || (kind >= RungKind::all_to_all && !is_between_gpus)),
                 "a rung has a plan of the wrong kind");
+    }
+}
+
+// The ladder relies on all this, which holds of every diagnosis that wiregap plans.
+void check_experiments(const Record& record) {
+    const Experiments& experiments = record.experiments.value();
+    const auto is_misplaced = [](RungKind kind, RungKind next) {
+        return kind == next ? kind != RungKind::rails && kind != RungKind::variant : kind > next;
+    };
+    require(experiments.plan_of(RungKind::tuned) != nullptr &&
+                std::ranges::adjacent_find(experiments.rungs, is_misplaced, &Rung::kind) ==
+                    experiments.rungs.end(),
+            "its experiments lack a rung, or are out of order");
+    for (const Rung& rung : experiments.rungs) check_plan(rung.plan, record.cluster);
+    if (experiments.are_on_nccl()) {
+        check_rungs_around_nccl(experiments);
+    } else {
+        check_own_rungs(experiments, record.cluster);
     }
     require(experiments.budget_needed < Seconds{1e9}, "its experiments need a budget that cannot be");
     for (const unsigned rank : experiments.slow_ends)

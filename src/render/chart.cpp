@@ -59,6 +59,7 @@ std::string headline(const Record& record, const Diagnosis& diagnosis) {
             (diagnosis.plan->workload == Workload::pingpong ? " each way"
              : diagnosis.plan->moe                          ? " by DeepEP's count"
                                                             : "");
+    if (diagnosis.achieved_bus) line += fmt::format(" (busbw {})", text(*diagnosis.achieved_bus));
     if (diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
         line += (diagnosis.is_in_times() ? " against a possible " : " of a possible ") +
                 diagnosis.figure(*diagnosis.possible);
@@ -102,12 +103,27 @@ std::string render_ladder(const Diagnosis& diagnosis, Style style) {
     return legend + chart(diagnosis, *diagnosis.reference, style) + '\n';
 }
 
+std::string expected_words(const Expected& expected) {
+    if (expected.machine.empty()) return "";
+    const double factor = expected.bus_factor.value_or(1);
+    return fmt::format("{} to {}{} on {}. {}", text(expected.low * factor), text(expected.high * factor),
+                       expected.bus_factor ? " of busbw" : "", expected.machine, expected.basis);
+}
+
+std::string suspect_words(const Suspect& suspect) {
+    return fmt::format("{}. {} {}", suspect.rule, suspect.why, suspect.test);
+}
+
 std::string render_verdict(const Diagnosis& diagnosis, Style style) {
     const bool is_open = diagnosis.verdict == Verdict::inconclusive;
     const std::string cause = diagnosis.cause && !is_open ? fmt::format(" ({})", *diagnosis.cause) : "";
-    return paragraph("Verdict:", fmt::format("{}{}. {}", name(diagnosis.verdict), cause, diagnosis.summary),
-                     style) +
-           paragraph(is_open && diagnosis.plan ? "Next:" : "Fix:", diagnosis.remedy, style);
+    std::string lines =
+        paragraph("Normal:", diagnosis.expected ? expected_words(*diagnosis.expected) : "", style) +
+        paragraph("Verdict:", fmt::format("{}{}. {}", name(diagnosis.verdict), cause, diagnosis.summary),
+                  style);
+    for (const Suspect& suspect : diagnosis.suspects)
+        lines += paragraph("Suspect:", suspect_words(suspect), style);
+    return lines + paragraph(is_open && diagnosis.plan ? "Next:" : "Fix:", diagnosis.remedy, style);
 }
 
 std::string render_diagnosis(const Record& record, const Diagnosis& diagnosis, Style style) {

@@ -19,6 +19,10 @@ constexpr std::string_view ladder_legend =
 std::string headline(const Record& record, const Diagnosis& diagnosis);
 std::string_view heading_of(const Step& step);
 std::string remark_on(const Step& step, const Diagnosis& diagnosis);
+// Empty where the range is only that of the ladder above it.
+std::string expected_words(const Expected& expected);
+std::string suspect_words(const Suspect& suspect);
+
 // "÷1.50"
 std::string factor_words(const Step& step, const Diagnosis& diagnosis);
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "job/coordinator.hpp"
 #include "job/orders.hpp"
 #include "model/record.hpp"
 
@@ -20,6 +21,7 @@ struct ScanRanks {
     // At most one order for each rank, and the answers in that order. A lost rank's is an error.
     std::function<std::vector<Answer>(Orders)> ask;
     std::function<std::map<unsigned, std::string>()> losses;
+    Now now = Clock::now;
 };
 
 // Fills in the record's cluster and its scan's ports. A rank or a port that cannot take part is noted, and

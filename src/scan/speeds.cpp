@@ -77,7 +77,7 @@ private:
     bool works(Edge edge) const { return reach_.works({edge.from, true}) && reach_.works({edge.to, false}); }
 
     // One fast trial clears a suspect: noise can slow a pair, but cannot lift it over a limit.
-    void weigh(Suspect& suspect) const {
+    void weigh(SlowEnd& suspect) const {
         const std::vector<double> rates = rates_of(suspect.trials);
         const double share =
             rates.empty() || !speeds_.alone ? 0 : std::ranges::max(rates) / speeds_.alone->bytes_per_s;
@@ -107,7 +107,7 @@ private:
                     trials.emplace(side.number(), trial);
         for (const auto& [rate, number] : slow) {
             const Side side = Side::numbered(number);
-            Suspect suspect{side, {}};
+            SlowEnd suspect{side, {}};
             for (auto [trial, end] = trials.equal_range(number); trial != end; ++trial)
                 suspect.trials.push_back(trial->second);
             const auto partner = partner_for(side, suspect.trials);
@@ -143,7 +143,7 @@ private:
                 slow.emplace_back(rates_[index], survey_[index]);
         std::ranges::sort(slow);
         for (const auto& [rate, test] : slow) {
-            Suspect suspect{std::nullopt, test->ports, {test}};
+            SlowEnd suspect{std::nullopt, test->ports, {test}};
             if (const auto found = alone_.find(test->ports); found != alone_.end())
                 suspect.trials = found->second;
             weigh(suspect);
@@ -218,7 +218,7 @@ private:
         std::size_t trials = 0;
         std::size_t pairs = 0;
         std::size_t cleared = 0;
-        for (Suspect& suspect : speeds_.suspects) {
+        for (SlowEnd& suspect : speeds_.suspects) {
             cleared += !suspect.side && suspect.standing == Standing::cleared ? 1 : 0;
             if (suspect.standing != Standing::open) continue;
             // A slower pair was fast alone, and the crowd is proven to slow it: that explains the rest.

@@ -11,7 +11,7 @@ constexpr std::size_t trials_to_convict = 3;
 enum class Standing { open, cleared, doubtful, guilty };
 
 // A side, or one direction of a pair, that was slow in the survey.
-struct Suspect {
+struct SlowEnd {
     std::optional<Side> side;
     Edge next;  // the pair itself, or the side with a good partner
     std::vector<const PairTest*> surveyed{}, trials{};
@@ -35,7 +35,7 @@ struct Speeds {
     std::optional<ByteRate> together{};  // the survey's upper quartile
     std::optional<ByteRate> alone{};     // the median of the controls
     double line = 1;                     // a rate below this share of those is slow, by more than noise
-    std::vector<Suspect> suspects{};
+    std::vector<SlowEnd> suspects{};
     std::optional<Crowding> crowding{};
     std::vector<Retest> wanted{};  // the next round, most telling first
 };

@@ -119,7 +119,7 @@ public:
     }
 
     std::map<unsigned, std::string> losses() override { return job_.losses(); }
-    Seconds elapsed() const override { return Clock::now() - began_; }
+    Seconds elapsed() const override { return job_.now() - began_; }
 
     ActivePair active_pair_of(Edge pair) const {
         ActivePair active{{cluster_.transport,
@@ -217,7 +217,7 @@ private:
 
     void run() {
         std::map<std::string, unsigned> threads;
-        const Clock::time_point told = Clock::now();
+        const Clock::time_point told = job_.now();
         ++epoch_;
         tell(OrderKind::prepare, [&](Order& order, const ActivePair& active, unsigned plan_rank) {
             order.operations = active.operations;
@@ -225,7 +225,7 @@ private:
             threads[active.cluster.host_of(plan_rank).machine] += active.plan.settings.threads;
         });
         // Those that post start together, by when all should have heard.
-        const Seconds delay = (Clock::now() - told) + Seconds{0.001};
+        const Seconds delay = (job_.now() - told) + Seconds{0.001};
         std::vector<ActivePair*> running;
         for_active([&](ActivePair& active) { running.push_back(&active); });
         tell(OrderKind::run, [&](Order& order, const ActivePair& active, unsigned plan_rank) {

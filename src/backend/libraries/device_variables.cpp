@@ -55,7 +55,8 @@ NetworkVariables nccl_configuration() {
 
 const NetworkVariables& users_network_variables() {
     static const NetworkVariables variables = [] {
-        std::vector<std::string> names{"UCX_TLS", "NCCL_IB_DISABLE", "NCCL_NET"};
+        std::vector<std::string> names{"UCX_TLS",    "NCCL_IB_DISABLE", "NCCL_NET",
+                                       "NCCL_IB_TC", "NCCL_IB_SL",      "NCCL_IB_GID_INDEX"};
         for (const DeviceVariable& variable : known_variables) names.emplace_back(variable.name);
         NetworkVariables found;
         const NetworkVariables configured = nccl_configuration();
@@ -71,6 +72,48 @@ const NetworkVariables& users_network_variables() {
 std::string value_in(const NetworkVariables& variables, const std::string& name) {
     const auto found = variables.find(name);
     return found == variables.end() ? "" : found->second;
+}
+
+std::optional<unsigned> nccl_path_setting(const std::string& name, const NetworkVariables& variables,
+                                          const Request& request) {
+    const std::string library = library_in(request), value = value_in(variables, name);
+    if (value.empty() || (!library.empty() && library != "nccl")) return std::nullopt;
+    // As in NCCL, it may be hexadecimal, and -1 leaves the choice open.
+    char* end = nullptr;
+    const long number = std::strtol(value.c_str(), &end, 0);
+    return end != value.c_str() && number >= 0 && number <= 255 ? std::optional(static_cast<unsigned>(number))
+                                                                : std::nullopt;
+}
+
+NetworkVariables nccl_tuning_variables() {
+    NetworkVariables found;
+    for (const std::string name : {"ALGO",
+                                   "PROTO",
+                                   "BUFFSIZE",
+                                   "NTHREADS",
+                                   "MIN_NCHANNELS",
+                                   "MAX_NCHANNELS",
+                                   "MAX_NRINGS",
+                                   "MAX_CTAS",
+                                   "MAX_P2P_NCHANNELS",
+                                   "NVLS_ENABLE",
+                                   "MNNVL_ENABLE",
+                                   "CUMEM_ENABLE",
+                                   "P2P_DISABLE",
+                                   "P2P_LEVEL",
+                                   "SHM_DISABLE",
+                                   "PXN_DISABLE",
+                                   "CROSS_NIC",
+                                   "NET",
+                                   "NET_GDR_LEVEL",
+                                   "NET_GDR_READ",
+                                   "IB_DISABLE",
+                                   "IB_HCA",
+                                   "IB_QPS_PER_CONNECTION",
+                                   "IB_PCI_RELAXED_ORDERING",
+                                   "IB_ADAPTIVE_ROUTING"})
+        if (const auto value = from_environment("NCCL_" + name)) found["NCCL_" + name] = *value;
+    return found;
 }
 
 std::span<const DeviceVariable> device_variables() { return known_variables; }

@@ -17,6 +17,15 @@ const NetworkVariables& users_network_variables();
 // Empty if it is not set.
 std::string value_in(const NetworkVariables& variables, const std::string& name);
 
+// NCCL's traffic class, service level or GID index, which wiregap's own traffic takes too. Nothing if it is
+// not set, or the run is of another library.
+std::optional<unsigned> nccl_path_setting(const std::string& name, const NetworkVariables& variables,
+                                          const Request& request);
+
+// Those in the environment that override NCCL's own choices, and that a job could run without. The ones that
+// describe the site's network or its topology are not among them.
+NetworkVariables nccl_tuning_variables();
+
 struct DeviceVariable {
     const char* name;
     bool names_rdma_ports;  // or else network interfaces

@@ -18,4 +18,7 @@ const Backend& load_any(const std::string& name);
 // Throws a UsageError if one of these options was given.
 void refuse_options(const Terms& given, std::initializer_list<const char*> options, std::string_view why);
 
+// Set in each process that a rank starts for a library, after its first.
+constexpr const char* restart_variable = "WIREGAP_RESTARTED";
+
 }  // namespace wiregap

@@ -37,6 +37,7 @@ const Library nccl_library{
     .largest = [](const Plan& /*plan*/) { return unlimited; },
     .advice = "Unset the NCCL_ variables that you do not need, and try NCCL_ALGO=Ring and NCCL_ALGO=Tree.",
     .runs_on_gpu_streams = true,
-    .chooses_its_path = true};
+    .chooses_its_path = true,
+    .starts_once = true};
 
 }  // namespace wiregap

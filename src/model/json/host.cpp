@@ -38,7 +38,7 @@ void from_json(const Json& saved, Port& port) {
 
 static void pci_keys(auto& value, auto key) {
     WIREGAP_MEMBERS(address, parent, kind, model, link, numa, acs_redirect, ats, iommu_translates,
-                    slot_gigatransfers)
+                    slot_gigatransfers, slot_width)
 }
 
 void to_json(Json& json, const PciDevice& device) {
@@ -51,10 +51,10 @@ void from_json(const Json& json, PciDevice& device) { pci_keys(device, ReadKey{j
 WIREGAP_JSON(Nic, name, ports, software, firmware, model, cpus, max_queue, max_completions, pcie, address,
              guid)
 WIREGAP_JSON(System, virtual_machine, peer_memory, dma_buf, verbs_devices, numa_balancing, numa_nodes,
-             memlock, shared_memory, governor)
+             memlock, shared_memory, governor, rdma_ports, infiniband_cards, rdma_rate)
 
 WIREGAP_JSON_KEYS(extern, Host) {
-    WIREGAP_MEMBERS(name, machine, network, cores, free_memory, kernel, gpus, nics, pci, system)
+    WIREGAP_MEMBERS(name, machine, network, cores, free_memory, kernel, gpus, nics, pci, system, variables)
 }
 
 }  // namespace wiregap

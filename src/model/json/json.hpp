@@ -100,13 +100,14 @@ WIREGAP_JSON(Disk, engine, access, direct)
 WIREGAP_JSON(Moe, phase, mode, type, tokens, hidden, experts, topk, groups, skew)
 WIREGAP_JSON(Plan, workload, transport, devices, size, settings, pairs, span, blocks, layout, load, seed,
              algorithm, element, reduction, root, in_place, library, nodes, chunk, max_message, gpu, copy,
-             disk, steers, moe, more_rails)
+             disk, steers, moe, more_rails, groups, variables)
 WIREGAP_JSON(PortCounters, rank, device, growth)
 WIREGAP_JSON(LinkDowns, rank, device, count)
 WIREGAP_JSON(PcieLink, address, gigatransfers, width, max_gigatransfers, max_width)
 
 WIREGAP_JSON(Gpu, name, nic, model, address, cpus, distances, nvlinks, peer_access, pcie, memory_rate,
-             nvlink_rate, free_memory, all_nvlinks, nvlinks_to)
+             nvlink_rate, free_memory, all_nvlinks, nvlinks_to, nvlinks_to_switches, nvlinks_down,
+             nvlink_domain, multicast, throttles)
 WIREGAP_JSON(Storage, path, file_system, device, size, alignment, is_in_memory, has_holes, pcie)
 WIREGAP_JSON(Rank, host, node, device, cpus, permitted_cpus, lockable, gpus, gpu, storage, more_rails)
 WIREGAP_JSON(NcclHost, devices, used, gdr)

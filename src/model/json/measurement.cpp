@@ -43,6 +43,7 @@ Distribution distribution_of(const Json& json) {
 
 void measurement_keys(auto& value, auto key) {
     key("ceiling_bytes_per_s", value.ceiling);
+    key("group_seconds", value.group_times);
     WIREGAP_MEMBERS(role, route, paths, verified, command, plan, cpus, warmup, samples, cpu_loads, counters,
                     bus_factor, wire_factor, nvl_factor, stalls, link_downs)
 }

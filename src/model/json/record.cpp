@@ -25,13 +25,34 @@ WIREGAP_JSON_KEYS(inline, Step) {
     WIREGAP_MEMBERS(label, ranks, evidence, remedy, command, fixed_command)
 }
 
+WIREGAP_JSON_KEYS(inline, Suspect) {
+    WIREGAP_MEMBERS(rule, why)
+    key("try", value.test);
+}
+
+static void expected_keys(auto& value, auto key) {
+    key("low_bytes_per_s", value.low);
+    key("high_bytes_per_s", value.high);
+    WIREGAP_MEMBERS(bus_factor, machine, basis)
+}
+
+void to_json(Json& json, const Expected& expected) {
+    expected_keys(expected, WriteKey{json});
+    const auto& factor = expected.bus_factor;
+    json["low_bus_bytes_per_s"] = factor ? Json(expected.low * *factor) : Json();
+    json["high_bus_bytes_per_s"] = factor ? Json(expected.high * *factor) : Json();
+}
+
+void from_json(const Json& json, Expected& expected) { expected_keys(expected, ReadKey{json}); }
+
 WIREGAP_JSON_KEYS(inline, Diagnosis) {
     WIREGAP_MEMBERS(verdict, cause, summary, remedy, command, cleared, reference_label)
     key("reference_bytes_per_s", value.reference);
     key("possible_bytes_per_s", value.possible);
     key("achieved_bytes_per_s", value.achieved);
     key("budget_needed_seconds", value.budget_needed);
-    WIREGAP_MEMBERS(steps, plan)
+    key("achieved_bus_bytes_per_s", value.achieved_bus);
+    WIREGAP_MEMBERS(expected, suspects, steps, plan)
 }
 
 WIREGAP_JSON_KEYS(inline, Experiments) {
@@ -81,6 +102,7 @@ static void record_keys(auto& value, auto key) {
     key("native_transport", value.cluster.transport);
     key("library_strays", value.cluster.library_strays);
     key("library_traffic_class", value.cluster.traffic_class);
+    key("library_service_level", value.cluster.service_level);
     key("link_bits_per_s", value.cluster.link_rate);
     key("stated_nodes", value.cluster.stated_nodes);
     key("stated_nics", value.cluster.stated_nics);
@@ -108,6 +130,8 @@ std::string to_json_text(const Record& record) {
     Json json = {{"format", Record::format},
                  {"transport", record.cluster.library.value_or(record.cluster.transport)}};
     record_keys(record, WriteKey{json});
+    for (std::size_t i = 0; i < record.findings.size(); ++i)
+        json["findings"][i]["hosts"] = hosts_of(record.cluster, record.findings[i].ranks);
     write_contrast(json, record.contrast);
     if (record.scan) {
         std::string text = dump(json);

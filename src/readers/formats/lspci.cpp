@@ -87,7 +87,8 @@ public:
         link_.address = device_.address;
         if (!looks_down_) device_.link = if_believable(link_);
         if (looks_down_ && link_.max_gigatransfers >= 2.5)
-            device_.slot_gigatransfers = link_.max_gigatransfers;
+            std::tie(device_.slot_gigatransfers, device_.slot_width) =
+                std::tie(link_.max_gigatransfers, link_.max_width);
         if (is_open_ && (device_.kind != PciKind::other || (device_.address.empty() && device_.link))) {
             PciDevice& known = paste_.pci(host_, device_.address);
             // A second listing of a device may be filtered for other lines.

@@ -39,6 +39,7 @@ constexpr auto messages = std::to_array<std::pair<Sign, const char*>>({
     {Sign::cpu_frequency, R"(Conflicting CPU frequency values detected)"},
     {Sign::relaxed_ordering_off, "Relaxed ordering disabled"},
     {Sign::nvlink_unused, R"(P2P is disabled between NVLINK connected GPUs \d+ and \d+)"},
+    {Sign::nvls_unavailable, "NVLS multicast support is not available"},
 });
 
 }  // namespace

@@ -83,6 +83,7 @@ private:
 
     void visit(Host& host) {
         texts(host.name);
+        for (auto& [variable, value] : host.variables) visit_value(variable, value);
         host.machine = aliases_.of("machine", host.machine);
         host.network = aliases_.of("network", host.network);
         for (Nic& nic : host.nics) {
@@ -137,6 +138,7 @@ private:
 
     void visit(Diagnosis& diagnosis) {
         texts(diagnosis.summary, diagnosis.remedy, diagnosis.command, diagnosis.reference_label);
+        for (Suspect& suspect : diagnosis.suspects) texts(suspect.why, suspect.test);
         if (diagnosis.plan) devices(diagnosis.plan->devices, diagnosis.plan->more_rails);
         for (Step& step : diagnosis.steps)
             texts(step.label, step.evidence, step.remedy, step.command, step.fixed_command);

@@ -16,6 +16,8 @@ Card card_of(const Diagnosis& diagnosis) {
               fmt::format("Verdict: {}{}", name(diagnosis.verdict),
                           diagnosis.cause && !is_open ? " (" + *diagnosis.cause + ')' : "")};
     card.say("", diagnosis.summary);
+    if (diagnosis.expected) card.say("Normal", expected_words(*diagnosis.expected));
+    for (const Suspect& suspect : diagnosis.suspects) card.say("Suspect", suspect_words(suspect));
     card.say(is_open && diagnosis.plan ? "Next" : "Fix", diagnosis.remedy);
     card.suggest(diagnosis.plan ? "Check" : "Next", diagnosis.command);
     return card;

@@ -16,7 +16,7 @@ std::vector<std::string> hosts_to_exclude(const Record& record, const Reach& rea
     for (const ScanPort& port : scan.down) at_fault.insert(port.rank);
     for (unsigned port = 0; port < scan.ports.size(); ++port)
         if (!reach.works({port, true}) || !reach.works({port, false})) at_fault.insert(scan.ports[port].rank);
-    for (const Suspect& suspect : speeds.suspects)
+    for (const SlowEnd& suspect : speeds.suspects)
         if (suspect.side && suspect.standing == Standing::guilty)
             at_fault.insert(scan.ports[suspect.side->port].rank);
     // A note excludes nobody, and a problem of two ports cannot say which.
@@ -50,7 +50,7 @@ std::string doubts_of(const Record& record, const Reach& reach, const Speeds& sp
     };
     std::size_t count = speeds.crowding && is_unsettled(speeds.crowding->standing) ? 1 : 0;
     std::string first = "that pairs slow each other";
-    for (const Suspect& suspect : speeds.suspects) {
+    for (const SlowEnd& suspect : speeds.suspects) {
         if (!is_unsettled(suspect.standing)) continue;
         if (++count == 1)
             first = suspect.side ? describe(record, std::vector{suspect.side->port}) +

@@ -36,8 +36,8 @@ Finding loss_of_speed(const Cause& cause, std::vector<unsigned> ranks, std::stri
 
 void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::vector<Finding>& findings) {
     std::vector<Side> sides;
-    std::map<std::size_t, const Suspect*> by_side;
-    for (const Suspect& suspect : speeds.suspects) {
+    std::map<std::size_t, const SlowEnd*> by_side;
+    for (const SlowEnd& suspect : speeds.suspects) {
         if (!suspect.side || suspect.standing != Standing::guilty) continue;
         sides.push_back(*suspect.side);
         by_side[suspect.side->number()] = &suspect;
@@ -53,7 +53,7 @@ void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::
             losses.push_back(
                 fmt::format("{} at {}", sends ? "sends" : "receives", shortfall(middle_of(trials), alone)));
         }
-        const Suspect& first = *by_side[Side{culprit.ports[0], culprit.sends}.number()];
+        const SlowEnd& first = *by_side[Side{culprit.ports[0], culprit.sends}.number()];
         findings.push_back(loss_of_speed(
             causes::slow_node_or_link, ranks_of(record.scan.value(), culprit.ports),
             fmt::format("{}{} {} the {} of a good pair. It was slow in the survey, with {}, and again alone "
@@ -68,7 +68,7 @@ void add_sides(const Record& record, const Speeds& speeds, ByteRate alone, std::
 
 void add_pairs(const Record& record, const Speeds& speeds, ByteRate alone, std::vector<Finding>& findings) {
     const Scan& scan = record.scan.value();
-    for (const Suspect& suspect : speeds.suspects) {
+    for (const SlowEnd& suspect : speeds.suspects) {
         if (suspect.side || suspect.standing != Standing::guilty) continue;
         const auto is_fast_elsewhere = [&](Side side) {
             return std::ranges::any_of(scan.tests, [&](const PairTest& other) {

@@ -17,6 +17,8 @@ bool has_known_work(const Plan& plan) {
 
 static Work count_work(const Plan& plan) {
     if (plan.moe) return work_of_moe(plan);
+    // No schedule of ours says anything of the ways that such a library takes.
+    if (library_of(plan.library).chooses_its_path) return {.staged = std::vector<Bytes>(plan.ranks())};
     Plan known = plan;
     if (!has_known_work(plan)) known.algorithm = best_algorithm(plan);
     Work work{.staged = std::vector<Bytes>(plan.ranks())};

@@ -1,0 +1,64 @@
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+
+// One damaged packet shows in several of these, so the largest is taken and not the sum.
+static std::optional<std::uint64_t> errors_in(const Counters& growth) {
+    std::optional<std::uint64_t> most;
+    for (const char* name : {"symbol_error", "port_rcv_errors", "link_error_recovery", "rx_crc_errors_phy",
+                             "rx_symbol_err_phy", "rx_fcs_err_frames"})
+        if (growth.contains(name)) most = std::max(most.value_or(0), growth.at(name));
+    return most;
+}
+
+static Result link_errors_in(const Record& record) {
+    struct Tally {
+        std::uint64_t errors = 0;
+        Seconds time{};
+    };
+    const Cluster& cluster = record.cluster;
+    std::map<std::pair<unsigned, std::string>, Tally> ports;  // by host and device
+    for (const Measurement& m : record.measurements)
+        for (const PortCounters& port : m.counters)
+            if (const auto errors = errors_in(port.growth)) {
+                Tally& tally = ports[{cluster.ranks[port.rank].host, port.device}];
+                tally.errors += *errors;
+                tally.time += m.total().wall;
+            }
+
+    std::vector<unsigned> ranks;
+    std::pair<std::uint64_t, std::string> worst;
+    for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
+        const Rank& own = cluster.ranks[rank];
+        if (!ports.contains({own.host, own.device})) continue;
+        const auto [errors, time] = ports[{own.host, own.device}];
+        const Bytes capacity = in_bytes(cluster.port(rank, own.device).port->rate.value_or(BitRate{})) * time;
+        if (errors < threshold::fewest_counted_events ||
+            real(errors) < real(capacity.count) / threshold::bytes_for_an_error)
+            continue;
+        ranks.push_back(rank);
+        worst =
+            std::max(worst, {errors, fmt::format("{} counted {} link errors in {} of traffic.",
+                                                 cluster.describe(rank, own.device), errors, text(time))});
+    }
+    if (ranks.empty()) return ports.empty() ? Result(Unknown{}) : Clear{};
+    return link_errors.finding(Severity::problem, ranks, worst.second);
+}
+
+const Cause link_errors{
+    .id = "link-errors",
+    .layer = Layer::setup,
+    .commonness = 28,
+    .title = "A cable or a transceiver damages packets.",
+    .signal =
+        "During the run, a port's symbol, CRC or receive errors grow faster than the standard's one wrong "
+        "bit in 10^12.",
+    .quiet = "Errors that FEC corrects cost nothing, and totals since boot are not judged.",
+    .fix =
+        "Clean or replace that port's cable and transceivers. mlxlink -d DEVICE -c -e shows the error rate.",
+    .check = link_errors_in,
+    .most_loss = 100,
+    .slows = part::wire,
+};
+
+}  // namespace wiregap::causes

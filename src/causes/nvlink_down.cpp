@@ -1,0 +1,48 @@
+#include "causes/cause.hpp"
+
+namespace wiregap::causes {
+
+static Result nvlinks_on(const Record& record, const Host& host) {
+    const auto gpus = gpus_in_use(record.cluster, host);
+    if (gpus.size() < 2) return Unknown{};
+
+    Result result = Unknown{};
+    std::vector<unsigned> ranks;
+    for (const auto& [rank, gpu] : gpus) {
+        if (gpu->all_nvlinks + gpu->nvlinks_down == 0) continue;
+        // A card without its bridges has inactive links by design, so there the fellows set the number.
+        unsigned usual = nvlinks_of(gpu->model).value_or(Nvlinks{0, {}}).count;
+        for (const auto& [other_rank, other] : gpus)
+            if (other->model == gpu->model && gpu->all_nvlinks != 0)
+                usual = std::max(usual, other->all_nvlinks);
+        if (gpu->all_nvlinks >= usual || gpu->nvlinks_down == 0) {
+            result = worse_of(result, Clear{});
+            continue;
+        }
+        ranks.push_back(rank);
+        result = worse_of(result, problem(fmt::format("{} has {} of its {} NVLinks active.", gpu->name,
+                                                      gpu->all_nvlinks, usual)));
+    }
+    if (auto* finding = std::get_if<Finding>(&result))
+        std::tie(finding->ranks, finding->is_dead_part) = std::pair(ranks, true);
+    return result;
+}
+
+const Cause nvlink_down{
+    .id = "nvlink-down",
+    .layer = Layer::setup,
+    .commonness = 30,
+    .title = "Some of a GPU's NVLinks are down.",
+    .signal =
+        "In a job with several GPUs on a host, one has fewer active NVLinks than its model has, or than its "
+        "fellows.",
+    .quiet = "A PCIe card without bridges has inactive links by design, and a single GPU needs none.",
+    .fix =
+        "See nvidia-smi nvlink -s, the kernel's log for Xid 74, and whether nvidia-fabricmanager runs. Reset "
+        "the GPUs; if the links stay down, the board needs service.",
+    .check = on_any_host<nvlinks_on>,
+    .most_loss = 40,
+    .slows = part::nvlink | part::library,
+};
+
+}  // namespace wiregap::causes
