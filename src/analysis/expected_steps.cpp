@@ -61,7 +61,7 @@ private:
             rating = std::max(rating, slowest_ ? ref.port->rate.value_or(rating) : rating);
         rating = stated.value_or(rating);
         if (rating.bits_per_s < 1) return false;
-        link_ = in_bytes(rating);
+        link_ = in_bytes(rating_ = rating);
 
         const Report* baseline = baseline_of(record_);
         const Report& raw = baseline != nullptr ? *baseline : subject_;
@@ -176,6 +176,7 @@ private:
         account(causes::parallel_pairs, counted(used, "NIC") + " a node",
                 "A node's ranks use its NICs side by side.", 1 / real(used));
         link_ = link_ * used;
+        if (rating_ > BitRate{} && (are_known || ranks == 1)) known_ports_ = used;
         if (ranks > 1 && !are_known)
             ladder_.lacks(
                 fmt::format("The text does not say how many NICs a node has in use, so the ladder stands "
@@ -224,7 +225,49 @@ private:
         if (const auto step = causes::naive_ring(subject_)) charge(*step, ranks / 2.0);
         if (subject_.workload == "allreduce" && on_gpus && ladder_.doubt.empty() && (is_inside || local > 1))
             allow_for_trees(is_inside);
+        if (const auto machine = on_gpus ? known_machine(is_inside) : std::nullopt) hold_to_model(*machine);
         return true;
+    }
+
+    // GPUs on NVLink, where the text tells all that the model needs and shows nothing wrong with the ports.
+    std::optional<Machine> known_machine(bool is_inside) const {
+        const auto nodes = is_inside ? 1 : nodes_of(record_).value_or(0);
+        const unsigned ranks = subject_.ranks.value_or(0);
+        const auto is_sound = [](const Step& step) { return step.layer == Layer::accounting; };
+        if (subject_.source != "nccl-tests" || size_of(subject_) < modelled_size || nodes == 0 ||
+            ranks % nodes != 0 || !std::ranges::all_of(ladder_.diagnosis.steps, is_sound) ||
+            (is_inside ? record_.cluster.link_rate.has_value() : known_ports_ == 0))
+            return std::nullopt;
+        Machine machine{.gpu = gpu_model(record_), .nodes = nodes, .gpus = ranks / nodes};
+        machine.nvlinks = nvlinks_among(record_, machine.gpus);
+        if (!machine.nvlinks || !nvlinks_of(machine.gpu)) return std::nullopt;
+        if (const Nvlinks usual = nvlinks_of(machine.gpu).value_or(Nvlinks{});
+            usual.count == machine.nvlinks->count)
+            machine.nvlinks = usual;
+        if (is_known_ring(record_)) machine.nvlinks->nvls_share = 0;
+        if (!is_inside) machine.add_ports(known_ports_, rating_, Framing::rdma);
+        return machine;
+    }
+
+    void hold_to_model(const Machine& machine) {
+        const auto& names = names_of(Workload{});
+        if (std::ranges::count(names, subject_.workload) == 0) return;
+        const auto expect = [&](const Machine& of) {
+            return expect_of_nccl(of, parse_name<Workload>(subject_.workload), size_of(subject_));
+        };
+        const auto expected = expect(machine);
+        if (!expected || achieved_ > expected->ceiling) return;
+
+        // A figure that links of half the rate could give too keeps its doubt.
+        Machine halved = machine;
+        halved.network = machine.network / 2;
+        if (!ladder_.doubt.empty() && achieved_ >= expected->low &&
+            achieved_ <= expect(halved).value_or(*expected).high)
+            return;
+        ladder_ = {};
+        add_design_step(ladder_, *expected, achieved_);
+        ladder_.diagnosis.expected = *expected;
+        link_ = {};
     }
 
     void allow_for_trees(bool is_inside) {
@@ -241,16 +284,40 @@ private:
                 "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2");
     }
 
+    std::optional<BitRate> known_link() const {
+        return record_.cluster.link_rate ? record_.cluster.link_rate
+               : slowest_                ? slowest_->port->rate
+                                         : std::nullopt;
+    }
+
+    bool from_second_deepep() {
+        const unsigned nodes =
+            record_.cluster.stated_nodes.value_or(subject_.ranks.value_or(0) / deepep_ranks_a_node);
+        if (nodes < 2 || row_.extra("nvl_bytes_per_s") == achieved_.bytes_per_s)
+            return ladder_.lacks("wiregap has a reference for DeepEP only across nodes.");
+        Machine machine{.gpu = gpu_model(record_), .nodes = nodes, .gpus = deepep_ranks_a_node};
+        machine.add_ports(record_.cluster.stated_nics.value_or(machine.gpus),
+                          known_link().value_or(deepep_published_link), Framing::rdma);
+        const ByteRate usual = deepep_v2_rate(nodes, machine.network / machine.gpus);
+        ladder_.start(fmt::format("DeepEP 2 on {} nodes", nodes), usual);
+        ladder_.remark =
+            fmt::format("DeepEP's second version gives about {} on {}.", text(usual), machine.describe());
+        if (!known_link() && usual > achieved_ * counting_factor)
+            ladder_.lacks(
+                "The text does not say what the NICs are rated for: paste that, or give --link-rate.",
+                find_link());
+        return true;
+    }
+
     bool from_published() {
+        if (subject_.setting("mode") == "elastic") return from_second_deepep();
         if (internode_run(record_) == nullptr)
             return ladder_.lacks("wiregap has a reference only for DeepEP's normal mode across nodes.");
         if (!subject_.nodes)
             return ladder_.lacks("The text does not say on how many nodes it ran: give --nodes.");
         const ByteRate published = published_rate(*subject_.nodes);
         ladder_.start(fmt::format("published for {} nodes", *subject_.nodes), published);
-        const auto link = record_.cluster.link_rate ? record_.cluster.link_rate
-                          : slowest_                ? slowest_->port->rate
-                                                    : std::nullopt;
+        const auto link = known_link();
         // The published figure does not fill its NICs, so a slower one costs only what it cannot carry.
         if (const double nodes = *subject_.nodes; link && link->bits_per_s >= 1 && nodes > 1)
             account(causes::unlike_baseline, text(*link) + " NICs",
@@ -298,7 +365,9 @@ private:
     const Host* host_;
     std::vector<PortRef> ports_;
     std::optional<PortRef> slowest_;
-    ByteRate link_{};  // one direction of what the figure may use
+    ByteRate link_{};           // one direction of what the figure may use
+    BitRate rating_{};          // of a port
+    unsigned known_ports_ = 0;  // that a node has in use
     const char* carrier_ = "one direction of the link";
 };
 

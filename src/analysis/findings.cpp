@@ -88,6 +88,13 @@ void weigh(std::vector<Finding*>& problems, const Record& record, Ladder& ladder
     }
 }
 
+// A step knows the pair that was slow, and the cause's own check may know which end of it is at fault.
+void sharpen(Finding& of_step, const Finding& checked) {
+    of_step.is_dead_part = checked.is_dead_part;
+    if (share_a_rank(of_step.ranks, checked.ranks))
+        std::erase_if(of_step.ranks, [&](unsigned rank) { return !share_a_rank({rank}, checked.ranks); });
+}
+
 // The causes that have steps, all of which were shown to cost little.
 std::set<std::string> cleared_by_steps(const Diagnosis& diagnosis) {
     std::set<std::string> cleared(diagnosis.cleared.begin(), diagnosis.cleared.end());
@@ -129,9 +136,8 @@ void find_causes(Record& record, Ladder& ladder) {
         const std::string id(cause->id);
         if (is_found(id)) {
             cleared.erase(id);
-            const auto* own = std::get_if<Finding>(&result);
-            std::ranges::find(record.findings, id, &Finding::rule)->is_dead_part =
-                own != nullptr && own->is_dead_part;
+            if (const auto* own = std::get_if<Finding>(&result))
+                sharpen(*std::ranges::find(record.findings, id, &Finding::rule), *own);
             continue;
         }
         if (auto* finding = std::get_if<Finding>(&result)) {

@@ -24,6 +24,11 @@ PairRate faster_of(PairRate own, PairRate other) {
     return other.measurement != nullptr && other.rate() > own.rate() ? other : own;
 }
 
+bool is_deepep_like(const Plan& plan) {
+    return plan.moe && plan.moe->is_normal() && plan.gpu &&
+           std::ranges::all_of(plan.gpu->numbers, &std::optional<unsigned>::has_value);
+}
+
 class MeasuredSteps {
 public:
     MeasuredSteps(Ladder& ladder, const Record& record, const Experiments& experiments)
@@ -115,9 +120,8 @@ private:
         add_pair_steps(ladder_, record_, m);
         // The counters of real ports may yet say what is wrong with the link.
         for (Step& step : ladder_.diagnosis.steps)
-            if (!path.software &&
-                (step.layer == Layer::unexplained || step.cause == causes::slow_node_or_link.id ||
-                 step.cause == causes::roce_loss_or_congestion.id))
+            if (!path.software && step.basis == Basis::measured && step.layer != Layer::accounting &&
+                step.cause != causes::pcie_link_limit.id)
                 step.parts = part::wire;
     }
 
@@ -267,6 +271,8 @@ private:
 
         ladder_.derive(causes::bytes_of_collective(plan), ladder_.rate() / buffers());
         allow_for_own_cores();
+        if (const auto deepep = is_deepep_like(plan) ? expect_of_deepep(machine_of(cluster_)) : std::nullopt)
+            ladder_.remark = deepep->basis;
         if (plan.gpu) return add_launch_steps(ladder_, m);
         const std::string algorithm = fmt::format("tuned {}", name(plan.algorithm));
         const Step step =

@@ -134,6 +134,12 @@ bool add_nccl_steps(Ladder& ladder, const Record& record, const Experiments& exp
     if (!expected || expected->high / top.rate() > threshold::large_loss)
         ladder.uncleared = parts_of(machine) & ~location.cleared;
     ladder.asides = std::move(location.proven);
+    for (const Step& hint : location.hints) {
+        if ((hint.parts & ladder.uncleared) == 0 || hint.factor <= threshold::large_loss) continue;
+        if (counts(hint)) ladder.asides.push_back(hint);
+        if (hint.layer != Layer::unexplained)
+            ladder.diagnosis.suspects.push_back({hint.cause, hint.evidence, hint.remedy});
+    }
 
     if (variant != nullptr) ladder.measure(variant_step(record, *variant, *tuned), *tuned);
     for (const Rung& rung : experiments.rungs) {

@@ -27,8 +27,7 @@ static Result fabric_pause_in(const Record& record) {
                             describe(m.plan), is_alone ? " on one pair alone" : "",
                             record.cluster.describe(port.rank, port.device), 100 * std::min(share, 1.0)),
                 m.command);
-            finding.ranks =
-                is_alone ? std::vector{m.plan.pairs[0].from, m.plan.pairs[0].to} : std::vector{port.rank};
+            finding.ranks = {port.rank};
             result = worse_of(result, finding);
         }
     return result;

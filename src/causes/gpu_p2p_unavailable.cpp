@@ -27,6 +27,15 @@ static Result gpu_p2p_unavailable_in(const Record& record) {
                                                                            : Unknown{gpu_matrix};
 }
 
+static Result disabled_on(const Record& record, const Host& host) {
+    const auto setting = host.variables.find("NCCL_P2P_DISABLE");
+    if (setting == host.variables.end() || setting->second != "1" ||
+        gpus_in_use(record.cluster, host).size() < 2)
+        return Unknown{};
+    return problem_if(has_nvlinks(record),
+                      "NCCL_P2P_DISABLE=1 keeps the GPUs from copying to each other directly.");
+}
+
 static Result check_peer_access(const Record& record) {
     const Cluster& cluster = record.cluster;
     const bool asked_for_nics =
@@ -58,7 +67,7 @@ const Cause gpu_p2p_unavailable{
     .fix =
         "Run a node's ranks in one container that sees all its GPUs, and for NCCL unset NCCL_P2P_DISABLE. "
         "nvidia-smi topo -p2p r shows the pairs.",
-    .check = check_peer_access,
+    .check = either<on_any_host<disabled_on>, check_peer_access>,
     .most_loss = 40,
     .slows = part::gpu_to_gpu | part::library,
     .variables = p2p_variables,

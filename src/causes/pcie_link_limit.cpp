@@ -27,9 +27,9 @@ Step narrow_pcie(const PcieLink& link, const char* less_than) {
 std::optional<Step> full_pcie(const PcieLink& link, ByteRate rate) {
     const double share = rate / pcie_payload_rate(link);
     if (share < threshold::full_pcie || share > ceiling_tolerance) return std::nullopt;
-    return pcie_link_limit.step(
-        "PCIe link full",
-        fmt::format("The {} carries as much as such links do in practice", describe_link(link)));
+    return (link.is_half_of_a_port() ? shared_by_design : pcie_link_limit)
+        .step("PCIe link full",
+              fmt::format("The {} carries as much as such links do in practice", describe_link(link)));
 }
 
 // NCCL's expected rate is that of sound links, so one that is not can explain a loss.

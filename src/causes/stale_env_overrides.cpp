@@ -1,6 +1,18 @@
 #include "causes/cause.hpp"
 
-const wiregap::Cause wiregap::causes::stale_env_overrides{
+namespace wiregap::causes {
+
+// The names of devices differ from host to host for good reasons.
+static Result odd_variables_on(const Record& record, const Host& host) {
+    for (const auto& [variable, value] : host.variables)
+        for (const Host& other : record.cluster.hosts)
+            if (variable != "NCCL_IB_HCA" && !other.variables.contains(variable))
+                return problem(
+                    fmt::format("{}={} is set, which it is not on {}.", variable, value, other.name));
+    return Unknown{};
+}
+
+const Cause stale_env_overrides{
     .id = "stale-env-overrides",
     .layer = Layer::usage,
     .commonness = 33,
@@ -13,6 +25,8 @@ const wiregap::Cause wiregap::causes::stale_env_overrides{
         "that only name devices or turn on logs are not judged.",
     .fix = "Run with none of them, then put them back one at a time. See /etc/nccl.conf too.",
     .check = [](const Record& record) -> Result {
+        if (Result odd = over_hosts(record, odd_variables_on); std::holds_alternative<Finding>(odd))
+            return odd;
         std::vector<std::string> found;
         for (const std::string_view name :
              {"ALGO", "PROTO", "BUFFSIZE", "NTHREADS", "NET_GDR_LEVEL", "NET_GDR_READ", "P2P_LEVEL",
@@ -25,4 +39,8 @@ const wiregap::Cause wiregap::causes::stale_env_overrides{
             return note(fmt::format("These override NCCL's own choices: {}.", fmt::join(found, ", ")));
         return record.log.nccl ? Result(Clear{}) : Unknown{};
     },
+    .most_loss = 30,
+    .slows = part::library,
 };
+
+}  // namespace wiregap::causes

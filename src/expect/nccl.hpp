@@ -12,6 +12,9 @@ struct Expectation : Expected {
     std::string by_design{};  // a sentence on why healthy machines stay below it
 };
 
+// From here on the time of its bytes outweighs NCCL's fixed costs, and the range is narrow.
+constexpr Bytes modelled_size = 256_MiB;
+
 // Nothing for a barrier or a single rank, nor where the rate of a link that the collective needs is unknown.
 std::optional<Expectation> expect_of_nccl(const Machine& machine, Workload workload, Bytes size);
 

@@ -165,6 +165,7 @@ private:
     bool may_be_tuned(const Measurement& whole) const {
         Record so_far = record_;
         analyse(so_far);
+        if (std::ranges::any_of(so_far.findings, &Finding::is_dead_part)) return false;
         const Diagnosis& diagnosis = so_far.diagnosis.value();
         if (std::ranges::any_of(diagnosis.steps, [](const Step& step) {
                 return step.parts != 0 && step.factor > counting_factor &&

@@ -109,12 +109,18 @@ GpuMemory gpu_memory(const Request& request, const Cluster& cluster) {
     return memory;
 }
 
-// Each connection takes one member of a bond, by a hash.
+// Each connection takes one member of a bond by a hash, and likewise one uplink of an Ethernet switch.
 unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices) {
-    unsigned members = 1;
-    for (unsigned rank = 0; rank < devices.size(); ++rank)
-        members = std::max(members, cluster.port(rank, devices[rank]).port->members);
-    return members == 1 || request.concurrency || request.workload == Workload::pingpong ? 1 : 4 * members;
+    if (request.concurrency || request.workload == Workload::pingpong) return 1;
+    const bool may_meet =
+        is_stream(request.workload) && cluster.hosts.size() > 2 && request.command != Command::scan;
+    unsigned qps = 1;
+    for (unsigned rank = 0; rank < devices.size(); ++rank) {
+        const auto [nic, port] = cluster.port(rank, devices[rank]);
+        if (port->members > 1) qps = std::max(qps, 4 * port->members);
+        if (may_meet && is_roce(port->framing) && !nic->software) qps = std::max(qps, 8U);
+    }
+    return qps;
 }
 
 Settings settings_for(const Request& request, const Cluster& cluster,

@@ -189,9 +189,11 @@ std::vector<Edge> edges_under(Workload workload, const Cluster& cluster) {
         return edges;
     }
     const auto by_node = ranks_by_node(nodes, ranks);
+    // A ring goes to the next node. Half of an all-to-all crosses the middle of the fabric.
+    const std::size_t shift = workload == Workload::alltoall ? by_node.size() / 2 : 1;
     for (std::size_t node = 0; node < by_node.size(); ++node)
         for (std::size_t rail = 0; rail < rails_of(by_node); ++rail)
-            edges.push_back({by_node[node][rail], by_node[(node + 1) % by_node.size()][rail]});
+            edges.push_back({by_node[node][rail], by_node[(node + shift) % by_node.size()][rail]});
     return edges;
 }
 
