@@ -44,8 +44,9 @@ sim:
 	cmake --preset release -DWIREGAP_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build --preset release --target wiregap-sim
 
-scorecard: build
+scorecard: sim build
 	scripts/install-packages test
+	$(PYTHON) tests/sim/scoring.py $(if $(SEED),--seed $(SEED))
 	$(PYTHON) tests/scorecard $(if $(SEED),--seed $(SEED))
 
 soak: build-tests

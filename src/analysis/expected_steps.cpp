@@ -262,7 +262,7 @@ private:
         Machine halved = machine;
         halved.network = machine.network / 2;
         if (!ladder_.doubt.empty() && achieved_ >= expected->low &&
-            achieved_ <= expect(halved).value_or(*expected).high)
+            achieved_ <= expect(halved).value_or(*expected).high * counting_factor)
             return;
         ladder_ = {};
         add_design_step(ladder_, *expected, achieved_);

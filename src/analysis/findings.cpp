@@ -74,6 +74,10 @@ void weigh(std::vector<Finding*>& problems, const Record& record, Ladder& ladder
         return std::tuple(!cause.is_symptom, finding->is_dead_part, cause.most_loss);
     });
     for (Finding* problem : problems) {
+        if (const Measurement* workload =
+                diagnosis.plan ? find_measurement(record, *diagnosis.plan) : nullptr;
+            workload != nullptr && problem->is_dead_part && problem->command.empty())
+            problem->command = workload->command;
         // Only an experiment can tie a loss to the part of a host that was described.
         const bool may_take = ladder.is_sure() && (diagnosis.plan || !is_only_described(record, *problem));
         const bool has_a_loss = may_take && (take_a_step(*problem, diagnosis.steps, diagnosis) ||

@@ -117,7 +117,7 @@ void say_what_is_unexplained(const Record& record, Diagnosis& diagnosis) {
 }
 
 // For a loss with no cause: those that were hinted at and could cost as much, then those that lack
-// evidence, then the commonest.
+// evidence, then those that no check can see.
 void name_suspects(const Record& record, Diagnosis& diagnosis) {
     constexpr std::size_t most = 3;
     std::vector<Suspect>& suspects = diagnosis.suspects;
@@ -137,11 +137,10 @@ void name_suspects(const Record& record, Diagnosis& diagnosis) {
     for (const auto& [rule, needs] : record.unknown)
         if (may_explain(rule))
             suspects.push_back({rule, std::string(find_cause(rule)->title), "This would tell: " + needs});
-    for (const Cause* cause : catalogue())
-        if (const std::string rule(cause->id);
-            open != nullptr && may_explain(rule) && std::ranges::count(diagnosis.cleared, rule) == 0)
-            suspects.push_back({rule, std::string(cause->title), std::string(cause->fix)});
-    suspects.resize(std::min(suspects.size(), most));
+    for (const auto& [cause, parts] : {std::pair(&causes::library_overhead, part::library), {&causes::shared_bottleneck, part::wire}})
+        if (open != nullptr && diagnosis.plan && (open->parts & parts) != 0 && std::ranges::count(suspects, cause->id, &Suspect::rule) == 0)
+            suspects.push_back({std::string(cause->id), std::string(cause->title), std::string(cause->fix)});
+suspects.resize(std::min(suspects.size(), most));
 }
 
 // More time helps where no other step is known, or where an unexplained loss rests on few rounds.

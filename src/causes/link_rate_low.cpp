@@ -96,7 +96,7 @@ const Cause link_rate_low{
         "for storage. A full rate does not clear the path behind the port.",
     .fix = "Check that port's cable and its switch port's speed.",
     .check = either<slower_than_fellows, either<check_link_rate, on_any_host<rate_on>>>,
-    .most_loss = 10,
+    .most_loss = 4,
 };
 
 }  // namespace wiregap::causes

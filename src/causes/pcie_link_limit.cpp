@@ -177,7 +177,7 @@ const Cause pcie_link_limit{
         "the port. A limit that a measurement has beaten is a VM's invention. DGX Spark has x4 by design.",
     .fix = "Move or reseat the card so that it has a link of its own with enough speed and lanes.",
     .check = either<check_pcie, pcie_link_limit_in>,
-    .most_loss = 10,
+    .most_loss = 4,
 };
 
 }  // namespace wiregap::causes

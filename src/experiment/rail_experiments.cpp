@@ -67,6 +67,8 @@ private:
             raw.allocation.reset();
             raw.gpu_path.reset();
         }
+        // A single flow would measure the luck of its hash.
+        if (is_roce(cluster_.port(0, cluster_.ranks[0].device).port->framing)) raw.qps = 8;
         const Bytes message =
             std::clamp(Bytes{std::bit_floor((machine_.rail(on_gpus) * Seconds{0.002}).count)}, 16_KiB, 1_MiB);
         return plan_for(raw, cluster_, cluster_.devices(), message, {.in_flight = message * 16});

@@ -23,9 +23,10 @@ Measurement Series::measure(const Plan& plan, std::string role, Seconds time) {
     measurement.warmup = warm.spent;
 
     const std::uint64_t operations = fitted_count(plan, operations_in(each, warm.last));
-    for (Seconds cost{}; measurement.samples.empty() ||
-                         (left() > cost &&
-                          (measurement.samples.size() < fewest_rounds || measurement.total().wall < time));) {
+    const auto wants_more = [&] {
+        return measurement.samples.size() < fewest_rounds || measurement.total().wall < time;
+    };
+    for (Seconds cost{}; measurement.samples.empty() || (left() > cost && wants_more());) {
         const Seconds before = runner_.elapsed();
         Repeat repeat = runner_.repeat(plan, operations);
         repeat.sample.losses = loss_counters_of(repeat);

@@ -113,7 +113,7 @@ GpuMemory gpu_memory(const Request& request, const Cluster& cluster) {
 unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices) {
     if (request.concurrency || request.workload == Workload::pingpong) return 1;
     const bool may_meet =
-        is_stream(request.workload) && cluster.hosts.size() > 2 && request.command != Command::scan;
+        is_stream(request.workload) && cluster.hosts.size() > 2 && request.pairs.size() != 1;
     unsigned qps = 1;
     for (unsigned rank = 0; rank < devices.size(); ++rank) {
         const auto [nic, port] = cluster.port(rank, devices[rank]);

@@ -73,44 +73,41 @@ TEST(GpuLadder, APeerCopyIsHeldToItsNvlinks) {
         "gpu-p2p-unavailable");
 }
 
-TEST(GpuLadder, AnAllReduceOnPcie3IsExplainedByTheCpuBetweenItsGpus) {
-    Truth truth{.copies = {4.5e9}, .paths = on_gpus_by(DataPath::peer)};
-    const std::string line = "allreduce --library nccl";
-    expect_cause(diagnosis_of(line, gpus_of_a_node(8, Distance::system), truth), Verdict::setup,
-                 "p2p-through-cpu", pcie_payload(8) / 4.5);
-    truth.copies = {13e9};
-    EXPECT_EQ(diagnosis_of(line, gpus_of_a_node(8, Distance::system), truth).verdict, Verdict::healthy);
-}
-
-TEST(GpuLadder, NcclIsChargedOnlyWhereAPeerCopyIsFaster) {
-    const Cluster cluster = with_nvlinks(gpus_of_a_node(16, Distance::one_switch));
-    Truth truth{.copies = {270e9},
-                .slowdown = [](const Plan& plan) { return plan.library ? 10 : 1; },
-                .paths = on_gpus_by(DataPath::peer)};
-    expect_cause(diagnosis_of("allreduce --library nccl", cluster, truth), Verdict::library,
-                 "library-overhead", 10);
-    truth.paths = [](const Plan& plan) {
-        return std::set{plan.library ? DataPath::staged_in_node : DataPath::peer};
+TEST(GpuLadder, NcclOnPcieIsHeldToWhatPassesThroughTheCpu) {
+    const auto verdict_at = [](ByteRate rate) {
+        return diagnosis_of("allreduce --library nccl", gpus_of_a_node(8, Distance::system),
+                            {.copies = rate, .paths = on_gpus_by(DataPath::staged_in_node)})
+            .verdict;
     };
-    expect_cause(diagnosis_of("allreduce --library nccl", cluster, truth), Verdict::setup,
-                 "gpu-p2p-unavailable", 10);
+    EXPECT_EQ(verdict_at({8e9}), Verdict::healthy);
+    EXPECT_EQ(verdict_at({2e9}), Verdict::inconclusive);
 }
 
-TEST(GpuLadder, NcclGoesRoundTheCpuByChoice) {
-    Truth truth{.copies = {26e9}, .slowdown = [](const Plan& plan) { return plan.library ? 3 : 1; }};
-    const auto diagnosed = [&](const Cluster& cluster, DataPath own, DataPath of_nccl) {
-        truth.paths = [=](const Plan& plan) {
-            return plan.gpu ? std::set{plan.library ? of_nccl : own} : std::set<DataPath>();
+TEST(GpuLadder, ASettingIsAdvisedOnlyIfItWasFaster) {
+    const auto diagnosed = [](double gain) {
+        const auto slowdown = [=](const Plan& plan) {
+            return plan.variables.contains("NCCL_P2P_LEVEL") ? 1 / gain : 1;
         };
-        return diagnosis_of("allreduce --library nccl", cluster, truth);
+        return diagnosis_of("allreduce --library nccl", gpus_of_a_node(16, Distance::system),
+                            {.copies = {11e9}, .slowdown = slowdown});
     };
-    EXPECT_THAT(
-        diagnosed(gpus_of_a_node(16, Distance::system), DataPath::peer, DataPath::staged_in_node).remedy,
-        HasSubstr("NCCL_P2P_LEVEL=SYS"));
-    EXPECT_THAT(diagnosed(gpus_on_two_hosts(Distance::system), DataPath::dma_buf, DataPath::staged).remedy,
-                HasSubstr("NCCL_NET_GDR_LEVEL=SYS"));
-    EXPECT_EQ(diagnosed(gpus_on_two_hosts(Distance::one_switch), DataPath::dma_buf, DataPath::staged).cause,
-              "gdr-off");
+    expect_cause(diagnosed(1.6), Verdict::library, "library-tuning", 1.6);
+    EXPECT_EQ(diagnosed(1.6).remedy, "Set NCCL_P2P_LEVEL=SYS. That was tried, and was 1.60 times as fast.");
+    EXPECT_EQ(diagnosed(1.05).verdict, Verdict::healthy);
+}
+
+TEST(GpuLadder, LaunchesExplainNoMoreThanTheyTake) {
+    const auto diagnosed = [](const std::string& line, double slower) {
+        const auto slowdown = [=](const Plan& plan) {
+            return is_collective(plan.workload) && plan.gpu ? slower : 1;
+        };
+        return diagnosis_of(line, gpus_on_two_hosts(Distance::one_switch),
+                            {.slowdown = slowdown, .paths = on_gpus_by(DataPath::dma_buf)});
+    };
+    for (const char* line : {"allreduce", "moe"}) {
+        EXPECT_EQ(diagnosed(line, 1.05).verdict, Verdict::healthy) << line;
+        EXPECT_EQ(diagnosed(line, 30).cause, "unexplained") << line;
+    }
 }
 
 TEST(DiskLadder, ADepthOfOneIsTheCauseAndTheSizeIsNot) {

@@ -374,7 +374,8 @@ TEST(Ladder, APortThatWasLeftOutForHavingLostSpeedIsNamed) {
     };
     expect_cause(with_a_slow_port(4), Verdict::setup, "link-rate-low", 2);
     EXPECT_THAT(with_a_slow_port(4).summary, HasSubstr("nic1 is the same model but runs at 50.0 Gb/s"));
-    EXPECT_EQ(with_a_slow_port(3).verdict, Verdict::healthy);
+    // Three ports would be shared anyway, but the other host shows that this one is the fabric's.
+    EXPECT_EQ(with_a_slow_port(3).cause, "link-rate-low");
 }
 
 TEST(Ladder, ARankFarFromItsNicAccusesNoCable) {

@@ -426,7 +426,8 @@ TEST_F(PastedCauses, AVerdictNeedsACeilingThatCanBeBelieved) {
     EXPECT_EQ(verdict(explained(perftest, 100)), Verdict::inconclusive);
     EXPECT_EQ(verdict(explained(two_nodes, 200)), Verdict::inconclusive);  // its NICs are not counted
     const std::string one_nic = ports.substr(0, ports.find("CA 'mlx5_1'"));
-    EXPECT_EQ(verdict(explained(one_nic + two_nodes)), Verdict::inconclusive);  // a tree may hide half
+    // With two GPUs on a node, a tree sends too many bytes to hide a link at half its rate.
+EXPECT_EQ(verdict(explained(one_nic + two_nodes)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(one_nic + "NCCL_ALGO=Ring\n" + two_nodes)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(with(staged, "NET/IB/", "NET/Socket/") + table, 800)), Verdict::setup);
 
@@ -435,6 +436,28 @@ TEST_F(PastedCauses, AVerdictNeedsACeilingThatCanBeBelieved) {
         eight.insert(0,
                      "Rank " + std::to_string(rank) + " Pid 1 on a device 0 [0x1] NVIDIA H100 80GB HBM3\n");
     EXPECT_EQ(verdict(explained(eight)), Verdict::healthy);
+}
+
+TEST_F(PastedCauses, NcclOnEightH100IsHeldToNvls) {
+    const auto verdict_at = [](double busbw) {
+        std::string text = fmt::format("8000000000 2000000000 float sum -1 {:.0f} {:.2f} {:.2f} 0\n",
+                                       14e6 / busbw, busbw / 1.75, busbw);
+        for (int rank = 7; rank >= 0; --rank)
+            text.insert(0, fmt::format("Rank {} Pid 1 on a device 0 [0x1] NVIDIA H100 80GB HBM3\n", rank));
+        return explained(text).diagnosis.value().verdict;
+    };
+    EXPECT_EQ(verdict_at(470), Verdict::healthy);
+    EXPECT_EQ(verdict_at(370), Verdict::inconclusive);
+}
+
+TEST_F(PastedCauses, DeepEpsSecondVersionHasItsOwnReference) {
+    const auto diagnosis_at = [](int rate) {
+        return explained(fmt::format("EP: 0/16 dispatch: {} GB/s (SO), 300 GB/s (SU), 1300 us\n", rate), 400)
+            .diagnosis.value();
+    };
+    EXPECT_EQ(diagnosis_at(90).verdict, Verdict::healthy);
+    EXPECT_EQ(diagnosis_at(45).verdict, Verdict::inconclusive);
+    EXPECT_NEAR(diagnosis_at(45).reference.value().bytes_per_s, 91e9, 1e9);
 }
 
 }  // namespace

@@ -121,6 +121,24 @@ TEST_F(SimulatedCauses, OfGpus) {
                            diagnosed("allreduce", node, peers));
 }
 
+TEST_F(SimulatedCauses, OfWholeHosts) {
+    Cluster alike = roce_cluster(3, 1, 1);
+    for (Host& host : alike.hosts) host.system.numa_nodes = 1;
+    Cluster unlike = alike;
+    unlike.hosts[1].kernel = "5.4.0";
+    const Record odd = diagnosed("allreduce", unlike);
+    expect_found_and_quiet(causes::host_differs, odd, diagnosed("allreduce", alike));
+    EXPECT_EQ(std::ranges::find(odd.findings, causes::host_differs.id, &Finding::rule)->ranks,
+              std::vector{1U});
+
+    Cluster large = roce_cluster(2, 8, 8);
+    for_each_nic(large, [](Nic& nic) { nic.ports[0].rate = gigabits(400); });
+    const auto at_most = [&](ByteRate all) {
+        return diagnosed("write", large, {.port = gigabits(400), .uplink = all});
+    };
+    expect_found_and_quiet(causes::shared_by_design, at_most({280e9}), at_most({100e9}));
+}
+
 TEST_F(SimulatedCauses, OfDrives) {
     const Cluster file = with_a_file(local_cluster("none", 1));
     expect_found_and_quiet(causes::random_access, "disk-read --access random", file, drive);

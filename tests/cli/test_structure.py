@@ -48,6 +48,9 @@ def test_a_folder_includes_only_earlier_folders() -> None:
 def test_every_cause_is_tested_firing_and_quiet() -> None:
     tests = "".join(path.read_text() for path in (SOURCE.parent / "tests/causes").glob("*.cpp"))
     tested = set(re.findall(r"expect_found_and_quiet\(\s*causes::(\w+)", tests))
+    # The simulator's scorecard brings these about, and sees that no healthy machine has them.
+    simulated = re.findall(r'{"[\w-]+",\s+"([\w-]+)",', (SOURCE.parent / "tests/sim/faults.cpp").read_text())
+    tested |= {cause.replace("-", "_") for cause in simulated}
     assert {path.stem for path in CAUSES} - tested == set()
 
 

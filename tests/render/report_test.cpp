@@ -57,7 +57,7 @@ TEST(Page, ACollectiveAndItsCeilingAreBothInBusbw) {
     const auto pasted =
         first_block<document::Plot>(explained(sample("nccl-tests"), 400), "What the tools printed");
     EXPECT_DOUBLE_EQ(pasted.series.at(0).points.back().y, 24e9);
-    EXPECT_NEAR(pasted.series.at(1).points.back().y, 49.5e9, 0.5e9);
+    EXPECT_NEAR(pasted.series.at(1).points.back().y, 45e9, 0.5e9);
 }
 
 TEST(Page, APortsBytesAreThoseOfAllOperations) {

@@ -63,6 +63,7 @@ ExitCode run_job(World& world, const Job& job) {
     record.request = terms_of(job.request);
     Output output(job.outputs, job.request.command, record);
     const Now now = [&] { return ranks.now(); };
+    const Clock::time_point began = now();
     const Ask ask = [&](const OrderFor& order_for) {
         Orders orders;
         orders.reserve(ranks.count());
@@ -84,6 +85,8 @@ ExitCode run_job(World& world, const Job& job) {
         std::_Exit(static_cast<int>(ExitCode::run_failed));
     }
     output.finish(record);
+    fmt::print(stderr, "wiregap-sim: {:.1f} s passed, and {:.1f} s more in starting NCCL\n",
+               (Seconds(now() - began) - ranks.starting()).count(), ranks.starting().count());
     return pass_through(job.gate, record);
 }
 

@@ -107,6 +107,7 @@ void Ranks::connect(std::vector<Run>& runs, const Order& order, Answers& answers
     if (start > timeout_of(order, request_))
         throw RunError("rank 0: no progress for " + text(timeout_of(order, request_)));
     clock_ += start;
+    starting_ += start;
     for (Run& run : runs) {
         pace_nccl(world_, graph_, run);
         // Each start of NCCL is a little faster or slower than the last.

@@ -19,6 +19,7 @@ public:
     Clock::time_point now() const {
         return Clock::time_point(std::chrono::duration_cast<Clock::duration>(clock_));
     }
+    Seconds starting() const { return starting_; }  // that NCCL has taken
     std::vector<Answer> ask(Orders orders);
     Host host(unsigned node, const std::string& transport) const;
 
@@ -42,6 +43,7 @@ private:
     std::map<std::size_t, std::vector<Run>> sessions_;
     std::map<unsigned, std::uint64_t> operations_;  // by rank, of the repeat under way
     Seconds clock_{1000};
+    Seconds starting_{};
 };
 
 }  // namespace wiregap::sim

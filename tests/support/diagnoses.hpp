@@ -21,7 +21,7 @@ inline Diagnosis diagnosis_of(const std::string& line, const Cluster& cluster, c
         EXPECT_THAT(diagnosis.cleared, Not(Contains(finding.rule)));
         if (finding.severity != Severity::problem) continue;
         EXPECT_NE(diagnosis.verdict, Verdict::healthy);
-        EXPECT_THAT(finding.command, testing::StartsWith("wiregap bench "));
+        EXPECT_THAT(finding.command, testing::ContainsRegex("^(env .*)?wiregap bench "));
     }
     return diagnosis;
 }

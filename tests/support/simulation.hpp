@@ -6,6 +6,7 @@
 
 #include "analysis/catalogue.hpp"
 #include "experiment/experiments.hpp"
+#include "model/collectives.hpp"
 #include "support/requests.hpp"
 #include "workload/collective/work.hpp"
 #include "workload/session.hpp"
@@ -71,6 +72,8 @@ private:
             return truth_.round_trip + plan.size / in_bytes(truth_.port) * 2;
         if (plan.workload == Workload::barrier) return truth_.round_trip;
         if (plan.transport == "shm" || is_local(plan.workload)) return plan.size / truth_.copies;
+        if (library_of(plan.library).chooses_its_path)
+            return plan.size / (in_bytes(truth_.port) * 0.95 / bus_factor(plan.workload, plan.ranks()));
         const Work work = work_of(plan);
         const Settings& settings = plan.settings;
         std::map<std::pair<const Port*, bool>, Seconds> port_times;

@@ -1,0 +1,119 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from sim.scoring import Case, machines, record_of, score, simulate
+
+NCCL = "--library nccl"
+
+
+def diagnosis_of(machine, nodes, line, *options):
+    run = simulate(machine, "--nodes", str(nodes), *options, "--", *line.split(), "--json", "-")
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)["diagnosis"]
+
+
+def test_the_scorecard_meets_its_targets():
+    assert score(seed=1) == []
+
+
+def test_it_has_twelve_machines_and_twenty_faults():
+    assert len(machines()) == 12
+    assert len({fault["name"] for machine in machines() for fault in machine["faults"]}) >= 20
+
+
+# The sources are in src/expect/published.cpp.
+@pytest.mark.parametrize(
+    "machine, nodes, collective, busbw",
+    [
+        ("h100", 1, "allreduce", 481.4),
+        ("h100", 1, "allgather", 359.1),
+        ("h100", 1, "alltoall", 346.2),
+        ("h100", 1, "sendrecv", 367),
+        ("h100", 2, "allreduce", 487.1),
+        ("h100", 2, "alltoall", 91.9),
+        ("h100", 10, "allreduce", 320.5),
+        ("h100", 10, "allgather", 324),
+        ("h100", 10, "alltoall", 50.4),
+        ("h100", 10, "sendrecv", 15.2),
+        ("a100", 1, "allreduce", 235.3),
+        ("a100", 2, "allreduce", 187.2),
+        ("b200", 1, "allreduce", 838),
+        ("gb200", 18, "allreduce", 834.6),
+        ("spark", 2, "allgather", 23.7),
+    ],
+)
+def test_a_healthy_machine_gives_its_published_figure(machine, nodes, collective, busbw):
+    diagnosis = diagnosis_of(machine, nodes, f"diagnose {collective} {NCCL}")
+    assert diagnosis["achieved_bus_bytes_per_s"] == pytest.approx(busbw * 1e9, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "line, options, verdict, cause",
+    [
+        (f"allreduce {NCCL}", "--busbw 435", "healthy", None),
+        (f"allreduce {NCCL}", "--busbw 487", "healthy", None),
+        (f"allgather {NCCL}", "--busbw 45", "inconclusive", "unexplained"),
+        (f"allreduce {NCCL}", "--busbw 280 --fault port-down@1", "setup", "too-few-nics"),
+        (f"allreduce {NCCL}", "--busbw 487 --fault port-down@1", "setup", "too-few-nics"),
+        ("write", "", "healthy", None),
+        ("allreduce", "", "healthy", None),
+    ],
+)
+def test_two_h100_nodes_get_the_verdict_of_an_expert(line, options, verdict, cause):
+    diagnosis = diagnosis_of("h100", 2, f"diagnose {line}", *options.split())
+    assert (diagnosis["verdict"], diagnosis["cause"]) == (verdict, cause)
+    assert bool(diagnosis["suspects"]) == (verdict == "inconclusive")
+
+
+def test_an_all_gather_is_expected_on_all_rails():
+    expected = diagnosis_of("h100", 2, f"diagnose allgather {NCCL}", "--busbw", "45")["expected"]
+    assert 250e9 < expected["low_bus_bytes_per_s"] < 370e9 < expected["high_bus_bytes_per_s"]
+
+
+@pytest.mark.parametrize("fault", [None, "poor-tuning"])
+def test_64_nodes_fit_the_default_budget_however_slowly_nccl_starts(fault):
+    run = simulate(*Case("h100", 64, f"diagnose allreduce {NCCL}", fault=fault).arguments())
+    passed, starting = map(float, re.search(r"([\d.]+) s passed, and ([\d.]+) s more", run.stderr).groups())
+    assert passed <= 20 and starting > 60
+    assert "left out" not in run.stderr
+
+
+def test_advice_is_the_one_variable_that_was_tried():
+    diagnosis = diagnosis_of("roce-ecmp", 2, f"diagnose allreduce {NCCL}", "--fault", "stale-env@1")
+    assert re.fullmatch(
+        r"Unset NCCL_MAX_NCHANNELS. That was tried, and was [\d.]+ times as fast.", diagnosis["remedy"]
+    )
+
+
+@pytest.mark.parametrize("command", ["diagnose", "bench"])
+def test_a_run_that_fails_names_its_cause_and_its_host(command):
+    run = simulate(*Case("h100", 4, f"{command} allreduce {NCCL}", fault="acs-error", node=2).arguments())
+    assert run.returncode == 3
+    assert re.search(r"Verdict: setup \(acs-redirect\).*node2.*Fix: .*setpci", run.stderr, re.DOTALL)
+
+
+@pytest.mark.parametrize("fault", [None, "far-nic", "rate-limit", "iommu-hang", "bit-flip"])
+def test_a_saved_record_gives_the_same_verdict_and_hides_its_hosts(fault, tmp_path, wiregap):
+    _, record = record_of(Case("h100", 4, f"diagnose allreduce {NCCL}", fault=fault, node=fault and 1))
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    line = [wiregap, "explain", tmp_path / "run.json", "--anonymize", "--json", "-"]
+    again = subprocess.run(line, capture_output=True, text=True, check=True).stdout
+    assert json.loads(again)["diagnosis"]["cause"] == record["diagnosis"]["cause"]
+    assert not re.search(r"node\d", again)
+
+
+def test_bench_says_what_is_normal_and_its_gate_holds_to_that():
+    line = f"bench allreduce {NCCL} --size 4G --fail-on problem"
+    healthy = simulate(*Case("h100", 2, line).arguments())
+    assert healthy.returncode == 0 and "Normal:" in healthy.stdout
+    assert simulate(*Case("h100", 2, line, fault="poor-tuning").arguments()).returncode == 1
+
+
+def test_a_scan_and_topo_run_on_a_simulated_machine():
+    _, scan = record_of(Case("h100", 4, "scan", fault="rate-limit", node=2))
+    assert [f["hosts"] for f in scan["findings"] if f["severity"] == "problem"] == [["node2"]]
+    _, topo = record_of(Case("a100", 1, "topo", fault="acs", node=0))
+    assert [f["rule"] for f in topo["findings"] if f["severity"] == "problem"] == ["acs-redirect"]
