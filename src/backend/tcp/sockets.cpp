@@ -20,7 +20,8 @@ msghdr message_of(Runs& runs) {
     return message;
 }
 
-Descriptor bound_socket(const std::string& address, sockaddr_storage& name) {
+// A name that is given, as it was returned for an earlier outgoing socket, is shared with that.
+Descriptor bound_socket(const std::string& address, sockaddr_storage& name, bool is_outgoing) {
     addrinfo wanted{};
     wanted.ai_flags = AI_NUMERICHOST;
     addrinfo* found = nullptr;
@@ -37,7 +38,12 @@ Descriptor bound_socket(const std::string& address, sockaddr_storage& name) {
     const int backlog = 64 * 1024;
     or_throw(setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &backlog, sizeof backlog),
              "TCP_NOTSENT_LOWAT");
-    or_throw(bind(socket.get(), found->ai_addr, found->ai_addrlen), "bind to " + address);
+    // With a port for each, an all-to-all of 128 ranks on one host would use up the kernel's range.
+    if (is_outgoing)
+        or_throw(setsockopt(socket.get(), SOL_SOCKET, SO_REUSEPORT, &on, sizeof on), "SO_REUSEPORT");
+    or_throw(
+        bind(socket.get(), name.ss_family != AF_UNSPEC ? generic(name) : found->ai_addr, found->ai_addrlen),
+        "bind to " + address);
     socklen_t length = sizeof name;
     or_throw(getsockname(socket.get(), generic(name), &length), "getsockname");
     return socket;
@@ -49,9 +55,11 @@ Sockets::Sockets(const Endpoint& endpoint, std::span<const Qp> out, std::span<co
     : rank_(endpoint.rank), outgoing_qps_(out.size()), awaited_(out.size() + in.size(), pollfd{-1, 0, 0}) {
     for (const auto& qps : {out, in}) {
         for (const Qp qp : qps) {
-            End& end = ends_.emplace_back(End{qp, {}, {}});
-            end.socket = bound_socket(endpoint.port.address, end.name);
-            if (ends_.size() > outgoing_qps_) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
+            const bool is_outgoing = ends_.size() < outgoing_qps_;
+            End& end = ends_.emplace_back(
+                End{qp, {}, is_outgoing && !ends_.empty() ? ends_[0].name : sockaddr_storage{}});
+            end.socket = bound_socket(endpoint.port.address, end.name, is_outgoing);
+            if (!is_outgoing) or_throw(listen(end.socket.get(), SOMAXCONN), "listen");
         }
     }
 }
