@@ -112,6 +112,12 @@ def test_bench_says_what_is_normal_and_its_gate_holds_to_that():
     assert simulate(*Case("h100", 2, line, fault="poor-tuning").arguments()).returncode == 1
 
 
+@pytest.mark.parametrize("machine", ["h100", "a100", "spark", "vm-h100"])
+def test_a_scan_does_not_accuse_what_a_machine_shares_by_design(machine):
+    _, scan = record_of(Case(machine, 2, "scan"))
+    assert [finding for finding in scan["findings"] if finding["severity"] == "problem"] == []
+
+
 def test_a_scan_and_topo_run_on_a_simulated_machine():
     _, scan = record_of(Case("h100", 4, "scan", fault="rate-limit", node=2))
     assert [f["hosts"] for f in scan["findings"] if f["severity"] == "problem"] == [["node2"]]

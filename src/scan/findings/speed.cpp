@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "causes/steps.hpp"
+#include "expect/formulas.hpp"
 #include "scan/findings/findings.hpp"
 
 namespace wiregap {
@@ -92,12 +95,37 @@ void add_pairs(const Record& record, const Speeds& speeds, ByteRate alone, std::
     }
 }
 
+// What a host was not built to feed all its ports through, if the pairs of this step filled it.
+std::optional<std::string> limit_by_design(const Record& record, unsigned step) {
+    const Scan& scan = record.scan.value();
+    std::vector<double> in_memory(record.cluster.hosts.size());
+    std::map<std::tuple<unsigned, std::string, bool>, std::vector<double>>
+        on_links;  // by host, card and direction
+    for (const PairTest& test : scan.tests) {
+        if (test.step != step || test.rates.empty()) continue;
+        for (const unsigned end : {test.ports.from, test.ports.to}) {
+            const ScanPort& port = scan.ports[end];
+            const unsigned host = record.cluster.ranks[port.rank].host;
+            if ((in_memory[host] += median(test.rates)) >= threshold::busy_memory.bytes_per_s)
+                return "A host's ports then move about as much as its DRAM gives them.";
+            for (const PcieLink& link : record.cluster.port(port.rank, port.device).nic->pcie) {
+                std::vector<double>& flows = on_links[{host, card_of(link), end == test.ports.from}];
+                flows.push_back(median(test.rates));
+                if (flows.size() > 1 && !link.is_downgraded() &&
+                    causes::full_pcie(link, {std::reduce(flows.begin(), flows.end())}))
+                    return fmt::format("Several ports share the PCIe link of {} by design, and fill it.",
+                                       link.address);
+            }
+        }
+    }
+    return std::nullopt;
+}
+
 Finding finding_of(const Record& record, const Crowding& crowding, double line) {
     const Scan& scan = record.scan.value();
     const ByteRate alone = middle_of(crowding.alone);
     std::vector<std::string> slow;
     std::size_t all = 0;
-
     for (const PairTest& test : scan.tests) {
         const auto rate = test.step == crowding.replayed.back()->step ? test.rate() : std::nullopt;
         all += rate ? 1 : 0;
@@ -105,6 +133,12 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
         slow.push_back(
             fmt::format("{}:{}", scan.ports[test.ports.from].rank, scan.ports[test.ports.to].rank));
     }
+    if (const auto limit = limit_by_design(record, crowding.replayed.back()->step))
+        return causes::shared_by_design.finding(
+            Severity::note, {},
+            fmt::format("A pair moves {} alone and {} among the others. {}", text(alone),
+                        text(middle_of(crowding.replayed)), *limit),
+            "To load the fabric from GPU memory, run diagnose alltoall --library nccl.");
     return loss_of_speed(
         causes::shared_bottleneck, {},
         fmt::format("Pairs are fast alone and slow together, as behind a shared uplink. From {}, the rate is "
@@ -145,6 +179,13 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
             "Check --link-rate. A shaper lets the start of each sample pass unslowed; a "
             "larger --budget makes the samples longer."));
     if (share * counting_factor >= 1) return;
+    const ScanPort& sender = record.scan.value().ports[test->ports.from];
+    const auto link = narrowest_of(record.cluster.port(sender.rank, sender.device).nic->pcie);
+    if (auto full = link ? causes::full_pcie(*link, rate) : std::nullopt) {
+        full->evidence += fmt::format(": {}.", text(rate));
+        full->fixed_command = check_of(record, test->ports, rate, rate / share);
+        return findings.push_back(causes::finding_from(*full, full->layer != Layer::accounting));
+    }
     // One tcp stream seldom fills a fast port.
     const bool by_cpu =
         is_bound_by_cpu(all) || (transport_of(record.cluster).uses_sockets && !record.cluster.link_rate);
