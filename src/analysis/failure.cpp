@@ -51,6 +51,12 @@ const std::vector<Failure>& failures() {
     return all;
 }
 
+// All the candidates are faults of RDMA ports or of GPUs.
+bool may_apply(const Cause& cause, const Record& record) {
+    if ((cause.slows & (part::network | part::wire)) == 0) return mentions_gpus(record);
+    return !record.cluster.ranks.empty() && transport_of(record.cluster).is_rdma;
+}
+
 // A rank that waited for another names that one last.
 std::vector<unsigned> ranks_in(const std::string& error, const Cluster& cluster) {
     static const RE2 named(R"(\brank (\d{1,6})\b)");
@@ -82,7 +88,7 @@ bool diagnose_failure(Record& record) {
         } else if (finding != nullptr) {
             suspects.insert(suspects.begin(), {finding->rule, finding->evidence, finding->remedy});
         } else if (const auto* unknown = std::get_if<Unknown>(&result);
-                   unknown != nullptr && (cause->slows == part::network || mentions_gpus(record))) {
+                   unknown != nullptr && may_apply(*cause, record)) {
             suspects.push_back({std::string(cause->id), std::string(cause->title), std::string(cause->fix)});
         }
     }

@@ -137,10 +137,12 @@ void name_suspects(const Record& record, Diagnosis& diagnosis) {
     for (const auto& [rule, needs] : record.unknown)
         if (may_explain(rule))
             suspects.push_back({rule, std::string(find_cause(rule)->title), "This would tell: " + needs});
-    for (const auto& [cause, parts] : {std::pair(&causes::library_overhead, part::library), {&causes::shared_bottleneck, part::wire}})
-        if (open != nullptr && diagnosis.plan && (open->parts & parts) != 0 && std::ranges::count(suspects, cause->id, &Suspect::rule) == 0)
+    for (const auto& [cause, parts] :
+         {std::pair(&causes::library_overhead, part::library), {&causes::shared_bottleneck, part::wire}})
+        if (open != nullptr && diagnosis.plan && (open->parts & parts) != 0 &&
+            std::ranges::count(suspects, cause->id, &Suspect::rule) == 0)
             suspects.push_back({std::string(cause->id), std::string(cause->title), std::string(cause->fix)});
-suspects.resize(std::min(suspects.size(), most));
+    suspects.resize(std::min(suspects.size(), most));
 }
 
 // More time helps where no other step is known, or where an unexplained loss rests on few rounds.

@@ -33,7 +33,8 @@ ByteRate rate_in_a_collective(const Pilot& pilot) {
 Bytes share_of_a_host(const Cluster& cluster) {
     std::vector<unsigned> ranks(cluster.hosts.size());
     for (const Rank& rank : cluster.ranks) ++ranks[rank.host];
-    return 256_MiB / std::bit_ceil(std::max(std::ranges::max(ranks), 8U));
+    const unsigned most = std::ranges::max(ranks);
+    return most <= 8 ? 32_MiB : 128_MiB / std::bit_ceil(most);
 }
 
 // Edges that leave by one port fill it together.

@@ -102,7 +102,9 @@ private:
     Bytes large_size(const Request& request, const std::vector<unsigned>& groups, const Machine& machine) {
         Bytes most = largest_buffer;
         for (unsigned rank = 0; rank < cluster_.ranks.size(); ++rank)
-            if (const Bytes free = cluster_.gpu(rank, cluster_.ranks[rank].gpu.value()).free_memory; free != Bytes{}) most = std::min(most, free / 4);
+            if (const Bytes free = cluster_.gpu(rank, cluster_.ranks[rank].gpu.value()).free_memory;
+                free != Bytes{})
+                most = std::min(most, free / 4);
         const auto within = [&](Bytes size) {
             return std::max(Bytes{std::bit_floor(std::min(size, most).count)}, 64_KiB);
         };

@@ -427,7 +427,7 @@ TEST_F(PastedCauses, AVerdictNeedsACeilingThatCanBeBelieved) {
     EXPECT_EQ(verdict(explained(two_nodes, 200)), Verdict::inconclusive);  // its NICs are not counted
     const std::string one_nic = ports.substr(0, ports.find("CA 'mlx5_1'"));
     // With two GPUs on a node, a tree sends too many bytes to hide a link at half its rate.
-EXPECT_EQ(verdict(explained(one_nic + two_nodes)), Verdict::healthy);
+    EXPECT_EQ(verdict(explained(one_nic + two_nodes)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(one_nic + "NCCL_ALGO=Ring\n" + two_nodes)), Verdict::healthy);
     EXPECT_EQ(verdict(explained(with(staged, "NET/IB/", "NET/Socket/") + table, 800)), Verdict::setup);
 
