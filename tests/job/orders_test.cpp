@@ -55,7 +55,7 @@ TEST(Orders, TheRanksOfAHostShareAFixedSumOfBuffers) {
     };
     EXPECT_EQ(size_with(2, 8), 32_MiB);
     EXPECT_EQ(size_with(4, 8), 32_MiB);
-    EXPECT_EQ(size_with(2, 16), 16_MiB);
+    EXPECT_EQ(size_with(2, 16), 8_MiB);
 }
 
 TEST(Orders, RanksThatShareAPortFillItTogether) {

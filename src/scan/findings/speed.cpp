@@ -5,6 +5,7 @@
 
 #include "causes/steps.hpp"
 #include "expect/formulas.hpp"
+#include "expect/gpu.hpp"
 #include "scan/findings/findings.hpp"
 
 namespace wiregap {
