@@ -21,6 +21,13 @@ struct FabricInfo {
     unsigned char state;
 };
 
+struct FieldValue {
+    unsigned field, scope;
+    long long timestamp, latency;
+    int type, status;
+    unsigned long long value;
+};
+
 struct MemoryInfo {
     unsigned long long total, free, used;
 };
@@ -46,15 +53,25 @@ bool ask(const std::string& address, const char* name, auto... arguments) {
            call_in(library(), name, device, arguments...);
 }
 
+// Nothing for a link that the GPU does not have. The second way is the one that NCCL takes from Hopper on.
+std::optional<bool> is_link_active(const std::string& address, unsigned link) {
+    constexpr unsigned state_of_a_link = 165;
+    if (unsigned state = 0; ask(address, "nvmlDeviceGetNvLinkState", link, &state)) return state != 0;
+    FieldValue field{state_of_a_link, link, 0, 0, 0, 0, 0};
+    if (!ask(address, "nvmlDeviceGetFieldValues", 1, &field) || field.status != 0) return std::nullopt;
+    return static_cast<unsigned>(field.value) != 0;
+}
+
 }  // namespace
 
 void count_nvlinks(Gpu& gpu) {
     constexpr unsigned most_links = 64, is_switch = 2;
     for (unsigned link = 0; link < most_links; ++link) {
-        unsigned is_active = 0, remote = 0;
-        if (!ask(gpu.address, "nvmlDeviceGetNvLinkState", link, &is_active)) continue;
-        ++(is_active != 0 ? gpu.all_nvlinks : gpu.nvlinks_down);
-        if (is_active == 0) continue;
+        const auto is_active = is_link_active(gpu.address, link);
+        if (!is_active) continue;
+        ++(*is_active ? gpu.all_nvlinks : gpu.nvlinks_down);
+        if (!*is_active) continue;
+        unsigned remote = 0;
         ask(gpu.address, "nvmlDeviceGetNvLinkRemoteDeviceType", link, &remote);
         // A switch that this machine cannot see has no address.
         if (PciInfo pci{}; remote != is_switch &&
@@ -79,14 +96,15 @@ std::optional<unsigned> nvlink_domain(const std::string& address) {
     return domain;
 }
 
-// Idling and the power cap lower the clock of every healthy GPU, and are left out.
-std::vector<std::string> throttles(const std::string& address) {
+// Idling and the power cap lower the clock of every healthy GPU, and the plain "HW Slowdown" also shows
+// whenever the clock changes. Those are left out.
+std::optional<std::vector<std::string>> throttles(const std::string& address) {
     unsigned long long reasons = 0;
-    if (!ask(address, "nvmlDeviceGetCurrentClocksEventReasons", &reasons))
-        ask(address, "nvmlDeviceGetCurrentClocksThrottleReasons", &reasons);
+    if (!ask(address, "nvmlDeviceGetCurrentClocksEventReasons", &reasons) &&
+        !ask(address, "nvmlDeviceGetCurrentClocksThrottleReasons", &reasons))
+        return std::nullopt;
     std::vector<std::string> names;
-    for (const auto& [bit, name] : {std::pair(0x08U, "HW Slowdown"),
-                                    {0x20, "SW Thermal Slowdown"},
+    for (const auto& [bit, name] : {std::pair(0x20U, "SW Thermal Slowdown"),
                                     {0x40, "HW Thermal Slowdown"},
                                     {0x80, "HW Power Brake Slowdown"}})
         if ((reasons & bit) != 0) names.emplace_back(name);

@@ -245,6 +245,10 @@ private:
             usual.count == machine.nvlinks->count)
             machine.nvlinks = usual;
         if (is_known_ring(record_)) machine.nvlinks->nvls_share = 0;
+        // Boards of four GPUs have no switch, and nor have most of those with six links or fewer.
+        if (const unsigned links = machine.nvlinks->count; machine.gpus <= 4 || links <= 6)
+            machine.nvlinks_to_a_peer = machine.gpus <= 4 ? links / 3 : 0;
+        machine.allow_for(row_.label);
         if (!is_inside) machine.add_ports(known_ports_, rating_, Framing::rdma);
         return machine;
     }

@@ -17,6 +17,7 @@ struct Failure {
     // Each is named if its check finds it, and is a suspect if nothing rules it out.
     std::vector<const Cause*> candidates;
     const Cause* otherwise = nullptr;  // that the error itself proves
+    const char* remedy = nullptr;      // if the error says more than that cause does
 };
 
 // The first that matches counts, so a port's own error comes before a library's words around it.
@@ -27,26 +28,37 @@ const std::vector<Failure>& failures() {
         {R"(\(status 4,|(?:error |status=|PROT_ERR\()4\b.*vendor[ _]err)",
          "A NIC was refused access to memory that it had registered.",
          {&acs_redirect, &iommu_translation, &gdr_off}},
-        {R"(\(status 12,|(?:error |status=|EXC_ERR\()12\b.*vendor[ _]err|ibv_modify_qp)",
+        {R"(\(status 12,|(?:error |status=|EXC_ERR\()12\b.*vendor[ _]err|ibv_modify_qp.*(?:timed out|unreachable|No route))",
          "A queue pair did not reach its peer.",
          {&roce_gid_wrong, &link_errors, &mtu, &fabric_pause},
          &unreachable_paths},
         {R"(ibv_(?:reg_mr|create_cq|create_qp).*(?:Cannot allocate memory|locked))",
          "Memory could not be registered.",
          {&memlock_limit, &gdr_off}},
-        {"shared memory segment|/dev/shm", "Shared memory ran out.", {}, &shm_too_small},
+        {"(?:creating|extend).*(?:shared memory segment|/dev/shm)",
+         "Shared memory ran out.",
+         {},
+         &shm_too_small},
         {"was lost|was ended by SIG|has been silent",
          "A rank's process or its host went away.",
          {},
          &rank_lost},
+        {R"(stuck in ncclCommInit|\bnccl.*(?:Connection (?:refused|timed out|reset)|No route to host))",
+         "NCCL's ranks did not reach each other while it started.",
+         {},
+         &library_error,
+         "Set NCCL_SOCKET_IFNAME to an interface on which all hosts reach each other, and check their "
+         "firewalls. NCCL_DEBUG=INFO shows the addresses that it tries."},
+        {R"(\bnccl.*out of memory)",
+         "A GPU's memory ran out.",
+         {},
+         &library_error,
+         "End the other processes on those GPUs, which nvidia-smi lists, or give a smaller --size."},
         {"no progress for|has been stuck in|gave up waiting",
          "The traffic stopped.",
          {&acs_redirect, &iommu_translation, &unreachable_paths, &nvlink_down, &roce_gid_wrong,
           &fabric_pause}},
-        {R"(\bnccl[A-Z]\w*|NCCL error)",
-         "NCCL reported an error.",
-         {&nvlink_down, &memlock_limit, &acs_redirect},
-         &library_error},
+        {R"(\bnccl[A-Z]\w*|NCCL error)", "NCCL reported an error.", {&nvlink_down}, &library_error},
     };
     return all;
 }
@@ -96,7 +108,8 @@ bool diagnose_failure(Record& record) {
     const std::string where =
         ranks.empty() ? "" : fmt::format(" It showed on {}.", describe_rank(record.cluster, ranks[0]));
     if (!found && failure->otherwise != nullptr)
-        found = failure->otherwise->finding(Severity::problem, ranks, "");
+        found = failure->otherwise->finding(Severity::problem, ranks, "",
+                                            failure->remedy != nullptr ? failure->remedy : "");
 
     Diagnosis& diagnosis = record.diagnosis ? *record.diagnosis : record.diagnosis.emplace();
     diagnosis.summary =

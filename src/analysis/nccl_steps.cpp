@@ -57,13 +57,14 @@ Step variant_step(const Record& record, const Measurement& variant, const Measur
     std::ranges::sort(ranks);
     const std::string own = unset.empty() ? "its own choice" : fmt::format("{}", fmt::join(as_set, " and "));
     return cause_mended_by(record, variant.plan)
-        .step(
-            unset.empty() ? "NCCL's own choice" : "the variables as set",
-            fmt::format("NCCL is slower with {} than with {}", own, change),
-            fmt::format("{}. That was tried, and was {} times as fast.",
-                        unset.empty() ? "Set " + change : fmt::format("Unset {}", fmt::join(unset, " and ")),
-                        significant(variant.rate() / tuned.rate())),
-            ranks);
+        .step(unset.empty() ? "NCCL's own choice" : "the variables as set",
+              fmt::format("NCCL is slower with {} than with {}", own, change),
+              fmt::format("{}. That was tried, and was {} times as fast.",
+                          unset.empty() ? "Set " + change
+                                        : fmt::format("Unset {}, in the environment and in any nccl.conf",
+                                                      fmt::join(unset, " and ")),
+                          significant(variant.rate() / tuned.rate())),
+              ranks);
 }
 
 // What is missing of the expected rate. It takes on the first loss in a part that is large enough to explain
@@ -119,7 +120,7 @@ bool add_nccl_steps(Ladder& ladder, const Record& record, const Experiments& exp
     if (tuned == nullptr) return false;
     const Measurement* variant = best_variant(record, *tuned);
     const Measurement& top = variant != nullptr ? *variant : *tuned;
-    const Machine machine = machine_of(record.cluster);
+    const Machine machine = machine_for(record.cluster, tuned->plan);
     Location location = locate(record, machine, variant == nullptr);
 
     const auto expected = expect_of_nccl(machine, top.plan.workload, top.plan.size);

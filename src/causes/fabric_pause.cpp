@@ -2,10 +2,12 @@
 
 namespace wiregap::causes {
 
-static std::optional<Seconds> pause_in(const Counters& growth) {
+static std::optional<Seconds> pause_in(const Cluster& cluster, const PortCounters& port) {
+    const Counters& growth = port.growth;
     if (growth.contains("paused_microseconds")) return Seconds{1e-6} * real(growth.at("paused_microseconds"));
-    if (growth.contains("port_xmit_wait"))
-        return threshold::shortest_wait_tick * real(growth.at("port_xmit_wait"));
+    if (const auto rate = cluster.port(port.rank, port.device).port->rate;
+        rate && growth.contains("port_xmit_wait"))
+        return threshold::wait_tick / in_bytes(*rate) * real(growth.at("port_xmit_wait"));
     return std::nullopt;
 }
 
@@ -13,7 +15,7 @@ static Result fabric_pause_in(const Record& record) {
     Result result = Unknown{};
     for (const Measurement& m : record.measurements)
         for (const PortCounters& port : m.counters) {
-            const auto pause = m.samples.empty() ? std::nullopt : pause_in(port.growth);
+            const auto pause = m.samples.empty() ? std::nullopt : pause_in(record.cluster, port);
             if (!pause) continue;
             const double share = *pause / m.total().wall;
             if (share < threshold::costly_pauses) {

@@ -3,16 +3,19 @@
 namespace wiregap::causes {
 
 static Result throttles_on(const Record& record, const Host& host) {
-    const auto gpus = gpus_in_use(record.cluster, host);
-    for (const auto& [rank, gpu] : gpus) {
-        if (gpu->throttles.empty()) continue;
+    Result result = Unknown{};
+    for (const auto& [rank, gpu] : gpus_in_use(record.cluster, host)) {
+        if (!gpu->throttles) continue;
+        result = Clear{};
+        if (gpu->throttles->empty()) continue;
         Finding finding = gpu_throttled.finding(Severity::problem, {rank},
                                                 fmt::format("The clock of {} is held down by {}.", gpu->name,
-                                                            fmt::join(gpu->throttles, " and ")));
-        finding.is_dead_part = true;
+                                                            fmt::join(*gpu->throttles, " and ")));
+        // The driver eases a warm GPU's clock a little. The hardware's own brakes halve it or more.
+        finding.is_dead_part = gpu->throttles->back().starts_with("HW");
         return finding;
     }
-    return gpus.empty() ? Result(Unknown{}) : Clear{};
+    return result;
 }
 
 const Cause gpu_throttled{
@@ -20,8 +23,7 @@ const Cause gpu_throttled{
     .layer = Layer::setup,
     .commonness = 31,
     .title = "A GPU runs slowly, because it is too hot or lacks power.",
-    .signal =
-        "The driver reports a hardware or thermal slowdown, or the power brake, for one of the job's GPUs.",
+    .signal = "The driver reports a thermal slowdown, or the power brake, for one of the job's GPUs.",
     .quiet = "An idle clock, an application's own clock setting and the software's power cap are normal.",
     .fix =
         "Check that GPU's cooling and the host's power supplies; nvidia-smi -q -d PERFORMANCE,TEMPERATURE "

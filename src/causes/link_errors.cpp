@@ -28,6 +28,7 @@ static Result link_errors_in(const Record& record) {
 
     std::vector<unsigned> ranks;
     std::pair<std::uint64_t, std::string> worst;
+    bool is_costly = false;
     for (unsigned rank = 0; rank < cluster.ranks.size(); ++rank) {
         const Rank& own = cluster.ranks[rank];
         if (!ports.contains({own.host, own.device})) continue;
@@ -37,12 +38,16 @@ static Result link_errors_in(const Record& record) {
             real(errors) < real(capacity.count) / threshold::bytes_for_an_error)
             continue;
         ranks.push_back(rank);
+        // One that strikes the end of a message waits for a timer, so a tenth of the loss that counts is
+        // enough.
+        is_costly = is_costly ||
+                    threshold::recovery_from_a_loss * real(errors) / time > threshold::costly_pauses / 10;
         worst =
             std::max(worst, {errors, fmt::format("{} counted {} link errors in {} of traffic.",
                                                  cluster.describe(rank, own.device), errors, text(time))});
     }
     if (ranks.empty()) return ports.empty() ? Result(Unknown{}) : Clear{};
-    return link_errors.finding(Severity::problem, ranks, worst.second);
+    return link_errors.finding(is_costly ? Severity::problem : Severity::note, ranks, worst.second);
 }
 
 const Cause link_errors{
@@ -53,7 +58,9 @@ const Cause link_errors{
     .signal =
         "During the run, a port's symbol, CRC or receive errors grow faster than the standard's one wrong "
         "bit in 10^12.",
-    .quiet = "Errors that FEC corrects cost nothing, and totals since boot are not judged.",
+    .quiet =
+        "Errors that FEC corrects cost nothing, and totals since boot are not judged. Fewer than about 30 a "
+        "second are a note.",
     .fix =
         "Clean or replace that port's cable and transceivers. mlxlink -d DEVICE -c -e shows the error rate.",
     .check = link_errors_in,

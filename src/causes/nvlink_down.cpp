@@ -10,12 +10,15 @@ static Result nvlinks_on(const Record& record, const Host& host) {
     std::vector<unsigned> ranks;
     for (const auto& [rank, gpu] : gpus) {
         if (gpu->all_nvlinks + gpu->nvlinks_down == 0) continue;
+        // A VM that has a part of a board with no switch lacks the links to the rest.
+        if (host.system.virtual_machine == true && gpu->all_nvlinks != 0 && gpu->nvlinks_to_switches == 0)
+            continue;
         // A card without its bridges has inactive links by design, so there the fellows set the number.
-        unsigned usual = nvlinks_of(gpu->model).value_or(Nvlinks{0, {}}).count;
+        unsigned usual = gpu->nvlinks_down == 0 ? 0 : nvlinks_of(gpu->model).value_or(Nvlinks{0, {}}).count;
         for (const auto& [other_rank, other] : gpus)
             if (other->model == gpu->model && gpu->all_nvlinks != 0)
                 usual = std::max(usual, other->all_nvlinks);
-        if (gpu->all_nvlinks >= usual || gpu->nvlinks_down == 0) {
+        if (gpu->all_nvlinks >= usual) {
             result = worse_of(result, Clear{});
             continue;
         }

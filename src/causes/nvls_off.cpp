@@ -27,7 +27,8 @@ static Result nvls_off_in(const Record& record) {
     }
 
     const Plan* plan = plan_on_nccl(record);
-    if (plan == nullptr || plan->workload != Workload::allreduce || !machine_of(record.cluster).has_nvls())
+    if (plan == nullptr || plan->workload != Workload::allreduce ||
+        !machine_for(record.cluster, *plan).has_nvls())
         return Unknown{};
     Result result = over_hosts(record, nvls_on);
     return unavailable && !std::holds_alternative<Finding>(result)

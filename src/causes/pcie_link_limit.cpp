@@ -32,6 +32,14 @@ std::optional<Step> full_pcie(const PcieLink& link, ByteRate rate) {
               fmt::format("The {} carries as much as such links do in practice", describe_link(link)));
 }
 
+// Traffic between a NIC and a GPU under it turns below this link. ConnectX-8 has such a switch inside it.
+static bool is_above_a_gpu(const Host& host, const PcieLink& link) {
+    const PciDevice* bridge = find_pci(host, link.address);
+    return bridge != nullptr && std::ranges::any_of(host.gpus, [&](const Gpu& gpu) {
+               return std::ranges::count(way_up(host, gpu.address), bridge) != 0;
+           });
+}
+
 // NCCL's expected rate is that of sound links, so one that is not can explain a loss.
 static Result links_under_nccl(const Record& record, const Host& host) {
     if (host.system.virtual_machine == true) return Unknown{};
@@ -51,8 +59,9 @@ static Result links_under_nccl(const Record& record, const Host& host) {
         const auto limits_a_rail = [&](const PcieLink& link) {
             return has_rails && machine.rail(false) / pcie_payload_rate(link) > counting_factor;
         };
-        if (const auto link = narrowest_of(cluster.port(rank, cluster.ranks[rank].device).nic->pcie);
-            link && limits_a_rail(*link))
+        std::vector<PcieLink> links = cluster.port(rank, cluster.ranks[rank].device).nic->pcie;
+        std::erase_if(links, [&](const PcieLink& link) { return is_above_a_gpu(host, link); });
+        if (const auto link = narrowest_of(links); link && limits_a_rail(*link))
             judge(*link, rank, part::network, true);
         for (const PcieLink& link : gpu->pcie)
             if (const PcieLink best = at_its_best(host, link);
@@ -113,7 +122,9 @@ static Result nic_link(const Record& record, const Host& host, const PciDevice& 
     const bool was_beaten = subject != nullptr && subject->source == "perftest" &&
                             !subject->settings.contains("bidirectional") &&
                             rate_of(*subject) / limit > ceiling_tolerance;
-    if (was_beaten || link.is_half_of_a_port()) return Clear{};
+    const bool is_by_design = link.is_half_of_a_port() ||
+                              (is_above_a_gpu(host, link) && link.gigatransfers >= 32 && link.width >= 16);
+    if (was_beaten || is_by_design) return Clear{};
     if (rate) {
         const double cost = in_bytes(*rate) * packet_efficiency(Framing::roce_v2_ipv4, 4096) / limit;
         return cost > 1 ? Result(problem_if(cost > counting_factor, narrow_pcie(link).evidence)) : Clear{};

@@ -1,6 +1,7 @@
 #include "expect/machine.hpp"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <set>
 
@@ -19,29 +20,50 @@ ByteRate payload_of(BitRate rate, Framing framing) {
     return in_bytes(rate) * packet_efficiency(framing, is_tcp(framing) ? 9000 : 4096);
 }
 
-// Behind a switch a GPU reaches any other with all its links. Otherwise only those to the GPUs in use count.
-std::optional<Nvlinks> nvlinks_in_use(const Gpu& gpu, const Gpus& in_use) {
-    std::optional<Nvlinks> links = nvlinks_of(gpu.model);
-    const bool was_asked = gpu.all_nvlinks + gpu.nvlinks_down != 0;
-    // With no word from the driver, or with every link down, the model says what there should be.
-    if (!was_asked || gpu.all_nvlinks == 0 || (links && gpu.nvlinks_to_switches != 0)) return links;
-    if (!gpu.nvlink_rate) return std::nullopt;
-    unsigned count = 0, peers = 0;
-    for (const Gpu* other : in_use) {
-        const auto direct = gpu.nvlinks_to.find(other->address);
-        if (other == &gpu || direct == gpu.nvlinks_to.end()) continue;
-        count += direct->second;
-        ++peers;
+unsigned links_between(const Gpu& gpu, const Gpu& other) {
+    const auto direct = gpu.nvlinks_to.find(other.address);
+    return &gpu == &other || direct == gpu.nvlinks_to.end() ? 0 : direct->second;
+}
+
+// Bridges join cards in twos or fours, and a ring must cross PCIe between those.
+bool are_all_linked(const Gpus& in_use) {
+    Gpus reached{in_use[0]};
+    for (std::size_t next = 0; next < reached.size(); ++next)
+        for (const Gpu* other : in_use)
+            if (links_between(*reached[next], *other) != 0 && std::ranges::count(reached, other) == 0)
+                reached.push_back(other);
+    return reached.size() == in_use.size() && reached.size() > 1;
+}
+
+// With no switch only the links to the GPUs in use count, and a ring is as narrow as the GPU that has fewest.
+void add_direct_nvlinks(Machine& machine, const Gpus& in_use) {
+    if (!in_use[0]->nvlink_rate || !are_all_linked(in_use)) return;
+    std::vector<unsigned> counts, to_peers;
+    for (const Gpu* gpu : in_use) {
+        counts.push_back(0);
+        for (const Gpu* other : in_use)
+            if (other != gpu) counts.back() += to_peers.emplace_back(links_between(*gpu, *other));
     }
-    if (gpu.nvlinks_to_switches != 0) return Nvlinks{gpu.nvlinks_to_switches, *gpu.nvlink_rate};
-    // GPUs that are bridged in pairs reach the others through PCIe.
-    if (peers == 0 || (peers == 1 && in_use.size() > 2)) return std::nullopt;
-    return Nvlinks{count, *gpu.nvlink_rate};
+    const auto [fewest, most] = std::ranges::minmax(counts);
+    const bool has_lost_some =
+        std::ranges::any_of(in_use, [](const Gpu* gpu) { return gpu->nvlinks_down != 0; });
+    const Nvlinks links{has_lost_some ? most : fewest, in_use[0]->nvlink_rate.value_or(ByteRate{})};
+    if (!machine.nvlinks || links.count > machine.nvlinks->count)
+        std::tie(machine.nvlinks, machine.nvlinks_to_a_peer) = std::pair(links, std::ranges::min(to_peers));
+}
+
+// Behind a switch a GPU reaches any other with all its links.
+std::optional<Nvlinks> switched_nvlinks(const Gpu& gpu) {
+    if (gpu.all_nvlinks != 0 && gpu.nvlinks_to_switches == 0) return std::nullopt;
+    // The model says what there should be, also with no word from the driver or with every link down.
+    if (const auto usual = nvlinks_of(gpu.model); usual || gpu.all_nvlinks == 0) return usual;
+    return gpu.nvlink_rate ? std::optional(Nvlinks{gpu.nvlinks_to_switches, *gpu.nvlink_rate}) : std::nullopt;
 }
 
 void add_gpus(Machine& machine, const Gpus& in_use) {
+    if (in_use[0]->nvlinks_to_switches == 0) add_direct_nvlinks(machine, in_use);
     for (const Gpu* gpu : in_use) {
-        if (const auto links = nvlinks_in_use(*gpu, in_use);
+        if (const auto links = switched_nvlinks(*gpu);
             links && (!machine.nvlinks || links->count > machine.nvlinks->count))
             machine.nvlinks = links;
         if (auto link = narrowest_of(gpu->pcie)) {
@@ -136,6 +158,12 @@ void Machine::add_ports(unsigned count, BitRate rate, Framing framing) {
     network = payload_of(rate, framing) * count;
 }
 
+void Machine::allow_for(std::string_view type_and_operation) {
+    static const RE2 without_nvls("prod|avg|mulsum|char|^(?:u?int8|[iu]8)|^(?:float|double|f32|f64) m");
+    if (nvlinks && RE2::PartialMatch({type_and_operation.data(), type_and_operation.size()}, without_nvls))
+        nvlinks->nvls_share = 0;
+}
+
 Machine Machine::with_nodes(unsigned count) const {
     Machine part = *this;
     part.nodes = count;
@@ -182,6 +210,12 @@ Machine machine_of(const Cluster& cluster) {
         if (const Machine own = with_network_of(design, cluster, nodes[node]); own.network > best.network)
             best = own;
     return best;
+}
+
+Machine machine_for(const Cluster& cluster, const Plan& plan) {
+    Machine machine = machine_of(cluster);
+    machine.allow_for(fmt::format("{} {}", name(plan.element), name(plan.reduction)));
+    return machine;
 }
 
 }  // namespace wiregap

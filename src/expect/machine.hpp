@@ -13,9 +13,10 @@ struct Machine {
     unsigned gpus = 1;  // that the job has on each node
 
     // Between the GPUs of a node.
-    std::optional<Nvlinks> nvlinks{};          // those that join a GPU to the others in use
-    unsigned nodes_on_nvlink = 1;              // more in a rack such as NVL72
-    std::optional<ByteRate> pcie{};            // the data rate of a GPU's link
+    std::optional<Nvlinks> nvlinks{};             // those that join a GPU to the others in use
+    std::optional<unsigned> nvlinks_to_a_peer{};  // the fewest, on a board with no switch
+    unsigned nodes_on_nvlink = 1;                 // more in a rack such as NVL72
+    std::optional<ByteRate> pcie{};               // the data rate of a GPU's link
     Distance farthest = Distance::one_switch;  // on PCIe; never less than a host bridge without peer access
 
     // Between nodes.
@@ -30,6 +31,9 @@ struct Machine {
     // It can sum in its NVLink switches, which pays from five GPUs on.
     bool has_nvls() const { return nvlinks && nvlinks->nvls_share > 0 && gpus * nodes_on_nvlink > 4; }
 
+    // NVLS only adds, and finds the least or the greatest of integers and 16-bit floats. The names are
+    // nccl-tests'.
+    void allow_for(std::string_view type_and_operation);
     // Gives it so many ports, with nothing narrower behind them.
     void add_ports(unsigned count, BitRate rate, Framing framing);
 
@@ -46,5 +50,7 @@ std::vector<std::vector<unsigned>> nodes_for_nccl(const Cluster& cluster);
 
 // Of a job whose ranks all have a GPU. The best of its hosts stands for the design.
 Machine machine_of(const Cluster& cluster);
+// The same, with NVLS only if that can do the plan's arithmetic.
+Machine machine_for(const Cluster& cluster, const Plan& plan);
 
 }  // namespace wiregap

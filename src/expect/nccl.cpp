@@ -58,8 +58,17 @@ Reach on_pcie(const Machine& machine, ByteRate rate, Workload workload) {
 
 std::optional<Reach> inside(const Machine& machine, Workload workload) {
     const unsigned gpus = machine.gpus * std::min(machine.nodes, machine.nodes_on_nvlink);
-    if (machine.nvlinks) return ring_on_nvlink(*machine.nvlinks, gpus, workload);
-    return machine.pcie ? std::optional(on_pcie(machine, *machine.pcie, workload)) : std::nullopt;
+    if (!machine.nvlinks)
+        return machine.pcie ? std::optional(on_pcie(machine, *machine.pcie, workload)) : std::nullopt;
+    Reach reach = ring_on_nvlink(*machine.nvlinks, gpus, workload);
+    if (const auto direct = machine.nvlinks_to_a_peer; direct && goes_point_to_point(workload)) {
+        // A send takes only the links to its peer. Where there are none it takes PCIe, or goes by way of a
+        // third GPU.
+        const double links = std::max(real(*direct), 0.25) * (workload == Workload::sendrecv ? 1 : gpus - 1);
+        reach.low = reach.low * std::min(links / machine.nvlinks->count, 1.0);
+        reach.by_design = "With no NVLink switch, a GPU reaches each peer with only a part of its links.";
+    }
+    return reach;
 }
 
 // Of the NICs of one node, or of one NVLink domain, in bytes on the wire.
@@ -137,6 +146,8 @@ void allow_for_nvls(Reach& reach, const Machine& machine, const std::optional<Re
     ByteRate high = usual * (gpus > 8 ? 1.13 : 1.04);
     ByteRate ceiling =
         links.each * links.count * bus_factor(Workload::allreduce, machine.ranks()) / (1 + 1.0 / gpus);
+    // With few NICs it has few channels, and nothing published says that it is then chosen.
+    const bool is_short_of_nics = network && machine.nics < machine.gpus && network->high < usual * 1.25;
     if (network) {
         usual = std::min(usual * 0.98, network->high * 0.85);
         high = std::min(high, network->high);
@@ -145,7 +156,7 @@ void allow_for_nvls(Reach& reach, const Machine& machine, const std::optional<Re
     reach.high = std::max(reach.high, high);
     reach.ceiling = std::max(reach.ceiling, ceiling);
     if (machine.nodes > 2 * machine.nodes_on_nvlink || machine.stages || machine.uses_sockets ||
-        usual / counting_factor < reach.low)
+        is_short_of_nics || usual / counting_factor < reach.low)
         return;
     reach.low = usual / counting_factor;
     reach.limit = network && ceiling == network->ceiling ? network->limit
@@ -201,7 +212,7 @@ std::optional<Expectation> expect_of_nccl(const Machine& machine, Workload workl
 
 std::optional<Expectation> nccl_expectation(const Cluster& cluster, const Plan& plan) {
     if (!library_of(plan.library).chooses_its_path || !plan.groups.empty()) return std::nullopt;
-    return expect_of_nccl(machine_of(cluster), plan.workload, plan.size);
+    return expect_of_nccl(machine_for(cluster, plan), plan.workload, plan.size);
 }
 
 std::optional<Expected> expect_of_deepep(const Machine& machine) {

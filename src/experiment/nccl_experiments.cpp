@@ -50,7 +50,7 @@ public:
           cluster_(runner.cluster()),
           record_(record),
           series_(request, runner, record, observer),
-          machine_(machine_of(cluster_)) {
+          machine_(machine_for(cluster_, plan(request, default_size(request.workload)))) {
         best_.workload = request.workload;
         std::tie(best_.traffic_class, best_.service_level) =
             std::tie(request.traffic_class, request.service_level);
@@ -79,9 +79,9 @@ public:
                 series_.measure(rung.plan, fmt::format("the workload's own {}", name(rung.kind)),
                                 series_.unit());
 
-        try_without_variables(whole);
         if (machine_.crosses_the_network() && machine_.nics != 0 && transport_of(cluster_).is_rdma)
             test_rails(request_, machine_, series_, experiments);
+        try_without_variables(whole);
         if (!may_be_tuned(whole)) return;
         for (const Variables& variables : settings_to_try(machine_, tuned.workload, cluster_)) {
             const auto is_set = [&](const Host& host) {
@@ -145,10 +145,17 @@ private:
         return rungs;
     }
 
+    // A path that the job avoids may be avoided because it damages data.
     std::optional<Measurement> try_variant(Plan plan, Variables variables) {
         plan.variables = std::move(variables);
-        return series_.try_rung({RungKind::variant, plan}, "with " + describe_variables(plan),
-                                series_.unit());
+        const std::string role = "with " + describe_variables(plan);
+        try {
+            return series_.try_rung({RungKind::variant, plan}, role, series_.unit());
+        } catch (const WrongData& error) {
+            record_.notes.push_back(fmt::format("Do not run {}: {}.", role, error.what()));
+            runner_.close_all();
+            return std::nullopt;
+        }
     }
 
     void try_without_variables(const Measurement& whole) {

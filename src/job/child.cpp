@@ -15,6 +15,7 @@
 #include <sstream>
 #include <thread>
 
+#include "backend/libraries/device_variables.hpp"
 #include "backend/libraries/libraries.hpp"
 #include "backend/transports.hpp"
 #include "base/environment.hpp"
@@ -76,7 +77,8 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
     for (char** entry = environ; *entry != nullptr; ++entry)
         if (!changes.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
     for (const auto& [name, value] : changes)
-        if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
+        if (const auto given = value.empty() ? value_that_unsets(name) : value)
+            entries.push_back(fmt::format("{}={}", name, *given));
     return entries;
 }
 
@@ -96,7 +98,7 @@ Answer ChildWorker::execute(const Order& order) try {
     if (order.kind >= OrderKind::disconnect && has_failed_) end();
     if (order.kind >= OrderKind::disconnect && child_ == 0) return {};
     if (order.plan && order.plan->library) {
-        const Start wanted{order.group, order.plan->variables, order.cpus};
+        const Start wanted{order.group, order.plan->variables, order.plan->settings.pin};
         if (child_ == 0 || (started_ ? wanted != *started_ : !wanted.variables.empty()))
             start(wanted.variables);
         started_ = wanted;

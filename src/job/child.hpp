@@ -32,7 +32,7 @@ private:
     struct Start {
         std::vector<unsigned> group;
         std::map<std::string, std::string> variables;
-        std::string cpus;
+        Pin pin;  // and not its CPUs, since all ranks must start anew or none
         bool operator==(const Start&) const = default;
     };
 

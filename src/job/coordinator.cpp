@@ -203,13 +203,19 @@ bool Coordinator::orders_take_the_path_of(const Plan& plan) const {
 Trial Coordinator::try_out(const Plan& plan, Seconds timeout) {
     trial_timeout_ = timeout;
     Trial trial;
+    const Seconds spent = elapsed();
     try {
         trial.route = repeat(plan, 1).route;
     } catch (const Refused& refusal) {
         trial.failure = refusal.what();
+    } catch (const WrongData&) {
+        trial_timeout_.reset();
+        throw;
     }
     trial_timeout_.reset();
     if (trial.failure) close_all();
+    // A start that fails may hang for minutes first.
+    if (trial.failure && library_of(plan.library).starts_once) starting_ += elapsed() - spent;
     return trial;
 }
 

@@ -56,15 +56,7 @@ Cluster cluster_of(const std::string& transport, const std::vector<Answer>& answ
             fmt::format("--transport {} needs all ranks on one host, and these are on {}; use verbs or tcp",
                         transport, cluster.hosts.size()));
 
-    if (transport_of(transport).is_rdma) {
-        const std::vector<PortRef> fabric = fabric_ports(cluster.hosts[0]);
-        const auto setting = [&](const char* name) {
-            return nccl_path_setting(name, answers[0].variables, request).value_or(0);
-        };
-        if (!fabric.empty() && is_roce(fabric[0].port->framing))
-            cluster.traffic_class = setting("NCCL_IB_TC");
-        cluster.service_level = setting("NCCL_IB_SL") % 16;
-    }
+    follow_nccl_path(cluster, answers[0], request);
     assign_gpus(cluster, answers);
     assign_devices(cluster, answers, request);
     return cluster;
@@ -254,6 +246,15 @@ Cluster hosts_and_nodes(const std::string& transport, const std::vector<Answer>&
                                        ? static_cast<unsigned>(rank * *request.nodes / answers.size())
                                        : cluster.ranks[rank].host;
     return cluster;
+}
+
+void follow_nccl_path(Cluster& cluster, const Answer& survey, const Request& request) {
+    if (!transport_of(cluster).is_rdma) return;
+    const auto setting = [&](const char* name) { return nccl_path_setting(name, survey.variables, request); };
+    if (const std::vector<PortRef> fabric = fabric_ports(cluster.hosts[0]);
+        !fabric.empty() && is_roce(fabric[0].port->framing))
+        cluster.traffic_class = setting("NCCL_IB_TC").value_or(cluster.traffic_class);
+    cluster.service_level = setting("NCCL_IB_SL").value_or(0) % 16;
 }
 
 Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes,

@@ -12,6 +12,9 @@ namespace wiregap {
 Cluster hosts_and_nodes(const std::string& transport, const std::vector<Answer>& answers,
                         const Request& request);
 
+// Gives wiregap's own RDMA traffic the traffic class and the service level that NCCL would take.
+void follow_nccl_path(Cluster& cluster, const Answer& survey, const Request& request);
+
 // Surveys the ranks, chooses the transport if none was named, and gives each rank its device, its GPU and its
 // file.
 Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes,

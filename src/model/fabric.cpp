@@ -121,8 +121,11 @@ std::pair<std::vector<PortRef>, std::vector<std::string>> ports_down_beside_gpus
         };
         if (fabric.empty() || std::ranges::any_of(fabric, is_near)) continue;
         for (const PortRef ref : ports_of(host)) {
-            const bool is_alike = ref.port->framing == Framing::rdma ||
-                                  is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing);
+            const std::string &model = ref.nic->model, &usual = fabric[0].nic->model;
+            const bool is_alike =
+                (model.empty() || usual.empty() || model == usual) &&
+                (ref.port->framing == Framing::rdma ||
+                 is_infiniband(ref.port->framing) == is_infiniband(fabric[0].port->framing));
             if (ref.port->active || ref.port->awaits_manager || !is_near(ref) || !is_alike) continue;
             if (std::ranges::count(down, ref.port, &PortRef::port) == 0) down.push_back(ref);
             gpus.push_back(gpu.name);

@@ -73,7 +73,7 @@ struct Gpu {
     unsigned nvlinks_down = 0;                // that the driver knows and calls inactive
     std::optional<unsigned> nvlink_domain{};  // equal for the GPUs of several hosts that NVLink joins
     std::optional<bool> multicast{};          // which NVLS needs
-    std::vector<std::string> throttles{};     // why its hardware holds its clock down
+    std::optional<std::vector<std::string>> throttles{};  // why its hardware holds its clock down
 
     std::optional<Distance> distance_to(const std::string& other) const {
         const auto found = distances.find(other);

@@ -70,8 +70,8 @@ constexpr double bytes_for_an_error = 1e12 / 8;
 // A port that is told to pause for this share of the time loses as much as counts.
 constexpr double costly_pauses = 1 - 1 / counting_factor;
 
-// A tick of port_xmit_wait is a nanosecond or more, by the link's speed.
-constexpr Seconds shortest_wait_tick{1e-9};
+// A tick of port_xmit_wait is the time of so many bytes on the link. On old cards it is longer.
+constexpr Bytes wait_tick{8};
 
 // At this share go-back-N can halve the rate. A core that falls behind drops a few packets itself, so beside
 // one only this much accuses the path.

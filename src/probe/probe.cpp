@@ -58,16 +58,22 @@ Host Probe::host(std::vector<Nic> nics) const {
 }
 
 void Probe::count_rdma_ports(System& system) const {
+    bool has_infiniband = false;
     for (const fs::path& home : entries_of(root_ / "sys/class/infiniband")) {
         if (!stands_on_hardware(home) || fs::exists(home / "parent")) continue;
         for (const fs::path& port : entries_of(home / "ports")) {
             if (!first_line(port / "state").starts_with("4:")) continue;
-            const auto rate = port_data_rate(first_line(port / "rate"),
-                                             is_infiniband(framing_named(first_line(port / "link_layer"))));
+            const bool on_infiniband = is_infiniband(framing_named(first_line(port / "link_layer")));
+            const auto rate = port_data_rate(first_line(port / "rate"), on_infiniband);
+            has_infiniband = has_infiniband || on_infiniband;
             if (rate > system.rdma_rate) std::tie(system.rdma_rate, system.rdma_ports) = std::pair(rate, 0U);
             if (rate && rate == system.rdma_rate) ++system.rdma_ports;
         }
     }
+    // A server's slow Ethernet card, or a VM's only one, has an RDMA port that mostly leads nowhere.
+    if (!has_infiniband &&
+        (system.rdma_rate < BitRate{100e9} || (system.virtual_machine == true && system.rdma_ports == 1)))
+        std::tie(system.rdma_rate, system.rdma_ports) = std::pair(std::nullopt, 0U);
 }
 
 std::vector<Nic> Probe::rdma_nics() const {
@@ -146,9 +152,19 @@ Counters Probe::counters(const std::string& nic, const Port& port) const {
         read("sent_bytes", home / "counters/port_xmit_data", 4);  // it counts words
 
         read("sent_packets", home / "counters/port_xmit_packets");
-        for (const char* name : {"symbol_error", "link_error_recovery", "port_rcv_errors", "port_xmit_wait",
-                                 "port_xmit_discards"})
-            read(name, home / "counters" / name);
+        // These stick at their greatest value, and the others' silence then proves nothing.
+        const auto read_unless_stuck = [&](const std::map<std::string, unsigned>& bits) {
+            bool is_stuck = false;
+            for (const auto& [name, width] : bits) {
+                read(name, home / "counters" / name);
+                is_stuck = is_stuck || (counters.contains(name) && counters[name] == (1ULL << width) - 1);
+            }
+            if (is_stuck)
+                std::erase_if(counters, [&](const auto& entry) { return bits.contains(entry.first); });
+        };
+        read_unless_stuck({{"symbol_error", 16}, {"link_error_recovery", 8}, {"port_rcv_errors", 16}});
+        read_unless_stuck({{"port_xmit_wait", 32}});
+        read_unless_stuck({{"port_xmit_discards", 16}});
         // The kernel answers for this host's interfaces, whatever the root is.
         if (is_roce(port.framing) && root_ == "/") counters.merge(ethernet_counters(port.interface));
         // bnxt_re, known by this name, updates its volumes only once a second.

@@ -112,6 +112,7 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     record.cluster.hosts = std::move(placed.hosts);
     record.cluster.ranks = std::move(placed.ranks);
     record.cluster.link_rate = request.link_rate;
+    follow_nccl_path(record.cluster, present[0], request);
     choose_ports(record, named, selected_ports(record, present, request));
     UsedDevices used;
     for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);

@@ -131,6 +131,7 @@ public:
                            cluster_.library_strays},
                           {scan_.ports[pair.from].rank, scan_.ports[pair.to].rank},
                           {pair}};
+        active.cluster.service_level = cluster_.service_level;
         for (const unsigned port : {pair.from, pair.to}) {
             Rank rank = cluster_.ranks[scan_.ports[port].rank];
             if (port == pair.from || rank.host != cluster_.ranks[active.ranks[0]].host)
@@ -150,7 +151,10 @@ public:
         const Path path = path_of(active.cluster, active.cluster.devices(), direction);
         if (path.software && path.leaves_device && transport_of(request.transport.value()).has_events)
             request.completion = request.completion.value_or(Completion::event);
-        return plan_for(request, active.cluster, active.cluster.devices(), size);
+        Plan plan = plan_for(request, active.cluster, active.cluster.devices(), size);
+        // A rank tests all its host's ports, and those on the other socket must not look slow for that.
+        if (!request.pin && poor_binding(plan, active.cluster)) plan.settings.pin = Pin::all;
+        return plan;
     }
 
 private:

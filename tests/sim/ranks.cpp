@@ -158,7 +158,8 @@ Counters Ranks::counters_of(const Run& run, unsigned plan_rank) const {
         counters.insert(
             {{"rx_crc_errors_phy", count(damaged)}, {"paused_microseconds", count(paused * 1e6)}});
     } else {
-        counters.insert({{"symbol_error", count(damaged)}, {"port_xmit_wait", count(paused / 1.3e-9)}});
+        counters.insert(
+            {{"symbol_error", count(damaged)}, {"port_xmit_wait", count(paused * nic.gigabits * 1e9 / 64)}});
     }
     return counters;
 }

@@ -135,7 +135,7 @@ Gpu as_the_driver_tells(const Design& design, const Node& node, const GpuPart& p
     gpu.nvlinks_down = part.nvlinks_down;
     if (design.nvlink.links != 0) gpu.nvlink_rate = {design.nvlink.each * 1e9};
     if (design.nvlink.joins_nodes) gpu.nvlink_domain = 1;
-    if (part.clock < 1) gpu.throttles = {"a thermal slowdown"};
+    gpu.throttles.emplace(part.clock < 1 ? 1 : 0, "HW Thermal Slowdown");
     return gpu;
 }
 

@@ -84,7 +84,7 @@ def test_64_nodes_fit_the_default_budget_however_slowly_nccl_starts(fault):
 def test_advice_is_the_one_variable_that_was_tried():
     diagnosis = diagnosis_of("roce-ecmp", 2, f"diagnose allreduce {NCCL}", "--fault", "stale-env@1")
     assert re.fullmatch(
-        r"Unset NCCL_MAX_NCHANNELS. That was tried, and was [\d.]+ times as fast.", diagnosis["remedy"]
+        r"Unset NCCL_MAX_NCHANNELS, .* That was tried, and was [\d.]+ times as fast.", diagnosis["remedy"]
     )
 
 

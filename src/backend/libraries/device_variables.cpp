@@ -86,7 +86,8 @@ std::optional<unsigned> nccl_path_setting(const std::string& name, const Network
 }
 
 NetworkVariables nccl_tuning_variables() {
-    NetworkVariables found;
+    NetworkVariables found, configured = nccl_configuration();
+    configured.erase("NCCL_NET");  // which no value can take back
     for (const std::string name : {"ALGO",
                                    "PROTO",
                                    "BUFFSIZE",
@@ -112,8 +113,17 @@ NetworkVariables nccl_tuning_variables() {
                                    "IB_QPS_PER_CONNECTION",
                                    "IB_PCI_RELAXED_ORDERING",
                                    "IB_ADAPTIVE_ROUTING"})
-        if (const auto value = from_environment("NCCL_" + name)) found["NCCL_" + name] = *value;
+        if (const std::string value =
+                from_environment("NCCL_" + name).value_or(value_in(configured, "NCCL_" + name));
+            !value.empty())
+            found["NCCL_" + name] = value;
     return found;
+}
+
+std::optional<std::string> value_that_unsets(const std::string& name) {
+    if (!nccl_configuration().contains(name) || name == "NCCL_NET") return std::nullopt;
+    // An empty list would allow nothing, where this one excludes nothing.
+    return name == "NCCL_ALGO" || name == "NCCL_PROTO" ? "^" : "";
 }
 
 std::span<const DeviceVariable> device_variables() { return known_variables; }

@@ -22,9 +22,13 @@ std::string value_in(const NetworkVariables& variables, const std::string& name)
 std::optional<unsigned> nccl_path_setting(const std::string& name, const NetworkVariables& variables,
                                           const Request& request);
 
-// Those in the environment that override NCCL's own choices, and that a job could run without. The ones that
-// describe the site's network or its topology are not among them.
+// Those in the environment or in nccl.conf that override NCCL's own choices, and that a job could run
+// without. The ones that describe the site's network or its topology are not among them.
 NetworkVariables nccl_tuning_variables();
+
+// nccl.conf fills in what the environment lacks. For one of its settings, this is the value that gives NCCL
+// its own choice back.
+std::optional<std::string> value_that_unsets(const std::string& name);
 
 struct DeviceVariable {
     const char* name;
