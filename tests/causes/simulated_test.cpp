@@ -191,6 +191,22 @@ TEST_F(SimulatedCauses, OfNetworks) {
     expect_found_and_quiet(causes::stalls, diagnosed("write", link, {.disturb = flapping}), healthy);
 }
 
+TEST_F(SimulatedCauses, OfPortsCountersAreProblemsOnlyWhereTheyCost) {
+    const auto severity_at = [&](const Cause& cause, const char* counter, double in_a_second) {
+        const auto count = [=](const Plan& /*plan*/, Repeat& repeat) {
+            repeat.counters.at(0).growth = {{counter, std::ceil(repeat.sample.wall.count() * in_a_second)}};
+        };
+        const Result result = check(cause, diagnosed("write", link, {.disturb = count}));
+        const auto* finding = std::get_if<Finding>(&result);
+        return finding != nullptr ? std::optional(finding->severity) : std::nullopt;
+    };
+    EXPECT_EQ(severity_at(causes::link_errors, "symbol_error", 3), Severity::note);
+    EXPECT_EQ(severity_at(causes::link_errors, "symbol_error", 3000), Severity::problem);
+    // A second of a 100 Gb/s link has 1.56e9 ticks.
+    EXPECT_EQ(severity_at(causes::fabric_pause, "port_xmit_wait", 0.1e9), std::nullopt);
+    EXPECT_NE(severity_at(causes::fabric_pause, "port_xmit_wait", 0.8e9), std::nullopt);
+}
+
 TEST_F(SimulatedCauses, OfScans) {
     SimulatedScan sound(ring), dying(ring), corrupting(ring);
     dying.deaths[3] = Seconds{1};

@@ -1,6 +1,9 @@
 // Which devices the user's variables give the ranks.
 #include "job/devices.hpp"
 
+#include <fstream>
+
+#include "backend/libraries/device_variables.hpp"
 #include "backend/libraries/ucx_tls.hpp"
 #include "model/device_list.hpp"
 #include "scan/ports.hpp"
@@ -135,6 +138,18 @@ TEST(UcxTls, AsksForTcpOnlyByName) {
     EXPECT_EQ(ucx_tls::without_tcp("rc,tcp:aux,ud:aux"), "rc,ud:aux");
     EXPECT_EQ(ucx_tls::without_tcp("^ud"), "^ud,tcp");
     for (const char* list : {"", "all", "tcp", "^tcp"}) EXPECT_EQ(ucx_tls::without_tcp(list), "^tcp") << list;
+}
+
+TEST(NcclVariables, ThoseOfItsFileAreTakenBackByAValue) {
+    const std::string path = testing::TempDir() + "wiregap-nccl-" + std::to_string(getpid());
+    std::ofstream(path) << "NCCL_ALGO=Tree\nNCCL_MAX_NCHANNELS=2\n";
+    setenv("NCCL_CONF_FILE", path.c_str(), 1);
+    EXPECT_EQ(value_in(nccl_tuning_variables(), "NCCL_MAX_NCHANNELS"), "2");
+    EXPECT_EQ(value_that_unsets("NCCL_ALGO"), "^");
+    EXPECT_EQ(value_that_unsets("NCCL_MAX_NCHANNELS"), "");
+    EXPECT_EQ(value_that_unsets("NCCL_PROTO"), std::nullopt);
+    unsetenv("NCCL_CONF_FILE");
+    unlink(path.c_str());
 }
 
 }  // namespace

@@ -88,6 +88,24 @@ TEST_F(Sysfs, APortCountsWordsOfFourBytes) {
     EXPECT_EQ(Probe(root).counter_lifespan("hca", first).count(), 0.01);
 }
 
+TEST_F(Sysfs, AnErrorCounterThatIsStuckDoesNotClearItsPort) {
+    put(port + "counters/symbol_error", "65535");
+    put(port + "counters/port_rcv_errors", "3");
+    put(port + "counters/port_xmit_wait", "65535");
+    EXPECT_EQ(Probe(root).counters("hca", {.framing = Framing::infiniband}),
+              (Counters{{"port_xmit_wait", 65535}}));
+}
+
+TEST_F(Sysfs, TheRdmaPortOfASlowEthernetCardIsNoFabric) {
+    link("sys/class/infiniband/hca/device", "sys/devices/card");
+    put(port + "state", "4: ACTIVE");
+    put(port + "link_layer", "Ethernet");
+    put(port + "rate", "25 Gb/sec (1X EDR)");
+    EXPECT_EQ(Probe(root).host({}).system.rdma_ports, 0);
+    put(port + "link_layer", "InfiniBand");
+    EXPECT_EQ(Probe(root).host({}).system.rdma_ports, 1);
+}
+
 TEST(Counters, OneThatWentBackwardsIsLeftOut) {
     EXPECT_EQ(growth({{"a", 5}, {"b", 9}}, {{"a", 8}, {"b", 2}, {"c", 1}}), (Counters{{"a", 3}}));
 }
