@@ -70,6 +70,8 @@ std::optional<std::string> what_has_no_rating(const Record& record, const Diagno
     if (is_disk(diagnosis.plan->workload))
         return "No ceiling is known for the drive, so hold the first rung to its data sheet.";
     if (diagnosis.reference_label == unrated_copy) return "No ceiling is known for the copy itself.";
+    if (diagnosis.reference_label == unrated_nccl && diagnosis.expected)
+        return "It is faster than its links alone allow, as it can be where the network's switches sum.";
     if (diagnosis.reference_label == unrated_nccl)
         return "No ceiling is known for NCCL's path here, so its rate was not judged; for a link with no "
                "rating, give --link-rate.";

@@ -135,6 +135,10 @@ void find_causes(Record& record, Ladder& ladder) {
     for (const Step& step : ladder.asides)
         if (!is_found(step.cause)) record.findings.push_back(causes::finding_from(step, true));
 
+    // Healthy fabrics pause too, so that is worth a note only while some loss has no exact cause.
+    const bool needs_a_lead = !ladder.diagnosis.plan || std::ranges::any_of(steps, [](const Step& step) {
+        return is_a_loss(step) && (step.layer == Layer::unexplained || step.parts != 0);
+    });
     std::set<std::string> cleared = cleared_by_steps(ladder.diagnosis);
     for (auto& [cause, result] : results) {
         const std::string id(cause->id);
@@ -146,7 +150,8 @@ void find_causes(Record& record, Ladder& ladder) {
         }
         if (auto* finding = std::get_if<Finding>(&result)) {
             cleared.erase(id);
-            record.findings.push_back(std::move(*finding));
+            if (cause != &causes::fabric_pause || finding->severity == Severity::problem || needs_a_lead)
+                record.findings.push_back(std::move(*finding));
         } else if (const auto* clear = std::get_if<Clear>(&result)) {
             if (std::ranges::count(steps, id, &Step::cause) == 0) cleared.insert(id);
             if (!clear->why.empty()) record.ruled_out.push_back({id, clear->why});

@@ -61,7 +61,10 @@ std::optional<Step> far_from_its_nic(const Cluster& cluster, const Plan& plan, u
     const Gpu& gpu = cluster.gpu(rank, plan.gpu_of(rank).value());
     const Nic& nic = *cluster.port(rank, plan.devices[rank]).nic;
     if (gpu.pcie.empty()) return std::nullopt;
-    if (auto full = causes::full_pcie(gpu.pcie.back(), rate)) return full;
+    if (auto full = causes::full_pcie(gpu.pcie.back(), rate)) {
+        full->evidence.insert(0, fmt::format("For {}: ", cluster.describe(rank, gpu.name)));
+        return full;
+    }
     const auto distance = gpu.distance_to(nic.name);
     if (!distance || avoids_cpu(*distance)) return std::nullopt;
     Step step = causes::nic_gpu_distance.step(

@@ -78,7 +78,12 @@ void locate_in_nodes(Location& location, const Cluster& cluster, const Machine& 
         slow->remedy =
             "Drain that node. On it, run wiregap diagnose copy, nvidia-smi nvlink -s and nvidia-smi -q -d "
             "PERFORMANCE, and look for other processes on its GPUs.";
-        location.proven.push_back(open_in(parts_of(one), *slow));
+        // A node that is still faster than the whole job could ever be does not hold it back.
+        const auto whole = expect_of_nccl(machine, m.plan.workload, m.plan.size);
+        const bool is_harmless =
+            whole &&
+            slow->rate * m.bus_factor > whole->high * whole->bus_factor.value_or(1) * threshold::large_loss;
+        (is_harmless ? location.harmless : location.proven).push_back(open_in(parts_of(one), *slow));
     } else if (const auto all = all_groups_slow(m, one)) {
         location.hints.push_back(*all);
     } else if (machine.nvlinks && machine.crosses_the_network()) {
@@ -131,8 +136,16 @@ Step slow_rail(const Record& record, const RailRates& rails, ByteRate usual, con
     if (ends.size() == 1) step.evidence += fmt::format(" {} is slow with a third node too.", port(ends[0]));
 
     std::set<unsigned> slow, fast;
-    for (const auto& [rate, pair] : rails)
+    std::vector<std::string> others;
+    for (const auto& [rate, pair] : rails) {
         (usual / rate > counting_factor ? slow : fast).insert({pair.from, pair.to});
+        if (stands_out && good / rate > counting_factor && !std::set{from, to}.contains(pair.from) &&
+            !std::set{from, to}.contains(pair.to))
+            others.push_back(fmt::format("{} to {} ({})", port(pair.from), port(pair.to), text(rate)));
+    }
+    if (!others.empty())
+        step.remedy += fmt::format(
+            " Then run wiregap scan, since these rails were slow too while all ran: {}.", some_of(others));
     std::ranges::set_difference(fast, slow, std::back_inserter(step.fast_ranks));
     if (stands_out) step.ranks = ends.empty() ? std::vector{from, to} : ends;
     return step;

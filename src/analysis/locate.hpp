@@ -9,6 +9,7 @@ namespace wiregap {
 struct Location {
     // A part is slower than its fellows, or than itself on host memory. The largest comes first.
     std::vector<Step> proven;
+    std::vector<Step> harmless;  // as sure, and still too fast to limit this job
     // A part is slower than it should be, which is not enough to accuse it unless the job is slow too.
     std::vector<Step> hints;
     unsigned cleared = 0;        // the parts that gave their full rate

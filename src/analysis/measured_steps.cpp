@@ -46,8 +46,7 @@ public:
             case RungKind::all_pairs: return to_all_pairs(m);
             case RungKind::given_ports: return to_given_ports(m);
             case RungKind::all_rails: return to_all_rails(m);
-            case RungKind::gpu_memory:
-                return measure(gpu_memory_step(cluster_, m, ladder_.rate()), each_pair_of(m));
+            case RungKind::gpu_memory: return to_gpu_memory(m);
             case RungKind::all_to_all: return to_all_to_all(m);
             case RungKind::peer_copy: return add_copy_steps(ladder_, cluster_, m);
             case RungKind::all_peer_copies: return measure(all_peers_step(cluster_, m), each_pair_of(m));
@@ -172,6 +171,18 @@ private:
         ladder_.derive(std::move(step), std::max(each, ladder_.rate() / real(sharers)));
     }
 
+    // The workload's NICs reach their GPUs below the CPU, so the limits of host memory are not its own.
+    bool bypasses_the_host(const Plan& raw) const {
+        if (experiments_.plan_of(RungKind::gpu_memory) == nullptr || cluster_.why_staged) return false;
+        for (unsigned rank = 0; rank < raw.ranks(); ++rank) {
+            const auto gpu = cluster_.ranks[rank].gpu;
+            const std::string& nic = cluster_.port(rank, raw.devices[rank]).nic->name;
+            if (!gpu || !avoids_cpu(cluster_.gpu(rank, *gpu).distance_to(nic).value_or(Distance::system)))
+                return false;
+        }
+        return true;
+    }
+
     void to_all_pairs(const Measurement& m) {
         const PairRate best = best_known_for(m);
         allow_for_sharing(m, best.rate());
@@ -186,12 +197,20 @@ private:
         if (!path_of(cluster_, m.plan.devices, m.plan.pairs[0]).software) step.parts = part::wire;
         std::vector<Step>& steps = ladder_.diagnosis.steps;
         const std::size_t before = steps.size();
+        if (bypasses_the_host(m.plan) && causes::limit_by_design(cluster_, m.plan, best.rate())) return;
         measure(unless_full_or_lossy(unless_unrated(step), m, best.rate()), best);
         if (steps.size() == before) return;
         // Ranks that wait for a core lose a fixed time in every repeat, which is no bottleneck.
         const Seconds repeat = best.measurement->total().wall / real(best.measurement->samples.size());
         if (auto& interval = steps.back().interval)
             interval->low *= std::max(1 - experiments_.start_cost / repeat, 1 - threshold::most_late_share);
+    }
+
+    // Host memory is no remedy, so the same command shows whether the loss was mended.
+    void to_gpu_memory(const Measurement& m) {
+        Step step = gpu_memory_step(cluster_, m, ladder_.rate());
+        step.fixed_command = m.command;
+        measure(std::move(step), each_pair_of(m));
     }
 
     void to_given_ports(const Measurement& m) {

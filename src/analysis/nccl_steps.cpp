@@ -127,6 +127,12 @@ bool add_nccl_steps(Ladder& ladder, const Record& record, const Experiments& exp
     // A ceiling that was beaten is wrong.
     if (!expected || top.rate() / expected->ceiling > ceiling_tolerance) {
         ladder.start(unrated_nccl, top.rate(), &top);
+        // Switches that sum can halve an all-reduce's bytes, and no more.
+        if (expected && (top.plan.workload != Workload::allreduce ||
+                         top.rate() / expected->ceiling > threshold::gain_of_a_tree))
+            ladder.lacks(
+                "NCCL ran faster than the links that were found for it can, so it took other links "
+                "or their rating is wrong.");
     } else if (add_design_step(ladder, *expected, top.rate())) {
         ladder.stand_on(top);
     } else {
@@ -135,6 +141,7 @@ bool add_nccl_steps(Ladder& ladder, const Record& record, const Experiments& exp
     if (!expected || expected->high / top.rate() > threshold::large_loss)
         ladder.uncleared = parts_of(machine) & ~location.cleared;
     ladder.asides = std::move(location.proven);
+    std::ranges::move(location.harmless, std::back_inserter(ladder.asides));
     for (const Step& hint : location.hints) {
         if ((hint.parts & ladder.uncleared) == 0 || hint.factor <= threshold::large_loss) continue;
         if (counts(hint)) ladder.asides.push_back(hint);

@@ -137,11 +137,14 @@ void name_suspects(const Record& record, Diagnosis& diagnosis) {
     for (const auto& [rule, needs] : record.unknown)
         if (may_explain(rule))
             suspects.push_back({rule, std::string(find_cause(rule)->title), "This would tell: " + needs});
-    for (const auto& [cause, parts] :
-         {std::pair(&causes::library_overhead, part::library), {&causes::shared_bottleneck, part::wire}})
+    const std::string_view advice = diagnosis.plan ? library_of(diagnosis.plan->library).advice : "";
+    for (const auto& [cause, parts, test] :
+         {std::tuple(&causes::library_overhead, part::library,
+                     advice.empty() ? causes::library_overhead.fix : advice),
+          {&causes::shared_bottleneck, part::wire, causes::shared_bottleneck.fix}})
         if (open != nullptr && diagnosis.plan && (open->parts & parts) != 0 &&
             std::ranges::count(suspects, cause->id, &Suspect::rule) == 0)
-            suspects.push_back({std::string(cause->id), std::string(cause->title), std::string(cause->fix)});
+            suspects.push_back({std::string(cause->id), std::string(cause->title), std::string(test)});
     suspects.resize(std::min(suspects.size(), most));
 }
 
@@ -172,7 +175,8 @@ Diagnosis verdict_of(const Record& record, Ladder ladder) {
         diagnosis.plan && !diagnosis.achieved && (step == nullptr || step->cause != causes::stalls.id);
 
     // A dead part comes before a loss that has no exact cause, and before the user's choice of size.
-    const bool is_vague = step == nullptr || step->layer == Layer::unexplained || step->parts != 0 ||
+    const bool is_vague = step == nullptr || step->layer == Layer::unexplained ||
+                          (problem != nullptr && (step->parts & find_cause(problem->rule)->slows) != 0) ||
                           step->cause == causes::small_messages.id;
     if (problem != nullptr && (find_cause(problem->rule)->voids_the_run ||
                                (step == nullptr && !is_unfinished) || (problem->is_dead_part && is_vague))) {

@@ -44,11 +44,12 @@ const Cause fabric_pause{
         "A port is paused, or waits for credits, for over 9% of the time while one pair runs alone and falls "
         "short.",
     .quiet =
-        "Flows that meet are paused by design, so in a collective it is a note. A receiver with a narrow "
+        "Flows that meet are paused by design, so in a collective it is a note, and only beside an open "
+        "loss. A receiver with a narrow "
         "PCIe link pauses its sender too, and is named first.",
     .fix =
         "Follow the pause counters from that port's switch to where they begin: a stuck receiver, other "
-        "traffic in the same priority, or a slow link. Turn on the switches' PFC watchdog.",
+        "traffic in the same priority, or a slow link. On RoCE, turn on the switches' PFC watchdog.",
     .check = fabric_pause_in,
     .most_loss = 100,
     .slows = part::wire,

@@ -56,6 +56,17 @@ std::optional<Step> nic_shortage(const Record& record, const Host& host) {
         const unsigned nodes = std::max(nodes_of(record).value_or(2), 2U);
         step.fixed_command =
             fmt::format("mpirun -n {} --map-by ppr:{}:node wiregap diagnose alltoall", nodes * gpus, gpus);
+    } else if (gpus >= 4 && gpus == host.gpus.size() && fabric.size() + 1 == gpus &&
+               used.size() == fabric.size() && host.is_whole() &&
+               std::ranges::all_of(ports_of(host), [](PortRef ref) { return ref.port->active; })) {
+        step.layer = Layer::setup;
+        step.evidence = fmt::format(
+            "There are {} GPUs and only {} fabric ports ({}). No server is built so, and two GPUs then share "
+            "one port.",
+            gpus, fabric.size(), list_of(fabric));
+        step.remedy =
+            "Look for the missing card with lspci and in the kernel's log, or among the devices that the "
+            "container was given.";
     }
     return step;
 }

@@ -117,7 +117,9 @@ Reach between_nodes(const Machine& machine, Workload workload) {
         // One GPU's port carries it, on the few channels that NCCL gives to one peer.
         const double own = 1 / std::max(real(machine.nics * machine.nodes_on_nvlink), 1.0);
         const double more = workload == Workload::sendrecv ? 1 : 1 / least;
-        scale(own * 0.33, std::max(own, 1 / local) * more, more);
+        // The root of a gather or a scatter has several peers, each on channels of its own.
+        const double least_share = has_root(workload) && ranks - local > 1 ? 0.5 * more : 0.33;
+        scale(own * least_share, std::max(own, 1 / local) * more, more);
         reach.by_design = "NCCL sends to one peer through one port, on a few channels.";
     } else {
         // A tree sums inside each node first, and so sends only what must leave it.

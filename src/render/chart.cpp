@@ -62,7 +62,11 @@ std::string headline(const Record& record, const Diagnosis& diagnosis) {
     if (diagnosis.achieved_bus) line += fmt::format(" (busbw {})", text(*diagnosis.achieved_bus));
     if (diagnosis.possible && *diagnosis.possible / *diagnosis.achieved > 1.001)
         line += (diagnosis.is_in_times() ? " against a possible " : " of a possible ") +
-                diagnosis.figure(*diagnosis.possible);
+                diagnosis.figure(*diagnosis.possible) +
+                (diagnosis.achieved_bus
+                     ? fmt::format(" (busbw {})", text(*diagnosis.achieved_bus *
+                                                       (*diagnosis.possible / *diagnosis.achieved)))
+                     : "");
     return line;
 }
 

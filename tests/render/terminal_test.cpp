@@ -12,7 +12,7 @@ TEST(Terminal, DrawsTheLadderAndTheVerdict) {
     for_each_nic(cluster, [](Nic& nic) { nic.ports[0].mtu = 1024; });
     const Record record = simulate("diagnose allreduce -s 4M --algo naive-ring", cluster).record;
     EXPECT_EQ('\n' + render_diagnosis(record, record.diagnosis.value(), {}), R"(
-allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.86 GB/s (busbw 5.79 GB/s) of a possible 8.17 GB/s
+allreduce, 4 MiB, 4 ranks, verbs on nic0..3, naive-ring: 3.86 GB/s (busbw 5.79 GB/s) of a possible 8.17 GB/s (busbw 12.3 GB/s)
 
   Each rung (line) of this ladder changes one thing. The step to it is the factor that this costs.
   100 Gb/s port                              12.5 GB/s  ████████████████████████

@@ -123,3 +123,47 @@ def test_a_scan_and_topo_run_on_a_simulated_machine():
     assert [f["hosts"] for f in scan["findings"] if f["severity"] == "problem"] == [["node2"]]
     _, topo = record_of(Case("a100", 1, "topo", fault="acs", node=0))
     assert [f["rule"] for f in topo["findings"] if f["severity"] == "problem"] == ["acs-redirect"]
+
+
+def faults(*names):
+    return [word for name in names for word in ("--fault", name)]
+
+
+def test_a_slow_gpu_that_costs_nothing_does_not_hide_the_fabric():
+    both = faults("oversubscribed", "slow-gpu@8")
+    assert diagnosis_of("h100", 9, f"diagnose alltoall {NCCL}", *both)["cause"] == "shared-bottleneck"
+
+
+def test_host_memory_does_not_account_for_a_loss_on_gpu_memory():
+    diagnosis = diagnosis_of("h100", 2, "diagnose moe --memory cuda", *faults("iommu@1"))
+    assert diagnosis["cause"] == "iommu-translation"
+    assert "--memory cuda" in diagnosis["command"]
+
+
+@pytest.mark.parametrize("fault", [None, "acs"])
+def test_pauses_are_not_noted_where_no_loss_is_open(fault):
+    _, record = record_of(Case("h100", 2, "diagnose write --memory cuda", fault=fault, node=fault and 1))
+    assert "fabric-pause" not in [finding["rule"] for finding in record["findings"]]
+
+
+def test_a_card_that_every_node_lacks_is_missed():
+    both = faults("nic-missing@0", "nic-missing@1")
+    assert diagnosis_of("h100", 2, f"diagnose allgather {NCCL}", *both)["cause"] == "too-few-nics"
+
+
+def test_a_second_slow_rail_is_named():
+    both = faults("rate-limit@0", "rate-limit@2")
+    remedy = diagnosis_of("h100", 3, f"diagnose allreduce {NCCL}", "--seed", "5", *both)["remedy"]
+    assert "mlx5_0 on node0" in remedy
+
+
+@pytest.mark.parametrize("line, busbw", [("gather", "16"), ("allreduce --transport tcp", "480")])
+def test_a_figure_far_outside_the_range_is_not_healthy(line, busbw):
+    assert diagnosis_of("h100", 2, f"diagnose {line} {NCCL}", "--busbw", busbw)["verdict"] == "inconclusive"
+
+
+def test_a_saved_bench_blames_the_dead_port(tmp_path, wiregap):
+    _, record = record_of(Case("h100", 2, f"bench allgather {NCCL} --size 4G", fault="port-down", node=1))
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    said = subprocess.run([wiregap, "explain", tmp_path / "run.json"], capture_output=True, text=True).stdout
+    assert "Verdict: setup (too-few-nics)" in said
