@@ -14,7 +14,7 @@ std::shared_ptr<gloo::transport::Device> device_of(const Endpoint& endpoint) {
     if (is_tcp(port.framing)) return gloo::transport::tcp::CreateDevice(port.address.c_str());
     return gloo::transport::ibverbs::CreateDevice(
         {endpoint.nic, static_cast<int>(port.number),
-         static_cast<int>(endpoint.gid_index.value_or(port.gid_index))});
+         static_cast<int>(endpoint.hints.gid_index.value_or(port.gid_index))});
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ Route through_ucx(const Endpoint& endpoint, const Plan& plan) {
     // Open MPI would otherwise use UCX only on NVIDIA's cards.
     offer("OMPI_MCA_pml_ucx_tls", "any");
     offer("OMPI_MCA_pml_ucx_devices", "any");
-    if (endpoint.gid_index) set_environment("UCX_IB_GID_INDEX", std::to_string(*endpoint.gid_index));
+    if (endpoint.hints.gid_index)
+        set_environment("UCX_IB_GID_INDEX", std::to_string(*endpoint.hints.gid_index));
     if (plan.settings.service_level != 0)
         set_environment("UCX_IB_SL", std::to_string(plan.settings.service_level));
     if (endpoint.port.framing != Framing::infiniband)

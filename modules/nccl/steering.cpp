@@ -29,7 +29,7 @@ Variables steering_for(const Endpoint& endpoint, const Plan& plan) {
     for (unsigned rank = 0; rank < plan.ranks(); ++rank)
         if (plan.nodes.empty() || plan.shares_node({rank, endpoint.rank})) ports.insert(plan.devices[rank]);
     wanted.insert({{"NCCL_NET", "IB"}, {"NCCL_IB_HCA", fmt::format("={}", fmt::join(ports, ","))}});
-    if (endpoint.gid_index) wanted["NCCL_IB_GID_INDEX"] = std::to_string(*endpoint.gid_index);
+    if (endpoint.hints.gid_index) wanted["NCCL_IB_GID_INDEX"] = std::to_string(*endpoint.hints.gid_index);
     if (plan.settings.traffic_class != 0) wanted["NCCL_IB_TC"] = std::to_string(plan.settings.traffic_class);
     if (plan.settings.service_level != 0) wanted["NCCL_IB_SL"] = std::to_string(plan.settings.service_level);
     return wanted;

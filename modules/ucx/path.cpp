@@ -42,7 +42,7 @@ std::map<std::string, std::string> steer(const Endpoint& endpoint, const Plan& p
     if (is_rdma(framing) && framing != Framing::infiniband)
         set("UCX_IB_TRAFFIC_CLASS", plan.settings.traffic_class);
     if (plan.settings.service_level != 0) set("UCX_IB_SL", plan.settings.service_level);
-    if (endpoint.gid_index) set("UCX_IB_GID_INDEX", *endpoint.gid_index);
+    if (endpoint.hints.gid_index) set("UCX_IB_GID_INDEX", *endpoint.hints.gid_index);
 
     // NIXL puts the result into the environment, so the user's values are those of the first call.
     static const std::string users_tls = from_environment("UCX_TLS").value_or("");

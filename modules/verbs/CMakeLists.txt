@@ -6,7 +6,7 @@ endif()
 
 # Apart from the module, so that the tests can link it against their stand-in for libibverbs.
 add_library(wiregap_verbs STATIC
-  channels.cpp completion_queue.cpp device.cpp flow.cpp gids.cpp queue_pair.cpp transfers.cpp)
+  channels.cpp completion_queue.cpp device.cpp flow.cpp gids.cpp partitions.cpp queue_pair.cpp transfers.cpp)
 group_by_folder(wiregap_verbs)
 target_include_directories(wiregap_verbs PUBLIC ..)
 target_include_directories(wiregap_verbs SYSTEM PUBLIC ${ibverbs_INCLUDE_DIRS})

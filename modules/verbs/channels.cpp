@@ -1,7 +1,6 @@
 // A message is a write with a notification, into the receiver's next staging slot or straight to its landing
-// place. Either uses up a credit. Credits come back as empty writes whose immediate data is their number.
-
-#include <arpa/inet.h>
+// place. Either uses up a credit. Credits come back as notifications too, each for half a window. A
+// notification is a write with immediate data, or on iWARP an empty send.
 
 #include <algorithm>
 
@@ -15,6 +14,8 @@ namespace wiregap::verbs {
 namespace {
 
 constexpr unsigned writable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+// As in NCCL. A smaller message gains less from many routes than a second request costs it.
+constexpr std::size_t largest_on_one_route = 8192;
 
 // One end of a QP. The sender's requests are messages and its notifications credits; the receiver's the
 // reverse.
@@ -44,7 +45,7 @@ public:
           device_(endpoint, spec.plan),
           memory_region_(device_.register_memory(memory_, writable)),
           staging_region_(device_.register_memory(staging_, writable)),
-          requests_(divide_up(largest_of(spec).count, piece_)),
+          requests_(divide_up(largest_of(spec).count, piece_) + 1),
           entries_(requests_.size()),
           completions_(device_, std::max(senders_ + spec.in.size(), 1UL) * (send_depth() + slots_),
                        settings_.completion) {
@@ -73,11 +74,12 @@ public:
     }
 
     void connect(const Addresses& addresses, const WaitPolicy& policy) override {
+        std::vector<QueuePair::Joining> all;
         for (End& end : ends_) {
             end.peer = peer_address<QueuePairAddress>(addresses, end.qp, device_.endpoint().rank);
-            end.pair.connect(end.peer, end.qp);
-            policy.heartbeat->beat();
+            all.push_back({&end.pair, end.peer, end.qp, all.size() < senders_});
         }
+        QueuePair::connect(all, policy);
     }
 
     std::set<DataPath> paths() const override { return device_.paths(); }
@@ -109,7 +111,10 @@ public:
             request.send_flags = part.size() <= end.pair.max_inline() ? unsigned{IBV_SEND_INLINE} : 0U;
             request.wr.rdma = {target + i * piece_, remote.key};
         }
-        post_with_notification(qp, requests_.data(), requests_[pieces - 1], 1);
+        const bool notifies_apart =
+            device_.is_iwarp() || (device_.routes_adaptively() && data.size() > largest_on_one_route);
+        if (notifies_apart) requests_[pieces] = empty_request(end);
+        post_with_notification(qp, requests_.data(), requests_[notifies_apart ? pieces : pieces - 1]);
         ++end.messages;
         if (data.size() > end.pair.max_inline()) end.last_lent = end.messages;
         return true;
@@ -133,7 +138,7 @@ public:
             const std::size_t index = RequestId::qp(completion);
             End& end = ends_[index];
             if (is_receive(completion)) {
-                end.notified += ntohl(completion.imm_data);
+                end.notified += index < senders_ ? credits_at_once() : 1;
                 end.pair.expect_notification(index);
                 continue;
             }
@@ -169,25 +174,30 @@ private:
     // data.
     std::size_t send_depth() const { return std::max(settings_.depth * requests_.size(), 8UL); }
 
-    void post_with_notification(std::size_t index, ibv_send_wr* list, ibv_send_wr& last,
-                                std::uint64_t number) {
+    std::uint64_t credits_at_once() const { return divide_up(settings_.depth, 2); }
+
+    static ibv_send_wr empty_request(const End& end) {
+        ibv_send_wr request{};
+        request.wr.rdma = {end.peer.memory.address, end.peer.memory.key};  // some NICs check the key even so
+        return request;
+    }
+
+    void post_with_notification(std::size_t index, ibv_send_wr* list, ibv_send_wr& last) {
         last.next = nullptr;
         last.wr_id = RequestId::of(index);
-        last.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+        last.opcode = device_.is_iwarp() ? IBV_WR_SEND : IBV_WR_RDMA_WRITE_WITH_IMM;
         last.send_flags |= IBV_SEND_SIGNALED;
-        last.imm_data = htonl(static_cast<std::uint32_t>(number));
         ends_[index].pair.post(list);
         ++ends_[index].in_flight;
     }
 
     void return_credits(std::size_t index) {
         End& end = ends_[index];
-        const std::uint64_t owed = end.messages - end.credited;
-        if (owed < divide_up(settings_.depth, 2) || end.in_flight == send_depth()) return;
-        ibv_send_wr request{};
-        request.wr.rdma = {end.peer.memory.address, end.peer.memory.key};  // some NICs check the key even so
-        post_with_notification(index, &request, request, owed);
-        end.credited = end.messages;
+        for (; end.messages - end.credited >= credits_at_once() && end.in_flight < send_depth();
+             end.credited += credits_at_once()) {
+            ibv_send_wr request = empty_request(end);
+            post_with_notification(index, &request, request);
+        }
     }
 
     Settings settings_;

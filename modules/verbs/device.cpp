@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "backend/gpu/gpu.hpp"
+#include "backend/module.hpp"
 #include "base/environment.hpp"
 #include "verbs/verbs.hpp"
 
@@ -45,6 +46,12 @@ Port describe_port(ibv_context* context, unsigned number, const LocalHints& hint
               .mtu = mtu_bytes(attributes.active_mtu),
               .best_mtu = mtu_bytes(attributes.max_mtu),
               .max_message = Bytes{attributes.max_msg_sz}};
+    if (context->device->transport_type == IBV_TRANSPORT_IWARP) {
+        port.framing = Framing::rdma;
+        port.best_mtu = port.mtu;
+        port.address = "iWARP";
+        return port;
+    }
     if (attributes.link_layer != IBV_LINK_LAYER_ETHERNET) {
         const bool grh = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0 || hints.gid_index;
         port.framing = grh ? Framing::infiniband_grh : Framing::infiniband;
@@ -84,8 +91,11 @@ std::vector<Nic> survey(const LocalHints& hints) {
         "/dev/infiniband";
     for (ibv_device* device : list.devices()) {
         const std::string name = ibv_get_device_name(device);
-        if (device->transport_type != IBV_TRANSPORT_IB) {
-            why_none = name + " has no InfiniBand or RoCE queue pairs; EFA and iWARP are not supported";
+        const bool is_iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
+        if (device->transport_type != IBV_TRANSPORT_IB && !(is_iwarp && hints.by_rdma_cm)) {
+            why_none =
+                name + (is_iwarp ? " is iWARP, which needs -R"
+                                 : " has no reliable connections; for EFA, give --transport libfabric");
             continue;
         }
         const Owned<ibv_context> context(ibv_open_device(device));
@@ -124,12 +134,24 @@ Device::Device(const Endpoint& endpoint, const Plan& plan) : endpoint_(endpoint)
     limits_ = query_device(context());
     port_ = query_port(context(), endpoint.port.number);
 
+    if (port_.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        partitions_ = read_partitions(context(), endpoint.port.number, port_.pkey_tbl_len, endpoint.hints);
+    } else if (endpoint.hints.pkey) {
+        throw UsageError("--pkey is for InfiniBand, and " + endpoint.nic + " is on Ethernet");
+    }
+    if (endpoint.hints.by_rdma_cm) {
+        const void* open = load_module("rdmacm", "wiregap_open_manager", "install librdmacm1");
+        manager_ = (*static_cast<const OpenManager*>(open))(endpoint);
+        return;
+    }
+
     const std::vector<Gid> all = read_gids(context(), endpoint.port.number, port_.gid_tbl_len);
-    std::ranges::copy_if(all, std::back_inserter(gids_),
-                         [&](const Gid& gid) { return endpoint.gid_index.value_or(gid.index) == gid.index; });
-    if (gids_.empty() && endpoint.gid_index)
+    std::ranges::copy_if(all, std::back_inserter(gids_), [&](const Gid& gid) {
+        return endpoint.hints.gid_index.value_or(gid.index) == gid.index;
+    });
+    if (gids_.empty() && endpoint.hints.gid_index)
         throw UsageError(fmt::format("{} has no GID at index {}; it has {}", endpoint.nic,
-                                     *endpoint.gid_index, describe(all)));
+                                     *endpoint.hints.gid_index, describe(all)));
     if (gids_.empty()) throw RunError(endpoint.nic + " has no GID; give its network interface an address");
 }
 
@@ -162,6 +184,8 @@ Owned<ibv_mr> Device::register_on_gpu(const Region& memory, unsigned access) con
 Owned<ibv_mr> Device::register_memory(const Region& memory, unsigned access) const {
     if (memory.bytes.empty()) return nullptr;
     if (settings_.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
+    // There the reply to a read is a write.
+    if (is_iwarp() && (access & IBV_ACCESS_LOCAL_WRITE) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
     return memory.on_gpu != nullptr ? register_on_gpu(memory, access)
                                     : own(register_plainly(memory.bytes, access), "ibv_reg_mr", context());
 }

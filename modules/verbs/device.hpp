@@ -8,6 +8,8 @@
 #include "backend/contract.hpp"
 #include "verbs/gids.hpp"
 #include "verbs/handles.hpp"
+#include "verbs/manager.hpp"
+#include "verbs/partitions.hpp"
 
 namespace wiregap::verbs {
 
@@ -32,6 +34,14 @@ public:
     const Endpoint& endpoint() const { return endpoint_; }
     // Those that this rank may use.
     const std::vector<Gid>& gids() const { return gids_; }
+    const std::vector<Partition>& partitions() const { return partitions_; }
+    // It has no immediate data, and does not wait for a receiver that is not ready.
+    bool is_iwarp() const { return context_->device->transport_type == IBV_TRANSPORT_IWARP; }
+    // NVIDIA's NICs let switches spread the packets of a plain write over many routes, but not those of one
+    // with immediate data.
+    bool routes_adaptively() const { return limits_.vendor_id == 0x02c9; }
+    // Null without -R.
+    ConnectionManager* manager() const { return manager_.get(); }
 
 private:
     ibv_mr* register_plainly(std::span<std::byte> memory, unsigned access) const;
@@ -46,6 +56,8 @@ private:
     ibv_device_attr limits_{};
     ibv_port_attr port_{};
     std::vector<Gid> gids_;
+    std::vector<Partition> partitions_;
+    std::unique_ptr<ConnectionManager> manager_;
 };
 
 }  // namespace wiregap::verbs

@@ -21,6 +21,9 @@ Access access_for(Workload workload) {
     constexpr unsigned read = IBV_ACCESS_REMOTE_READ;
     if (workload == Workload::write) return {IBV_WR_RDMA_WRITE, 0, local | write, write};
     if (workload == Workload::read) return {IBV_WR_RDMA_READ, read, local, read};
+    if (is_atomic(workload))
+        return {workload == Workload::fetch_add ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP,
+                local | IBV_ACCESS_REMOTE_ATOMIC, local, IBV_ACCESS_REMOTE_ATOMIC};
     return {IBV_WR_SEND, 0, local, 0};
 }
 
@@ -30,7 +33,7 @@ struct Poster {
     std::byte* memory;
     Walk walk;
     RemoteMemory remote{};
-    std::uint64_t unposted = 0;
+    std::uint64_t posted = 0;
     std::uint64_t completed = 0;
 };
 
@@ -61,6 +64,10 @@ public:
           destination_(device_.register_memory(spec.destination, access_.destination)),
           completions_(device_, spec.posting().size() * send_depth_ + spec.serving().size() * receive_depth_,
                        spec.plan.settings.completion) {
+        if (is_atomic(spec.plan.workload) && device_.limits().atomic_cap == IBV_ATOMIC_NONE)
+            throw UsageError(endpoint.nic + " has no atomics");
+        if (access_.opcode == IBV_WR_SEND && device_.is_iwarp())
+            throw UsageError("on iWARP a send that finds no receive ends the connection; give write or read");
         for (std::size_t i = 0; i < spec.posting().size(); ++i)
             posters_.push_back(
                 {{},
@@ -90,15 +97,16 @@ public:
     }
 
     void connect(const Addresses& addresses, const WaitPolicy& policy) override {
-        const auto join = [&](QueuePair& pair, Qp qp) {
-            const auto peer = peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
-            pair.connect(peer, qp);
-            policy.heartbeat->beat();
-            return peer.memory;
+        std::vector<QueuePair::Joining> all;
+        const auto add = [&](QueuePair& pair, Qp qp, bool posts) {
+            all.push_back(
+                {&pair, peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank), qp, posts});
+            return all.back().peer.memory;
         };
         for (std::size_t i = 0; i < posters_.size(); ++i)
-            posters_[i].remote = join(posters_[i].pair, spec_.posting()[i]);
-        for (std::size_t i = 0; i < servers_.size(); ++i) join(servers_[i].pair, spec_.serving()[i]);
+            posters_[i].remote = add(posters_[i].pair, spec_.posting()[i], true);
+        for (std::size_t i = 0; i < servers_.size(); ++i) add(servers_[i].pair, spec_.serving()[i], false);
+        QueuePair::connect(all, policy);
     }
 
     std::set<DataPath> paths() const override { return device_.paths(); }
@@ -107,8 +115,7 @@ public:
         counts_.assign(counts.begin(), counts.begin() + std::ssize(posters_));
         for (std::size_t i = 0; i < posters_.size(); ++i) {
             posters_[i].walk = Walk(spec_.places);
-            posters_[i].completed = 0;
-            posters_[i].unposted = counts[i];
+            posters_[i].posted = posters_[i].completed = 0;
         }
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             Server& server = servers_[i];
@@ -116,7 +123,7 @@ public:
             if (access_.opcode == IBV_WR_SEND) {
                 server.unposted = server.unfinished = counts[i] * pieces_;
                 refill(i, 1);
-            } else if (access_.opcode == IBV_WR_RDMA_WRITE && counts[i] != 0) {
+            } else if (changes_its_target()) {
                 server.unfinished = 1;
                 server.pair.expect_notification(i);
             }
@@ -127,11 +134,12 @@ public:
         return keep_window_full(*this, counts_, spec_.plan, policy);
     }
 
-    // A writer's completion does not prove that this CPU sees the data. The notification on its last write
-    // does.
+    // A writer's completion does not prove that the target's CPU sees the data. A notification after it does.
     void settle(const WaitPolicy& policy) override {
+        for (std::size_t i = 0; i < posters_.size() && changes_its_target(); ++i, ++notifying_)
+            posters_[i].pair.notify(i);
         Waiter waiter(policy, spec_.plan.settings.completion);
-        while (!all_received()) waiter.after_turn(progress(), *this);
+        while (notifying_ != 0 || !all_received()) waiter.after_turn(progress(), *this);
     }
 
     void post(std::size_t qp, unsigned count) {
@@ -148,18 +156,15 @@ public:
                 entries_[next].lkey = key;
                 requests_[next].wr.rdma = {poster.remote.address + at, poster.remote.key};
             }
+            if (is_atomic(spec_.plan.workload)) make_atomic(requests_[next - 1], poster, offset);
         }
         ibv_send_wr& last = requests_[next - 1];
         ibv_send_wr* const rest = std::exchange(last.next, nullptr);
         last.wr_id = RequestId::of(qp, count);
         last.send_flags = flags_ | IBV_SEND_SIGNALED;
-        poster.unposted -= count;
-        if (poster.unposted == 0 && access_.opcode == IBV_WR_RDMA_WRITE)
-            last.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
         poster.pair.post(requests_.data());
         last.next = rest;
         last.send_flags = flags_;
-        last.opcode = access_.opcode;
     }
 
     bool progress() {
@@ -169,6 +174,8 @@ public:
             if (is_receive(completion)) {
                 --servers_[qp].unfinished;
                 refill(qp, refill_batch_);
+            } else if (RequestId::requests(completion) == 0) {
+                --notifying_;
             } else {
                 posters_[qp].completed += RequestId::requests(completion);
                 if constexpr (registration == Registration::each)
@@ -183,6 +190,19 @@ public:
     void sleep() { completions_.sleep(); }
 
 private:
+    bool changes_its_target() const {
+        return access_.opcode != IBV_WR_SEND && access_.opcode != IBV_WR_RDMA_READ;
+    }
+
+    // A queue pair's atomics are done in order, so a counter holds the number of earlier passes over them
+    // all.
+    void make_atomic(ibv_send_wr& request, Poster& poster, std::size_t offset) const {
+        const std::uint64_t pass = poster.posted++ / spec_.places.slots;
+        request.wr.atomic = {poster.remote.address + offset,
+                             access_.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? pass : 1, pass + 1,
+                             poster.remote.key};
+    }
+
     // Deeper than the window, so that the sender gets no RNR NAK while this rank is descheduled.
     std::size_t receive_depth() const {
         if (access_.opcode != IBV_WR_SEND) return 1;
@@ -253,6 +273,7 @@ private:
     std::vector<Server> servers_;
 
     std::vector<std::uint64_t> counts_;
+    std::size_t notifying_ = 0;
     std::uint32_t local_key_ = 0;
     unsigned flags_ = 0;
     std::vector<ibv_send_wr> requests_;

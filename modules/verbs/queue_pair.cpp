@@ -9,7 +9,7 @@
 namespace wiregap::verbs {
 namespace {
 
-constexpr std::uint8_t retries = 7;           // for a receiver that is not ready, 7 means no limit
+constexpr std::uint8_t most_retries = 7;      // for a receiver that is not ready, 7 means no limit
 constexpr std::uint8_t not_ready_pause = 12;  // 0.64 ms
 constexpr unsigned largest_inline = 220;      // above this the CPU's copy costs more than the NIC's fetch
 
@@ -17,6 +17,13 @@ std::uint8_t eight_bits(int value) { return static_cast<std::uint8_t>(std::min(v
 
 // QP numbers are reused, but rarely with the same first PSN, so a stale packet is not taken for a new one.
 std::uint32_t first_sequence_number(std::uint32_t pair_number) { return pair_number * 2654435761U >> 8U; }
+
+// The NIC's own error names the path, where the rank's timeout names only a hang. So it gives up first, if
+// that leaves enough retries to outlast a passing loss.
+std::uint8_t retries_within(Seconds timeout, const Settings& settings) {
+    const double fitting = 0.8 * timeout / retry_time(settings) - 1;
+    return fitting >= 4 && fitting < most_retries ? static_cast<std::uint8_t>(fitting) : most_retries;
+}
 
 }  // namespace
 
@@ -77,19 +84,25 @@ QueuePair::QueuePair(const Device& device, const CompletionQueue& completions, S
     check(ibv_modify_qp(pair_.get(), &attributes,
                         IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
           "ibv_modify_qp to INIT", device.context());
+    if (ibv_query_ece(pair_.get(), &offered_) != 0) offered_ = {};
 }
 
 QueuePairAddress QueuePair::address() const {
     const ibv_port_attr& port = device_->port();
-    QueuePairAddress address{
-        .number = pair_->qp_num,
-        .lid = port.lid,
-        .mtu = static_cast<std::uint16_t>(mtu_bytes(port.active_mtu)),
-        .max_reads_served = eight_bits(device_->limits().max_qp_rd_atom),
-        .ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET,
-        .wants_grh = (port.flags & IBV_QPF_GRH_REQUIRED) != 0 || device_->endpoint().gid_index.has_value()};
+    QueuePairAddress address{.number = pair_->qp_num,
+                             .lid = port.lid,
+                             .mtu = static_cast<std::uint16_t>(mtu_bytes(port.active_mtu)),
+                             .max_reads_served = eight_bits(device_->limits().max_qp_rd_atom),
+                             .ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET,
+                             .wants_grh = (port.flags & IBV_QPF_GRH_REQUIRED) != 0 ||
+                                          device_->endpoint().hints.gid_index.has_value()};
     address.gid_count = static_cast<std::uint8_t>(std::min(device_->gids().size(), address.gids.size()));
     std::copy_n(device_->gids().begin(), address.gid_count, address.gids.begin());
+    std::copy_n(device_->partitions().begin(),
+                std::min(device_->partitions().size(), address.partitions.size()),
+                address.partitions.begin());
+    std::tie(address.ece_vendor, address.ece_options) = std::tie(offered_.vendor_id, offered_.options);
+    if (device_->manager() != nullptr) address.manager = device_->manager()->address();
     return address;
 }
 
@@ -110,25 +123,68 @@ ibv_ah_attr QueuePair::route_to(const QueuePairAddress& peer) const {
     ibv_ah_attr route{};
     route.port_num = static_cast<std::uint8_t>(device_->endpoint().port.number);
     route.dlid = peer.lid;
-    route.sl = static_cast<std::uint8_t>(device_->settings().service_level);
+
     const bool same_subnet =
         std::equal(gids->local.bytes.begin(), gids->local.bytes.begin() + 8, gids->remote.bytes.begin());
     if (self.ethernet || self.wants_grh || peer.wants_grh || !same_subnet) {
         route.is_global = 1;
         route.grh.sgid_index = gids->local.index;
         route.grh.hop_limit = 255;
-        route.grh.traffic_class = static_cast<std::uint8_t>(device_->settings().traffic_class);
+
         std::ranges::copy(gids->remote.bytes, route.grh.dgid.raw);
     }
     return route;
 }
 
-void QueuePair::connect(const QueuePairAddress& peer, Qp qp) {
-    const unsigned path_mtu = std::min(
-        {mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, device_->settings().mtu.value_or(4096)});
+std::uint16_t QueuePair::partition_with(const QueuePairAddress& peer) const {
+    const QueuePairAddress self = address();
+    if (self.ethernet) return 0;
+    if (const auto partition = match_partitions(self.partitions, peer.partitions)) return partition->index;
+    throw RunError(fmt::format(
+        "{} and its peer share no partition in which either is a full member: it has {}; the peer has {}",
+        device_->endpoint().nic, describe(self.partitions), describe(peer.partitions)));
+}
+
+void QueuePair::connect(std::span<const Joining> all, const WaitPolicy& policy) {
+    std::vector<ManagedEnd> managed;
+    for (const Joining& one : all) {
+        QueuePair& pair = *one.pair;
+        const auto take_path = [&](const ibv_ah_attr& route, std::uint16_t pkey_index) {
+            pair.take_path(one, route, pkey_index, policy.timeout);
+            policy.heartbeat->beat();
+        };
+        if (pair.device_->manager() != nullptr) {
+            const std::uint8_t reads = std::min({pair.address().max_reads_served, one.peer.max_reads_served,
+                                                 eight_bits(pair.device_->limits().max_qp_init_rd_atom)});
+            managed.push_back({pair.pair_->qp_num, one.posts, one.peer.number, one.peer.manager, reads,
+                               take_path, &pair.link_});
+        } else {
+            const ibv_ah_attr route = pair.route_to(one.peer);
+            take_path(route, pair.partition_with(one.peer));
+        }
+    }
+    if (!managed.empty()) all[0].pair->device_->manager()->connect(managed, policy);
+}
+
+void QueuePair::take_path(const Joining& joining, ibv_ah_attr route, std::uint16_t pkey_index,
+                          Seconds timeout) {
+    const auto& [self, peer, qp, posts] = joining;
+    const Settings& settings = device_->settings();
+    // Enhanced connection establishment turns on what newer NICs have beyond the standard, such as selective
+    // repeat. Two ends that offer the same need no second exchange to agree on it.
+    if (offered_.options != 0 && offered_.vendor_id == peer.ece_vendor &&
+        offered_.options == peer.ece_options)
+        check(ibv_set_ece(pair_.get(), &offered_), "ibv_set_ece", pair_->context);
+    // Otherwise those that rdma_cm was set up with hold.
+    if (settings.service_level != 0) route.sl = static_cast<std::uint8_t>(settings.service_level);
+    if (settings.traffic_class != 0 && route.is_global != 0)
+        route.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class);
+    const unsigned path_mtu =
+        std::min({mtu_bytes(device_->port().active_mtu), unsigned{peer.mtu}, settings.mtu.value_or(4096)});
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RTR;
-    attributes.ah_attr = route_to(peer);
+    attributes.ah_attr = route;
+    attributes.pkey_index = pkey_index;
     // RoCE v2 takes its UDP port from this label, or else from the QPs' numbers. With new numbers ECMP would
     // hash each rung to other paths, and their difference would be charged to the setting under test.
     constexpr std::uint64_t labels = 0xfffff;
@@ -142,7 +198,8 @@ void QueuePair::connect(const QueuePairAddress& peer, Qp qp) {
     attributes.min_rnr_timer = not_ready_pause;
     check(ibv_modify_qp(pair_.get(), &attributes,
                         IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                            IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+                            IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER |
+                            (pkey_index != 0 ? IBV_QP_PKEY_INDEX : 0)),
           "finding a route to the peer's port (ibv_modify_qp to RTR; check routes, ARP and --device)",
           pair_->context);
 
@@ -151,8 +208,9 @@ void QueuePair::connect(const QueuePairAddress& peer, Qp qp) {
     attributes.sq_psn = first_sequence_number(pair_->qp_num);
     attributes.max_rd_atomic =
         std::min(eight_bits(device_->limits().max_qp_init_rd_atom), peer.max_reads_served);
-    attributes.retry_cnt = attributes.rnr_retry = retries;
-    attributes.timeout = static_cast<std::uint8_t>(device_->settings().qp_timeout);
+    attributes.retry_cnt = retries_within(timeout, settings);
+    attributes.rnr_retry = most_retries;
+    attributes.timeout = static_cast<std::uint8_t>(settings.qp_timeout);
     check(ibv_modify_qp(pair_.get(), &attributes,
                         IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
                             IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT),

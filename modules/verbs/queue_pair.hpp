@@ -27,7 +27,11 @@ struct QueuePairAddress {
     bool wants_grh = false;
     std::uint8_t gid_count = 0;
     RemoteMemory memory{}, staging{};
-    std::array<Gid, 16> gids{};  // last, since zeros at the end are not sent
+    std::uint32_t ece_vendor = 0, ece_options = 0;
+    std::array<Partition, 4> partitions{};
+    // These come last, since zeros at the end are not sent.
+    std::array<Gid, 16> gids{};
+    ManagerAddress manager{};
 };
 
 // A reliable connection.
@@ -43,7 +47,14 @@ public:
     QueuePair(const Device& device, const CompletionQueue& completions, Shape shape);
 
     QueuePairAddress address() const;
-    void connect(const QueuePairAddress& peer, Qp qp);
+    struct Joining {
+        QueuePair* pair;
+        QueuePairAddress peer;
+        Qp qp;
+        bool posts;  // the data's requests, and so speaks first
+    };
+    // All of one device at once, since with rdma_cm each needs its peer's answer.
+    static void connect(std::span<const Joining> all, const WaitPolicy& policy);
 
     unsigned max_inline() const { return max_inline_; }
 
@@ -55,7 +66,15 @@ public:
         ibv_recv_wr* refused = nullptr;
         check(ibv_post_recv(pair_.get(), list, &refused), "ibv_post_recv", pair_->context);
     }
-    // A receive with no buffer, which a write with immediate data uses up.
+    // An empty send. When its receive completes, the peer's CPU sees all that was written before it.
+    void notify(std::size_t qp) {
+        ibv_send_wr request{};
+        request.wr_id = RequestId::of(qp);
+        request.opcode = IBV_WR_SEND;
+        request.send_flags = IBV_SEND_SIGNALED;
+        post(&request);
+    }
+    // A receive with no buffer, which that or a write with immediate data uses up.
     void expect_notification(std::size_t qp) {
         ibv_recv_wr request{};
         request.wr_id = RequestId::of(qp);
@@ -67,9 +86,13 @@ private:
     [[noreturn]] void refuse(const CompletionQueue& completions, Shape shape, int code);
     void create(const CompletionQueue& completions, Shape shape);
     ibv_ah_attr route_to(const QueuePairAddress& peer) const;
+    std::uint16_t partition_with(const QueuePairAddress& peer) const;
+    void take_path(const Joining& joining, ibv_ah_attr route, std::uint16_t pkey_index, Seconds timeout);
 
     const Device* device_;
     Owned<ibv_qp> pair_;
+    std::shared_ptr<void> link_;  // of rdma_cm
+    ibv_ece offered_{};
     unsigned max_inline_ = 0;
 };
 

@@ -43,14 +43,15 @@ public:
         return address;
     }
 
-    void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {
+    void connect(const Addresses& addresses, const WaitPolicy& policy) override {
         const auto peer = [&](Qp qp) {
             return peer_address<QueuePairAddress>(addresses, qp, device_.endpoint().rank);
         };
-        if (server_) server_->connect(peer(*spec_.serving), *spec_.serving);
-        if (!poster_) return;
-        poster_->connect(peer(*spec_.posting), *spec_.posting);
-        remote_ = peer(*spec_.posting).memory;
+        std::vector<QueuePair::Joining> all;
+        if (server_) all.push_back({&*server_, peer(*spec_.serving), *spec_.serving, false});
+        if (poster_) all.push_back({&*poster_, peer(*spec_.posting), *spec_.posting, true});
+        QueuePair::connect(all, policy);
+        if (poster_) remote_ = all.back().peer.memory;
     }
 
     std::set<DataPath> paths() const override { return device_.paths(); }
@@ -95,13 +96,7 @@ public:
     // A writer's completion does not prove that the target's CPU sees the data. A notification after it does.
     void settle(const WaitPolicy& policy) override {
         if (!spec_.writes()) return;
-        if (poster_) {
-            ibv_send_wr request{};
-            request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-            request.send_flags = IBV_SEND_SIGNALED;
-            request.wr.rdma = {remote_.address, remote_.key};
-            poster_->post(&request);
-        }
+        if (poster_) poster_->notify(0);
         Waiter waiter(policy, spec_.plan.settings.completion);
         for (std::size_t due = (poster_ ? 1U : 0U) + (server_ ? 1U : 0U); due != 0;) {
             const std::size_t arrived = completions_.poll().size();

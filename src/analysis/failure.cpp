@@ -28,7 +28,7 @@ const std::vector<Failure>& failures() {
         {R"(\(status 4,|(?:error |status=|PROT_ERR\()4\b.*vendor[ _]err)",
          "A NIC was refused access to memory that it had registered.",
          {&acs_redirect, &iommu_translation, &gdr_off}},
-        {R"(\(status 12,|(?:error |status=|EXC_ERR\()12\b.*vendor[ _]err|ibv_modify_qp.*(?:timed out|unreachable|No route))",
+        {R"(\(status 12,|(?:error |status=|EXC_ERR\()12\b.*vendor[ _]err|ibv_modify_qp.*(?:timed out|unreachable|No route)|rdma_cm on .* did not reach)",
          "A queue pair did not reach its peer.",
          {&roce_gid_wrong, &link_errors, &mtu, &fabric_pause},
          &unreachable_paths},

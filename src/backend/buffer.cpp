@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <linux/mman.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -23,12 +22,6 @@ std::size_t whole_pages(std::size_t size, std::size_t page) {
     return divide_up(std::max(size, 1UL), page) * page;
 }
 
-struct stat status_of(const Descriptor& file) {
-    struct stat status {};
-    or_throw(fstat(file.get(), &status), "fstat of shared memory");
-    return status;
-}
-
 [[noreturn]] void fail_to_allocate(std::size_t size, std::size_t page, int code) {
     if (page == huge_page)
         throw UsageError(fmt::format(
@@ -41,7 +34,7 @@ struct stat status_of(const Descriptor& file) {
 
 Region Region::part(std::size_t offset, std::size_t size) const {
     return {bytes.subspan(offset, size),
-            {handle.pid, handle.fd, handle.inode, handle.offset + offset, size, handle.page},
+            {handle.ticket, handle.offset + offset, size, handle.page},
             owner,
             on_gpu};
 }
@@ -53,11 +46,11 @@ Region owned(Buffer buffer) {
 
 void Buffer::Unmap::operator()(std::byte* start) const { munmap(start, size); }
 
-Buffer::Buffer(std::size_t size, std::size_t page, Descriptor file, std::size_t file_offset)
-    : file_(std::move(file)), mapping_(nullptr, Unmap{whole_pages(size, page)}) {
+Buffer::Buffer(std::size_t size, std::size_t page, const Descriptor& file, std::size_t file_offset)
+    : mapping_(nullptr, Unmap{whole_pages(size, page)}) {
     const int pages = page == huge_page ? MAP_HUGETLB | MAP_HUGE_2MB : 0;
-    const int kind = file_ ? MAP_SHARED | MAP_POPULATE : MAP_PRIVATE | MAP_ANONYMOUS | pages;
-    void* start = mmap(nullptr, mapping_.get_deleter().size, PROT_READ | PROT_WRITE, kind, file_.get(),
+    const int kind = file ? MAP_SHARED | MAP_POPULATE : MAP_PRIVATE | MAP_ANONYMOUS | pages;
+    void* start = mmap(nullptr, mapping_.get_deleter().size, PROT_READ | PROT_WRITE, kind, file.get(),
                        static_cast<off_t>(file_offset));
     if (start == MAP_FAILED) fail_to_allocate(size, page, errno);
     mapping_.reset(static_cast<std::byte*>(start));
@@ -85,22 +78,17 @@ Buffer Buffer::make_shared(std::size_t size, HugePages huge_pages) {
     if (const int code =
             file ? posix_fallocate(file.get(), 0, static_cast<off_t>(whole_pages(size, page))) : errno)
         fail_to_allocate(size, page, code);
-    const SharedHandle handle{getpid(), file.get(), status_of(file).st_ino, 0, size, page};
-    Buffer buffer(size, page, std::move(file), 0);
-    buffer.region_.handle = handle;
+    Buffer buffer(size, page, file, 0);
+    buffer.ticket_ = lend(std::move(file));
+    buffer.region_.handle = {*buffer.ticket_, 0, size, page};
     return buffer;
 }
 
 Buffer Buffer::attach(const SharedHandle& handle) {
-    const std::string path = fmt::format("/proc/{}/fd/{}", handle.pid, handle.fd);
-    Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
-    if (!file || status_of(file).st_ino != handle.inode)
-        throw RunError("cannot open another rank's shared memory at " + path +
-                       "; ranks that share memory need one user and one PID namespace");
     const std::size_t lead = handle.offset % handle.page;
-    Buffer buffer(lead + handle.size, handle.page, std::move(file), handle.offset - lead);
+    Buffer buffer(lead + handle.size, handle.page, borrow(handle.ticket), handle.offset - lead);
     buffer.region_.bytes = buffer.region_.bytes.subspan(lead);
-    buffer.file_ = Descriptor();
+
     return buffer;
 }
 

@@ -5,16 +5,14 @@
 #include <memory>
 #include <span>
 
-#include "base/descriptor.hpp"
+#include "backend/lending.hpp"
 #include "model/plan.hpp"
 
 namespace wiregap {
 
 // What another process of this host needs to map part of a shared buffer.
 struct SharedHandle {
-    std::int32_t pid = 0;
-    std::int32_t fd = -1;
-    std::uint64_t inode = 0;
+    Ticket ticket{};
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
     std::uint64_t page = 0;
@@ -48,9 +46,9 @@ private:
         void operator()(std::byte* start) const;
     };
 
-    Buffer(std::size_t size, std::size_t page, Descriptor file, std::size_t file_offset);
+    Buffer(std::size_t size, std::size_t page, const Descriptor& file, std::size_t file_offset);
 
-    Descriptor file_;
+    std::shared_ptr<const Ticket> ticket_;
     std::unique_ptr<std::byte, Unmap> mapping_;
     Region region_;
 };

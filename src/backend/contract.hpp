@@ -24,7 +24,11 @@ class GpuStream;
 // What a rank knows about its own network and no other rank needs to.
 struct LocalHints {
     std::string control_address;  // this end of the connection to rank 0
-    std::optional<unsigned> gid_index;
+    std::optional<unsigned> gid_index{};
+    std::optional<unsigned> pkey{},
+        pkey_index{};  // an InfiniBand partition, by its key or by its place in the table
+    bool by_rdma_cm = false;
+    std::string provider{};
 };
 
 // This rank's end of every connection.
@@ -32,15 +36,15 @@ struct Endpoint {
     unsigned rank = 0;
     std::string nic;
     Port port;
-    std::optional<unsigned> gid_index;
+    LocalHints hints;
     std::vector<std::pair<std::string, Port>> more_rails{};
     std::size_t stream = 0;  // which of the rank's threads or QPs it is for
 
     // The endpoint of one thread or QP. They take the rails in turn.
     Endpoint for_index(std::size_t index) const {
         const std::size_t rail = index % (more_rails.size() + 1);
-        if (rail == 0) return {rank, nic, port, gid_index, {}, index};
-        return {rank, more_rails[rail - 1].first, more_rails[rail - 1].second, gid_index, {}, index};
+        if (rail == 0) return {rank, nic, port, hints, {}, index};
+        return {rank, more_rails[rail - 1].first, more_rails[rail - 1].second, hints, {}, index};
     }
 };
 
@@ -79,14 +83,15 @@ public:
 };
 
 // A stream of equal requests out of this rank, into it, or both. Each moves from its place in the QP's part
-// of the source to the same place in the peer's destination.
+// of the source to the same place in the peer's destination. An atomic adds 1 to the counter at that place of
+// the source, and fetches its old value.
 struct FlowSpec {
     Plan plan;
     Places places;
     std::vector<Qp> out{}, in{};  // none, or one for each queue pair
     Region source{}, destination{};
 
-    bool reads() const { return plan.workload == Workload::read; }
+    bool reads() const { return fetches(plan.workload); }
     const std::vector<Qp>& posting() const { return reads() ? in : out; }
     const std::vector<Qp>& serving() const { return reads() ? out : in; }
     const Region& posted() const { return reads() ? destination : source; }

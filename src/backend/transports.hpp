@@ -9,6 +9,7 @@ namespace wiregap {
 
 // The default for each kind of path, and the placeholder for workloads that move nothing between ranks.
 constexpr const char *rdma_transport = "verbs", *socket_transport = "tcp", *memory_transport = "shm";
+constexpr const char* other_rdma_transport = "ofi";  // for the RDMA NICs that have no reliable connections
 constexpr const char* no_transport = "none";
 
 // In the order of preference.

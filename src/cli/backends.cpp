@@ -45,7 +45,7 @@ std::string status_of(const Backend& backend, Style style) {
 std::string list_backends(Style style) {
     std::string lines;
     const auto add = [&](std::string_view name, auto status) {
-        lines += style.bold(fmt::format("{:<7}", name));
+        lines += style.bold(fmt::format("{:<6} ", name));
         try {
             lines += status();
         } catch (const RunError& error) {

@@ -58,6 +58,9 @@ void coordinate(const Job& job, const Ask& ask, const Now& now, Record& record, 
     // Making a file and starting the GPUs' driver are no part of the budget.
     if (is_disk(job.request.workload) || job.request.wants_gpu()) began = now();
     warn_of_loopback(job.request, record);
+    if (job.request.format == TableFormat::nccl_tests && !job.request.wants_gpu())
+        record.notes.emplace_back(
+            "These figures are of host memory. For those of NCCL on GPUs, give --library nccl.");
     note_meaning(job.request, record);
     observer.update(record);
     Coordinator coordinator(ask, record.cluster, began, job.request.strict, now);

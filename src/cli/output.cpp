@@ -10,6 +10,7 @@
 #include "base/error_text.hpp"
 #include "cli/privacy.hpp"
 #include "expect/nccl.hpp"
+#include "render/exports.hpp"
 #include "render/wording.hpp"
 
 namespace wiregap {
@@ -43,6 +44,10 @@ void print_text(const OutputFiles& files, const Record& record, std::string (*re
 // What follows the rows that `bench` has printed as it went.
 std::string render_ending(const Record& record, Style style) {
     if (record.scan) return render_scan(record, style);
+    if (has_another_tools_format(record)) {
+        to_stderr(render_findings(record, {}));
+        return render_as_another_tool(record);
+    }
     if (record.diagnosis)
         return render_diagnosis(record, *record.diagnosis, style) + render_findings(record, style);
     const Measurement& last = record.measurements.back();
@@ -174,7 +179,7 @@ void Output::show_notes(const Record& record) {
 }
 
 void Output::show_rows(const Record& record) {
-    if (command_ != Command::bench || files_.takes_stdout()) return;
+    if (command_ != Command::bench || files_.takes_stdout() || has_another_tools_format(record)) return;
     for (; rows_shown_ < record.measurements.size(); ++rows_shown_) {
         const Measurement& measurement = record.measurements[rows_shown_];
         if (measurement.samples.empty()) continue;

@@ -39,14 +39,16 @@ std::string launch_options(const Job& job, const Membership& self) {
     if (!job.launched && job.membership)
         options.push_back(fmt::format("--rendezvous {}:{}", host, self.port));
     if (job.request.gid_index) options.push_back(fmt::format("--gid-index {}", *job.request.gid_index));
+    if (job.request.pkey) options.push_back(fmt::format("--pkey {:#x}", *job.request.pkey));
+    if (job.request.by_rdma_cm) options.emplace_back("-R");
     return fmt::format("{}", fmt::join(options, " "));
 }
 
 // The variables that tune the library under test, as NCCL_ALGO does NCCL, before wiregap sets any of its own.
 void add_library_settings(const Request& request, Record& record) {
     const std::string prefix = request.library.value_or(request.transport.value_or("")) + '_';
-    const bool uses_ucx = transport_of(request.transport.value_or("")).is_library ||
-                          library_of(request.library).uses_ucx_for_rdma;
+    const bool uses_ucx =
+        transport_of(request.transport.value_or("")).is_ucx || library_of(request.library).uses_ucx_for_rdma;
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string_view setting = *entry, variable = setting.substr(0, setting.find('='));
         if (variable.size() + 1 < setting.size() &&
@@ -121,7 +123,7 @@ ExitCode run_rank(const Job& job, const Membership& membership, std::span<const 
     Heartbeat heartbeat;
     Group group(membership, terms_of(request), request.timeout, heartbeat, on_failure, complain, scans);
     const CrashHandler crash_handler(membership.rank, group, heartbeat);
-    RankWorker worker({membership.rank, request, {group.local_address(), request.gid_index}, load_any},
+    RankWorker worker({membership.rank, request, hints_for(request, group.local_address()), load_any},
                       heartbeat);
     ChildWorker child(arguments, request, membership.rank, group.local_address(), heartbeat);
     const Execute own = [&](const Order& order) {

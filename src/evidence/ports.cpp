@@ -199,6 +199,7 @@ std::string spread_remedy(const std::vector<std::string>& devices) {
 
 std::vector<std::string> spread_over_idle_ports(const Cluster& cluster, const std::vector<Edge>& edges) {
     std::vector<std::string> given = cluster.devices();
+    if (cluster.rails_apart) return given;
     std::vector<std::string> devices = given;
     // The first rank on each port stays. Each of the others then takes the port with the fewest users.
     std::map<const Port*, unsigned> users;

@@ -6,6 +6,7 @@
 #include "experiment/experiments.hpp"
 #include "job/repeats.hpp"
 #include "job/stalls.hpp"
+#include "options/table.hpp"
 #include "plan/local_plans.hpp"
 #include "plan/planner.hpp"
 #include "plan/refusals.hpp"
@@ -106,6 +107,17 @@ std::vector<Request> phases_and_chunks(const Request& request) {
     return variants;
 }
 
+// Out of place, and in place unless the library refuses that.
+std::vector<Request> placements(const Request& request, const Cluster& cluster) try {
+    Request in_place = request;
+    in_place.in_place = true;
+    if (const auto check = library_of(request.library).check)
+        check(in_place, terms_of(in_place), cluster.transport);
+    return {request, in_place};
+} catch (const UsageError&) {
+    return {request};
+}
+
 Sweep sweep_of(const std::vector<Measurement>& measurements) {
     const Measurement& peak = *std::ranges::max_element(measurements, {}, &Measurement::rate);
     const auto first_at = [&](double share) {
@@ -120,14 +132,16 @@ Sweep sweep_of(const std::vector<Measurement>& measurements) {
 
 void bench(const Request& given, Runner& runner, Record& record, const Observer& observer) {
     const Request request = as_placed(given, record.cluster);
-    const std::vector<Request> variants =
-        request.workload == Workload::moe ? phases_and_chunks(request) : variants_of(request, record.cluster);
+    const std::vector<Request> variants = request.workload == Workload::moe ? phases_and_chunks(request)
+                                          : request.format == TableFormat::nccl_tests
+                                              ? placements(request, record.cluster)
+                                              : variants_of(request, record.cluster);
     std::vector<Plan> plans;
     for (const Request& variant : variants) {
         for (const Bytes size : sizes_of(request)) {
             const Plan plan =
                 plan_for(variant, record.cluster, record.cluster.devices(), size, {}, &record.notes);
-            if (!plans.empty() && plan == plans.back()) continue;
+            if (std::ranges::count(plans, plan) != 0) continue;
             check_memory(plan, record.cluster);
             plans.push_back(plan);
         }

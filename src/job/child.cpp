@@ -189,7 +189,7 @@ void serve_parent_if_any(const Request& request) {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
     // The rank's control connection must close when the rank ends.
     syscall(SYS_close_range, parents_socket + 1, ~0U, 0);
-    RankSetup setup{0, request, {"", request.gid_index}, load_any};
+    RankSetup setup{0, request, hints_for(request, ""), load_any};
     std::istringstream(*parent) >> setup.rank >> setup.hints.control_address;
 
     Heartbeat heartbeat;

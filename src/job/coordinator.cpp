@@ -8,6 +8,7 @@
 #include "job/stalls.hpp"
 #include "model/collectives.hpp"
 #include "plan/pinning.hpp"
+#include "plan/refusals.hpp"
 #include "workload/session.hpp"
 
 namespace wiregap {
@@ -96,9 +97,25 @@ std::vector<Bytes> Coordinator::room_for(const Plan& plan) const {
     return room;
 }
 
+// The kernel counts memory once for each plan that registers it, even if they share the buffer.
+void Coordinator::make_room_to_lock(const Plan& plan) {
+    if (std::ranges::none_of(cluster_.ranks, [](const Rank& rank) { return rank.lockable.has_value(); }))
+        return;
+    constexpr Bytes for_queues = 1_MiB;
+    const std::vector<Bytes> more = locked_memory(plan, cluster_);
+    locked_.resize(plan.ranks());
+    for (unsigned rank = 0; rank < plan.ranks() && !open_.empty(); ++rank)
+        if (locked_[rank] + more[rank] + for_queues > cluster_.ranks[rank].lockable.value_or(unlimited))
+            close_all();
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        if (more[rank] != Bytes{}) locked_[rank] = locked_[rank] + more[rank] + for_queues;
+}
+
 std::size_t Coordinator::session_for(const Plan& plan) {
-    const auto session = static_cast<std::size_t>(std::ranges::find(open_, plan) - open_.begin());
-    if (session < open_.size()) return session;
+    if (const auto known = std::ranges::find(open_, plan); known != open_.end())
+        return static_cast<std::size_t>(known - open_.begin());
+    make_room_to_lock(plan);
+    const std::size_t session = open_.size();
     open_.push_back(plan);
     variant_log_ = {};
 
@@ -224,6 +241,7 @@ void Coordinator::close_all() {
         tell(to_all({.kind = OrderKind::disconnect}));
     tell(to_all({.kind = OrderKind::close}));
     open_.clear();
+    std::ranges::fill(locked_, Bytes{});
 }
 
 // An order reaches the ranks at different times, which would distort a short run. So the ranks that post get

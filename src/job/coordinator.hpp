@@ -41,6 +41,7 @@ public:
 private:
     std::vector<Answer> tell(const OrderFor& order_for);
     std::vector<Bytes> room_for(const Plan& plan) const;
+    void make_room_to_lock(const Plan& plan);
     std::size_t session_for(const Plan& plan);
     std::vector<Seconds> start_times(const Plan& plan, Seconds told,
                                      const std::vector<Answer>& answers) const;
@@ -56,6 +57,7 @@ private:
     bool is_strict_;      // a fallback ends the job
     Log log_;             // of the library as the user runs it
     Log variant_log_;     // of the library in groups or with other variables, since the last plan was opened
+    std::vector<Bytes> locked_;                                  // by rank, for all the open plans
     std::vector<Plan> open_;                                     // by session
     std::vector<std::pair<Plan, std::vector<Bytes>>> reserved_;  // with the memory that each rank needs
     std::uint64_t epoch_ = 0;

@@ -103,8 +103,7 @@ void assign_devices(Cluster& cluster, const std::vector<Answer>& surveys, const 
     if (std::ranges::all_of(all_named, &std::vector<std::string>::empty) &&
         std::ranges::all_of(surveys, [](const Answer& survey) { return survey.gpus.empty(); }))
         swap_for_nearer_nics(cluster);
-    if (request.rails > 1U && transport_of(cluster).has_queue_pairs)
-        assign_rails(cluster, all_named, *request.rails);
+    if (request.rails > 1U && transport_of(cluster).is_rdma) assign_rails(cluster, all_named, *request.rails);
 }
 
 bool is_one_host(const std::vector<Answer>& surveys) {

@@ -15,6 +15,10 @@ Cluster hosts_and_nodes(const std::string& transport, const std::vector<Answer>&
 // Gives wiregap's own RDMA traffic the traffic class and the service level that NCCL would take.
 void follow_nccl_path(Cluster& cluster, const Answer& survey, const Request& request);
 
+// If the job's traffic crosses rails that do not reach each other, moves ranks to other ports until it does
+// not.
+void keep_to_rails(const Ask& ask, const Request& request, Cluster& cluster, std::vector<std::string>& notes);
+
 // Surveys the ranks, chooses the transport if none was named, and gives each rank its device, its GPU and its
 // file.
 Cluster place_ranks(const Ask& ask, const Request& request, std::vector<std::string>& notes,

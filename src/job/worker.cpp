@@ -126,6 +126,8 @@ Answer RankWorker::survey(const std::string& transport) {
         libraries_.push_back(&backend);
         return {.version = backend.describe()};
     }
+    if (!setup_.hints.pkey)
+        setup_.hints.pkey_index = nccl_path_setting("NCCL_IB_PKEY", variables_, setup_.request);
     host_ = probe_.host(backend.survey(setup_.hints));
     // On InfiniBand NCCL needs no GID, so there a setting that was left over from RoCE does no harm.
     const std::vector<PortRef> fabric = fabric_ports(host_);
@@ -142,7 +144,8 @@ Answer RankWorker::survey(const std::string& transport) {
                   .rank = {.device = "",
                            .cpus = allowed_cpus_,
                            .lockable = lockable_memory(),
-                           .permitted_cpus = cpus::permitted()}};
+                           .permitted_cpus = cpus::permitted(),
+                           .pid = static_cast<unsigned>(getpid())}};
     // Only rank 0 can tell whether this rank is one that needs a GPU.
     try {
         if (setup_.request.wants_gpu()) answer.gpus = setup_.load("cuda").list_gpus();
@@ -179,6 +182,7 @@ Answer RankWorker::make_file(Bytes size) try {
 
 Answer RankWorker::open(const Order& order, unsigned plan_rank) {
     const Plan& plan = order.plan.value();
+    raise_memlock_limit();  // after the survey, which records the limit that the user's jobs have
     const auto ports = ports_of(host_);
     const auto port_on = [&](unsigned rail) {
         const std::string& device = plan.devices_on(rail).at(plan_rank);
@@ -188,7 +192,7 @@ Answer RankWorker::open(const Order& order, unsigned plan_rank) {
     };
     Part part;
     part.plan = plan;
-    part.endpoint = {plan_rank, port_on(0).first, port_on(0).second, setup_.hints.gid_index};
+    part.endpoint = {plan_rank, port_on(0).first, port_on(0).second, setup_.hints};
     for (unsigned rail = 1; rail < plan.rails(); ++rail) part.endpoint.more_rails.push_back(port_on(rail));
     link_downs(part.endpoint);  // so that they count from here
     if (plan.library && !std::exchange(has_confined_library_, true))

@@ -15,6 +15,14 @@
 namespace wiregap {
 
 // What a rank has of its own.
+inline LocalHints hints_for(const Request& request, std::string control_address) {
+    return {.control_address = std::move(control_address),
+            .gid_index = request.gid_index,
+            .pkey = request.pkey,
+            .by_rdma_cm = request.by_rdma_cm,
+            .provider = request.provider.value_or("")};
+}
+
 struct RankSetup {
     unsigned rank = 0;
     Request request;

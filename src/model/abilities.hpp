@@ -29,7 +29,10 @@ struct Transport {
     bool has_events = false;       // a thread can sleep until a completion
     bool has_queue_pairs = false;  // and so an MTU, GIDs, registration, inline data and relaxed ordering
     bool has_notifications = false;
-    bool reaches_gpus = true;  // without staging, where the hardware allows
+    bool has_atomics = false;
+    bool has_providers = false;  // one for each kind of NIC, which keeps to the device that it is given
+    bool is_ucx = false;         // or runs on it, and so chooses its own lanes
+    bool reaches_gpus = true;    // without staging, where the hardware allows
     unsigned tuned_depth = 1;
     Bytes tuned_post{};      // small requests are posted in lists of about this many bytes
     Bytes step_cost{};       // what the path could carry in the time that one more step of a collective takes

@@ -96,6 +96,7 @@ struct Rank {
     std::optional<unsigned> gpu{};    // its own among them
     std::optional<Storage> storage{};
     std::vector<std::string> more_rails{};  // the devices that it is striped over, after `device`
+    unsigned pid = 0;
 };
 
 struct PortRef {
@@ -121,6 +122,7 @@ struct Cluster {
     // Why the direct path to GPU memory failed, through the NICs or between the GPUs of a node.
     std::optional<std::string> why_staged{}, why_staged_in_node{};
     std::vector<Engine> engines{};  // that were tried on the file, and work
+    bool rails_apart = false;       // a port reaches only those of its own rail on other hosts
 
     const Host& host_of(unsigned rank) const { return hosts.at(ranks.at(rank).host); }
     PortRef port(unsigned rank, const std::string& device) const;

@@ -15,9 +15,13 @@
 namespace wiregap {
 
 // `sum` is a reduction's arithmetic with no traffic.
-WIREGAP_ENUM(Workload, write, read, send, pingpong, allreduce, allgather, reducescatter, alltoall, broadcast,
-             reduce, gather, scatter, sendrecv, barrier, moe, sum, copy, disk_read, disk_write);
+WIREGAP_ENUM(Workload, write, read, fetch_add, compare_swap, send, pingpong, allreduce, allgather,
+             reducescatter, alltoall, broadcast, reduce, gather, scatter, sendrecv, barrier, moe, sum, copy,
+             disk_read, disk_write);
 constexpr bool is_stream(Workload w) { return w <= Workload::send; }
+constexpr bool is_atomic(Workload w) { return w == Workload::fetch_add || w == Workload::compare_swap; }
+// The rank that gets the data posts the requests.
+constexpr bool fetches(Workload w) { return w == Workload::read || is_atomic(w); }
 constexpr bool is_point_to_point(Workload w) { return w <= Workload::pingpong; }
 constexpr bool is_collective(Workload w) { return !is_point_to_point(w) && w < Workload::sum; }
 constexpr bool is_disk(Workload w) { return w >= Workload::disk_read; }
@@ -64,7 +68,7 @@ constexpr auto names_of(HugePages /*tag*/) { return std::array{"auto", "on", "of
 // `all` is as `nic`, but chooses among all the CPUs that the job may have, whatever a launcher bound it to.
 WIREGAP_ENUM(Pin, nic, none, all);
 
-// The direction of the data. A read is posted by `to`, everything else by `from`.
+// The direction of the data. A read or an atomic is posted by `to`, everything else by `from`.
 struct Edge {
     unsigned from = 0;
     unsigned to = 0;
@@ -145,7 +149,7 @@ struct Plan {
         return rail == 0 ? devices : more_rails.at(rail - 1);
     }
     // Of a pair, the rank that posts the requests.
-    unsigned poster(Edge pair) const { return workload == Workload::read ? pair.to : pair.from; }
+    unsigned poster(Edge pair) const { return fetches(workload) ? pair.to : pair.from; }
     bool shares_node(Edge edge) const { return !nodes.empty() && nodes[edge.from] == nodes[edge.to]; }
     bool is_timed_on_gpu() const {
         return copy || (library_of(library).runs_on_gpu_streams && workload != Workload::barrier);

@@ -12,6 +12,9 @@ namespace wiregap {
 
 WIREGAP_ENUM(Command, bench, diagnose, scan);
 
+// Whose table `bench` prints.
+WIREGAP_ENUM(TableFormat, wiregap, perftest, nccl_tests);
+
 // An entry of --memory.
 struct MemoryChoice {
     bool on_gpu = false;
@@ -49,7 +52,10 @@ struct Request {
     std::optional<BitRate> link_rate;
     std::optional<Allocation> allocation;
     std::optional<GpuPath> gpu_path;
-    bool strict = false;
+    bool strict = false, by_rdma_cm = false, report_gbits = false, incast = false;
+    std::optional<TableFormat> format;
+    std::optional<unsigned> pkey;
+    std::optional<std::string> provider;
     std::vector<CopyKind> copies;
     std::optional<HostMemory> host_memory;
     std::optional<unsigned> peer;
@@ -69,7 +75,7 @@ struct Request {
     // These may differ from host to host.
     std::vector<std::string> devices;
     std::vector<MemoryChoice> memory;
-    std::optional<std::string> file;
+    std::optional<std::string> file, switches;
     std::optional<unsigned> gid_index;
     Seconds timeout{30};
 

@@ -14,7 +14,9 @@ namespace wiregap {
 struct ScanPort {
     unsigned rank = 0;
     std::string device;
-    unsigned rail = 0;  // its place among its host's ports
+    unsigned rail = 0;              // its place among its host's ports
+    std::optional<unsigned> gpu{};  // whose memory it reaches, among those that its rank sees
+    std::string leaf{};             // the switch that it is cabled to, if that was given
 };
 
 // `survey` runs beside other pairs, and `replay` repeats that. A `suspect` and a `control` run alone. `reach`
@@ -47,6 +49,20 @@ struct PairTest {
     std::optional<ByteRate> sustained_rate() const;
 };
 
+// Several ports write to one at once.
+struct Incast {
+    unsigned receiver = 0;  // like the senders, an index into Scan::ports
+    std::vector<unsigned> senders{};
+    std::optional<ByteRate> rate{};  // into the receiver, in the best of its samples
+    std::optional<ByteRate> ceiling{};
+    Seconds time{};  // of all its samples
+    // Over that time, on all its ports: packets that were lost or marked for congestion, and the longest
+    // pause.
+    std::optional<std::uint64_t> lost{}, marked{};
+    std::optional<Seconds> paused{};
+    std::optional<std::string> failure{};
+};
+
 struct LostRank {
     unsigned rank = 0;
     std::string why;
@@ -59,6 +75,7 @@ struct Scan {
     std::vector<ScanPort> down{};  // should have taken part
     std::vector<LostRank> lost{};
     std::vector<PairTest> tests{};
+    std::vector<Incast> incasts{};
     unsigned rounds = 0, retest_rounds = 0;
     std::uint64_t pairs = 0, pairs_tried = 0;
     std::optional<Seconds> budget_needed{};  // for all pairs, if this one was too short

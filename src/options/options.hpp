@@ -35,6 +35,10 @@ struct Arguments : Request, Joining, Outputs {
     std::optional<Bytes> first_size, last_size;
     std::optional<unsigned> size_factor;
     bool all_sizes = false;
+    // perftest's and nccl-tests' own flags, which become the options that mean the same.
+    std::optional<unsigned> ib_port, cuda_device, gpus_a_process;
+    std::optional<std::string> short_c;
+    bool ignores_cpu_frequency = false;
 };
 
 // `explain`, or `topo`.

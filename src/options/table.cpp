@@ -52,6 +52,8 @@ WHERE(random, "moe, --blocks, --vary and --access random",
 WHERE(data_out, "write and send: a read carries no data out", r.workload != W::read || r.alternate);
 WHERE(own_qps, "a queue pair for each thread; with --shared-qp, threads poll", !r.shared_qp);
 WHERE(without_interval, "a run without --interval, which sets the length of each repeat", !r.interval);
+WHERE(no_library, "wiregap's own code; a library has its own variables, such as NCCL_IB_PKEY", !r.library);
+WHERE(without_rdma_cm, "a connection without -R, where the IP address chooses it", !r.by_rdma_cm);
 WHERE(bench, "bench; diagnose write and read one at a time", r.command == Command::bench);
 #undef WHERE
 
@@ -64,6 +66,8 @@ template <bool Transport::*ability, bool wanted = true>
 constexpr Condition with{"", nullptr, Stage::transport,
                          [](const Transport& t) { return t.*ability == wanted; }};
 constexpr Condition queue_pairs = with<&Transport::has_queue_pairs>;
+constexpr Condition providers = with<&Transport::has_providers>;
+constexpr Condition stripes{"", nullptr, Stage::transport, [](const Transport& t) { return t.is_rdma; }};
 constexpr Condition rdma_ports{"RDMA ports", nullptr, Stage::transport, queue_pairs.ability, true};
 
 }  // namespace only
@@ -115,6 +119,9 @@ constexpr Field engine_field{
     parse_engines, [](const R& r) { return r.all_engines ? "all" : spelled(r.engines); }, all_names<Engine>};
 constexpr Field vary_field{parse_into<&R::vary, parse_share>,
                            [](const R& r) { return r.vary ? fmt::format("{:g}%", *r.vary * 100) : ""; }};
+
+constexpr Field pkey_field{parse_into<&R::pkey, parse_pkey>,
+                           [](const R& r) { return r.pkey ? fmt::format("{:#x}", *r.pkey) : ""; }};
 
 constexpr Option heading(std::string_view title, auto... extras) { return {"", "", {}, title, extras...}; }
 constexpr In jobs{"bench diagnose scan"}, workloads{"bench diagnose"};
@@ -238,13 +245,22 @@ constexpr std::array rows{
     Option("-d", "A,B,...", field<&Arguments::short_d, as_typed>, "--device, as in perftest", In{"scan"}),
     Option("--transport", "NAME", field<&R::transport, parse_transport, all_transports>,
            "{} (default: verbs if a port is active, else tcp)", only::between_ranks),
+    Option("--provider", "NAME", field<&R::provider, parse_path>,
+           "libfabric's, such as efa, cxi, verbs, tcp or shm (default: the one for the ranks' devices)",
+           only::between_ranks, only::providers),
+    Option("--memory", "host|cuda", {parse_into<&R::memory, parse_memory>},
+           "With cuda, each port reaches the memory of the GPU nearest to it", In{"scan"}, per_host),
+    Option("--incast", "", flag<&R::incast>,
+           "Also let up to 8 ports write to each at once, and count pauses and congestion", In{"scan"}),
+    Option("--switches", "FILE", field<&R::switches, parse_path>,
+           "What ibnetdiscover printed, or Slurm's topology.conf, to tell a switch from its hosts",
+           In{"scan"}, per_host),
     Option("--device", "A,B,...", field<&R::devices, parse_list>,
            "NIC or NIC:PORT for each local rank, repeating as needed", only::between_ranks, per_host,
            HelpIn{"scan", "Each host's NICs to scan (default: all its fabric ports; for tcp one)"}),
-    Option("--rails", "N",
-           field<&R::rails, parse_number<unsigned, 1, 64>, able_transports<only::queue_pairs>>,
+    Option("--rails", "N", field<&R::rails, parse_number<unsigned, 1, 64>, able_transports<only::stripes>>,
            "{}: stripe each rank over N NICs; it takes N entries of --device (default 1)", workloads,
-           Neutral{"1"}, only::own_code, only::striped, only::between_ranks, only::queue_pairs),
+           Neutral{"1"}, only::own_code, only::striped, only::between_ranks, only::stripes),
     Option("-t,--depth", "N", number<&R::depth, 1, 65536>,
            "Requests or chunks in flight on each queue pair, or of each thread to a file", only::not_copy,
            only::not_pingpong, only::not_load, HelpIn{"scan", "Requests in flight on each queue pair"}),
@@ -279,7 +295,14 @@ constexpr std::array rows{
     Option("--mtu", "N", field<&R::mtu, parse_mtu>, "Path MTU, 256 to 4096 (default: the ports')",
            sets<&R::mtu, &Settings::mtu>, only::queue_pairs),
     Option("-x,--gid-index", "N", number<&R::gid_index, 0, 255>,
-           "GID table entry (default: the best that both ends have)", only::rdma_ports, per_host),
+           "GID table entry (default: the best that both ends have)", only::rdma_ports, only::without_rdma_cm,
+           per_host),
+    Option("--pkey", "KEY", pkey_field,
+           "InfiniBand partition, as in 0x8001 (default: one in which both ends are full members)",
+           only::queue_pairs, only::no_library, only::without_rdma_cm),
+    Option("-R,--rdma_cm", "", flag<&R::by_rdma_cm>,
+           "Connect by rdma_cm, which finds the path from IP addresses and serves iWARP", only::queue_pairs,
+           only::no_library),
     Option("--inline", "N|on|off", field<&R::inline_bytes, parse_inline>,
            "Send messages of up to N bytes inside the request (default on: up to 220)",
            sets<&R::inline_bytes, &Settings::inline_bytes>, Neutral{"0"}, only::data_out, only::queue_pairs,
@@ -294,6 +317,21 @@ constexpr std::array rows{
     Option("--relaxed-ordering", "on|off", field<&R::relaxed_ordering, parse_switch>,
            "PCIe relaxed ordering (default on)", sets<&R::relaxed_ordering, &Settings::relaxed_ordering>,
            only::queue_pairs),
+
+    heading("As in perftest and nccl-tests", workloads),
+    Option("--format", "NAME", choice<&R::format>, "Print the table of {}", In{"bench"},
+           only::without_interval),
+    Option("--report_gbits", "", flag<&R::report_gbits>, "perftest's table is in Gb/s, and not in MiB/s",
+           only::pairs),
+    Option("--ib-dev", "A,B,...", {parse_into<&R::devices, parse_list>}, "--device", per_host),
+    Option("-i,--ib-port", "N", number<&Arguments::ib_port, 1, 255>, "The port of that device"),
+    Option("--use_cuda", "N", number<&Arguments::cuda_device, 0, 127>, "--memory cuda:N"),
+    Option("-F,--CPU-freq", "", flag<&Arguments::ignores_cpu_frequency>,
+           "Changes nothing: the CPU's frequency does not enter the timing"),
+    Option("-c,--connection,--check", "RC|N", field<&Arguments::short_c, as_typed>,
+           "Changes nothing: connections are reliable, and the data is always checked"),
+    Option("-g,--ngpus", "N", number<&Arguments::gpus_a_process, 1, most_local_ranks>,
+           "N ranks on this host, and where there are GPUs, --library nccl"),
 
     heading("Time", jobs),
     Option("-n,--iters", "N", number<&R::iters, 1, huge>, "Timed operations for each size", In{"bench"}),

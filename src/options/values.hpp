@@ -79,6 +79,16 @@ inline unsigned parse_mtu(std::string_view word) {
     throw UsageError(fmt::format("'{}' is not one of 256, 512, 1024, 2048, 4096", word));
 }
 
+// In hexadecimal, as the tools print it.
+inline unsigned parse_pkey(std::string_view word) {
+    const std::string_view digits = word.substr(word.starts_with("0x") ? 2 : 0);
+    unsigned key = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), key, 16);
+    if (error != std::errc{} || end != digits.end() || key > 0xffff || (key & 0x7fffU) == 0)
+        throw UsageError(fmt::format("'{}' is not a partition's key, such as 0x8001", word));
+    return key;
+}
+
 inline bool parse_switch(std::string_view word) {
     if (word != "on" && word != "off") throw UsageError(fmt::format("'{}' is not one of on, off", word));
     return word == "on";

@@ -33,6 +33,8 @@ std::string device_option(const Plan& plan, const Cluster& cluster) {
     // A library that is given no device takes shared memory, and does not open tcp.
     const bool could_stray = plan.transport == cluster.library && !transport_of(cluster).shares_memory &&
                              (cluster.hosts.size() == 1 || transport_of(cluster).uses_sockets);
+    // The same request finds the same rails again, and their ports differ from host to host.
+    if (cluster.rails_apart && is_collective(plan.workload)) return "";
     return is_default && !could_stray && plan.devices == cluster.devices()
                ? ""
                : fmt::format(" --device {}", fmt::join(local, ","));
@@ -152,6 +154,9 @@ std::string bench_command(const Plan& plan, const Record& record) {
     for (const auto& [option, value] : terms_of(request))
         if (option.starts_with("--") && option != "--budget")
             command += " " + option + (value == "given" ? "" : " " + value);
+    if (const auto provider = record.request.find("--provider");
+        provider != record.request.end() && transport_of(plan).has_providers)
+        command += " --provider " + shell_word(provider->second);
     std::string unset, assigned;
     for (const auto& [variable, value] : plan.variables)
         (value.empty() ? unset : assigned) +=

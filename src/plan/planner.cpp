@@ -58,10 +58,11 @@ void fit_queues(Plan& plan, const Request& request, const Nic& nic, std::vector<
     const Bytes message = stream ? largest_size(plan) : plan.chunk;
     const std::uint64_t pieces =
         divide_up(message.count, plan.max_message.value_or(message).count) * (plan.load ? plan.blocks : 1);
-    // A channel also holds two windows of credits, and one completion queue serves both directions.
-    const std::uint64_t by_queue = *nic.max_queue / std::max<std::uint64_t>(pieces, stream ? 1 : 2);
+    // A channel also holds a notification for each message and two windows of credits. One completion queue
+    // serves both directions.
+    const std::uint64_t by_queue = *nic.max_queue / (pieces + (stream ? 0 : 1));
     const std::uint64_t by_completions =
-        *nic.max_completions / (2 * (pieces + (stream ? 0 : 2)) * settings.qps);
+        *nic.max_completions / (2 * (pieces + (stream ? 0 : 3)) * settings.qps);
     const std::uint64_t limit = std::min(by_queue, by_completions);
     if (settings.depth <= limit) return;
 
@@ -109,6 +110,13 @@ GpuMemory gpu_memory(const Request& request, const Cluster& cluster) {
     return memory;
 }
 
+// One queue pair keeps only 16 reads on the wire, and writes at no more than about 400 Gb/s. A collective's
+// ranks have several peers, or at least both directions, to keep a NIC busy.
+unsigned qps_to_fill(BitRate rate, Workload workload) {
+    const double each = workload == Workload::read ? 100e9 : is_stream(workload) ? 200e9 : 400e9;
+    return is_atomic(workload) ? 1 : static_cast<unsigned>(std::min(rate.bits_per_s / each, 8.0));
+}
+
 // Each connection takes one member of a bond by a hash, and likewise one uplink of an Ethernet switch.
 unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::vector<std::string>& devices) {
     if (request.concurrency || request.workload == Workload::pingpong) return 1;
@@ -118,7 +126,9 @@ unsigned tuned_qps(const Request& request, const Cluster& cluster, const std::ve
     for (unsigned rank = 0; rank < devices.size(); ++rank) {
         const auto [nic, port] = cluster.port(rank, devices[rank]);
         if (port->members > 1) qps = std::max(qps, 4 * port->members);
-        if (may_meet && is_roce(port->framing) && !nic->software) qps = std::max(qps, 8U);
+        if (nic->software || !is_rdma(port->framing)) continue;
+        if (may_meet && is_roce(port->framing)) qps = std::max(qps, 8U);
+        qps = std::max(qps, qps_to_fill(port->rate.value_or(BitRate{}), request.workload));
     }
     return qps;
 }
@@ -243,7 +253,7 @@ Plan plan_for(const Request& given, const Cluster& cluster, const std::vector<st
 }
 
 Bytes default_size(Workload workload) {
-    if (is_in_times(workload)) return 8_B;
+    if (is_in_times(workload) || is_atomic(workload)) return 8_B;
     if (is_local(workload)) return is_disk(workload) ? 1_MiB : 256_MiB;
     return is_stream(workload) ? 64_KiB : 4_MiB;
 }

@@ -32,6 +32,29 @@ void check_pairs(const Request& request, unsigned ranks) {
     }
 }
 
+void check_atomics(const Request& request) {
+    const std::string_view verb = name(request.workload);
+    if (request.command != Command::bench)
+        throw UsageError(
+            fmt::format("{0} has no rating to be held to; give bench {0}, or diagnose read", verb));
+    if (!request.sizes.empty() && request.sizes != std::vector{8_B})
+        throw UsageError(fmt::format("{} works on 8 bytes; leave out --size", verb));
+    if (request.blocks || request.wants_gpu() || request.library)
+        throw UsageError(fmt::format("{} takes no --blocks, --library or GPU memory", verb));
+}
+
+void check_format(const Request& request) {
+    const Workload workload = request.workload;
+    if (request.format == TableFormat::perftest && (!is_point_to_point(workload) || request.concurrency))
+        throw UsageError(
+            "--format perftest is for write, read, send, pingpong and the atomics, without --concurrency");
+    if (request.format != TableFormat::nccl_tests) return;
+    if (!is_collective(workload) || workload == Workload::barrier || workload == Workload::moe)
+        throw UsageError("--format nccl-tests is for the collectives, other than barrier and moe");
+    if (request.in_place)
+        throw UsageError("--format nccl-tests measures both placements; leave out --in-place");
+}
+
 void check_collective(const Request& request, unsigned ranks) {
     const Element element = request.element.value_or(Element::f32);
     if (request.chunk && request.chunk->count % width_of(element) != 0)
@@ -90,6 +113,21 @@ void check_local(const Request& request, unsigned ranks) {
 
 const char* less_of(const Plan& plan) { return plan.moe ? "fewer --tokens" : "a smaller --size"; }
 
+std::vector<Bytes> memory_of_ranks(const Plan& plan) {
+    const std::vector<Bytes> staged = work_of(plan).staged;
+    std::vector<Bytes> needs(plan.ranks());
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        if (takes_part(plan, rank))
+            needs[rank] =
+                memory_needed(plan, rank) + staged[rank] * plan.settings.qps * 2 * plan.settings.depth;
+    return needs;
+}
+
+// A copy or a file's data has a twin of its GPU buffer there.
+bool is_on_the_host(const Plan& plan, unsigned rank) {
+    return !plan.gpu_of(rank) || plan.disk || (plan.copy && touches_host(plan.copy->kind));
+}
+
 void check_gpu_memory(const Plan& plan, const Cluster& cluster, const std::vector<Bytes>& needs) {
     std::map<const Gpu*, Bytes> sums;
     for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
@@ -115,6 +153,8 @@ void check_request(const Request& request, unsigned ranks) {
     if (workload != Workload::moe && !request.chunks.empty())
         throw UsageError("--chunk takes a sweep only in moe");
     refuse_misplaced(request, Stage::parsed);
+    if (is_atomic(workload)) check_atomics(request);
+    check_format(request);
     check_rails(request);
     if (request.nodes > ranks)
         throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));
@@ -152,6 +192,14 @@ void check_gpu_options(const Request& request) {
 
 void check_transport_options(const Request& request, const Transport& transport, const Transport& native) {
     refuse_misplaced(request, Stage::transport, transport.name, native.name);
+    if (transport.has_providers && (request.traffic_class || request.service_level || request.gid_index))
+        throw UsageError(
+            "--tclass, --sl and --gid-index do not apply to libfabric, whose providers have their own FI_ "
+            "variables");
+    if (is_atomic(request.workload) && !transport.has_atomics)
+        throw UsageError(fmt::format("{} runs over {}, and the transport is {}", name(request.workload),
+                                     transports_that([](const Transport& t) { return t.has_atomics; }),
+                                     transport.name));
     if (!transport.has_queue_pairs &&
         (request.gpu_path == GpuPath::dma_buf || request.gpu_path == GpuPath::peermem))
         throw UsageError(fmt::format(
@@ -167,28 +215,29 @@ void check_size(const Plan& plan) {
                                      library.largest(plan).count));
 }
 
+std::vector<Bytes> locked_memory(const Plan& plan, const Cluster& cluster) {
+    std::vector<Bytes> locked = memory_of_ranks(plan);
+    // Each rail of a collective registers it all.
+    const unsigned times = !transport_of(cluster).is_rdma || plan.workload == Workload::sum ? 0
+                           : is_collective(plan.workload)                                   ? plan.rails()
+                                                                                            : 1;
+    for (unsigned rank = 0; rank < plan.ranks(); ++rank)
+        locked[rank] = locked[rank] * (is_on_the_host(plan, rank) ? times : 0);
+    return locked;
+}
+
 void check_memory(const Plan& plan, const Cluster& cluster) {
-    const std::vector<Bytes> staged = work_of(plan).staged;
     const std::string what = describe(plan);
+    const std::vector<Bytes> needs = memory_of_ranks(plan), locked = locked_memory(plan, cluster);
     std::map<std::string, Bytes> needed;
-    std::vector<Bytes> needs(plan.ranks());
     for (unsigned rank = 0; rank < plan.ranks(); ++rank) {
-        if (!takes_part(plan, rank)) continue;
-        const Bytes each = needs[rank] =
-            memory_needed(plan, rank) + staged[rank] * plan.settings.qps * 2 * plan.settings.depth;
-        const bool has_twin = plan.disk || (plan.copy && touches_host(plan.copy->kind));
-        if (plan.gpu_of(rank) && !has_twin) continue;
         const Host& host = cluster.host_of(rank);
-        needed[host.machine] = needed[host.machine] + each;
-        // Each rail of a collective registers it all.
-        const Bytes locked = each * (is_collective(plan.workload) ? plan.rails() : 1);
-        const std::optional<Bytes> lockable = cluster.ranks[rank].lockable;
-        if (transport_of(cluster).has_queue_pairs && plan.workload != Workload::sum && lockable &&
-            locked > *lockable)
+        if (is_on_the_host(plan, rank)) needed[host.machine] = needed[host.machine] + needs[rank];
+        if (const auto lockable = cluster.ranks[rank].lockable; lockable && locked[rank] > *lockable)
             throw UsageError(
                 fmt::format("{} registers {} on rank {}, whose memlock limit is {}; raise it with ulimit -l, "
                             "or give {}",
-                            what, rounded(locked), rank, text(*lockable), less_of(plan)));
+                            what, rounded(locked[rank]), rank, text(*lockable), less_of(plan)));
     }
     check_gpu_memory(plan, cluster, needs);
     for (const Host& host : cluster.hosts)

@@ -17,4 +17,7 @@ void check_size(const Plan& plan);
 // For a plan that needs more memory than a machine has, or than a rank may lock.
 void check_memory(const Plan& plan, const Cluster& cluster);
 
+// What each rank registers of its host's memory. This one refuses nothing.
+std::vector<Bytes> locked_memory(const Plan& plan, const Cluster& cluster);
+
 }  // namespace wiregap

@@ -112,7 +112,9 @@ void Probe::complete(Nic& nic) const {
         if (port.framing == Framing::none) return;
         port.interface = interface_of(nic.name, port);
         const fs::path home =
-            is_tcp(port.framing) ? interface(port.interface) : root_ / "sys/class/infiniband" / nic.name;
+            is_tcp(port.framing)
+                ? interface(port.interface)
+                : root_ / "sys/class" / (nic.name.starts_with("cxi") ? "cxi" : "infiniband") / nic.name;
         // Older kernels link a software RDMA device to the NIC beneath it; `parent` gives it away.
         nic.software = !stands_on_hardware(home) || fs::exists(home / "parent");
         if (!nic.software) {
@@ -124,7 +126,7 @@ void Probe::complete(Nic& nic) const {
         }
         if (!port.active) continue;  // a port that is down shows a rate that means nothing
 
-        if (is_rdma(port.framing))
+        if (is_rdma(port.framing) && fs::exists(rdma_port(nic.name, port)))
             port.rate =
                 port_data_rate(first_line(rdma_port(nic.name, port) / "rate"), is_infiniband(port.framing));
         // In a container, the name of the host's interface may be that of a veth.
@@ -214,7 +216,14 @@ std::optional<Bytes> lockable_memory() {
     rlimit limit{};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     const bool exempt = (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
-    return exempt || limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(Bytes{limit.rlim_cur});
+    return exempt || limit.rlim_max == RLIM_INFINITY ? std::nullopt : std::optional(Bytes{limit.rlim_max});
+}
+
+void raise_memlock_limit() {
+    if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_MEMLOCK, &limit);
+    }
 }
 
 Counters growth(const Counters& before, const Counters& after) {

@@ -46,6 +46,8 @@ private:
 
 // The limit on what this process may register, if it has one.
 std::optional<Bytes> lockable_memory();
+// From its soft limit to its hard one.
+void raise_memlock_limit();
 
 // A counter that went backwards has wrapped or was reset, and is left out.
 Counters growth(const Counters& before, const Counters& after);

@@ -64,8 +64,10 @@ void refuse_unless_text(std::string_view text) {
 bool is_document(std::string_view text, char first, std::string_view word, std::size_t within = head_size) {
     const bool is_one = text[text.find_first_not_of(" \t\r\n")] == first &&
                         text.substr(0, within).find(word) != std::string_view::npos;
-    if (is_one && text.size() > largest_document.count)
-        throw UsageError("a record or an XML file may have at most " + wiregap::text(largest_document));
+    // A scan's tests are read one by one, and may fill all the text that is allowed.
+    if (is_one && text.size() > largest_document.count && (first != '{' || !contains(text, "\"from_port\"")))
+        throw UsageError("an XML file, or a record other than a scan's, may have at most " +
+                         wiregap::text(largest_document));
     return is_one;
 }
 

@@ -110,8 +110,10 @@ std::string legend_of(const Measurement& first) {
         words += "\nThis path has no believable rating, so there is no ceiling.";
     }
     if (first.route && !library_of(plan.library).chooses_its_path)
-        words +=
-            (plan.library ? "\nThe library runs " : "\nUCX chose ") + printable(first.route->summary) + '.';
+        words += (plan.library                ? "\nThe library runs "
+                  : transport_of(plan).is_ucx ? "\nUCX chose "
+                                              : "\nThe provider is ") +
+                 printable(first.route->summary) + '.';
     return words + '\n';
 }
 

@@ -81,6 +81,9 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     const auto why_not = [&] {
         return std::ranges::find_if_not(answers, has_active_port)->error.value_or("no port is active");
     };
+    if (!request.transport && able(answers) == 0)
+        if (std::vector<Answer> others = survey(other_rdma_transport); able(others) != 0)
+            std::tie(tried.transport, answers) = std::pair(other_rdma_transport, std::move(others));
     if (!request.transport && 2 * able(answers) < able(present)) {
         record.notes.push_back(fmt::format("Using tcp, since most ranks cannot use verbs: {}.", why_not()));
         answers = survey(tried.transport = socket_transport);

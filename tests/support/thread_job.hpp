@@ -20,7 +20,7 @@ public:
     explicit ThreadJob(const std::string& line) : job_(job_of("bench " + line)) {
         const Request& request = job_.request;
         for (unsigned rank = 0; rank < job_.ranks; ++rank)
-            ranks_.emplace_back(RankSetup{rank, request, {"127.0.0.1", request.gid_index}, load}, heartbeat_);
+            ranks_.emplace_back(RankSetup{rank, request, hints_for(request, "127.0.0.1"), load}, heartbeat_);
         cluster_ = place_ranks(ask_, request, notes_);
         plan_ = plan_for(as_placed(request, cluster_), cluster_, cluster_.devices(),
                          request.sizes.empty() ? Bytes{} : request.sizes[0], {}, &notes_);

@@ -55,8 +55,8 @@ NetworkVariables nccl_configuration() {
 
 const NetworkVariables& users_network_variables() {
     static const NetworkVariables variables = [] {
-        std::vector<std::string> names{"UCX_TLS",    "NCCL_IB_DISABLE", "NCCL_NET",
-                                       "NCCL_IB_TC", "NCCL_IB_SL",      "NCCL_IB_GID_INDEX"};
+        std::vector<std::string> names{"UCX_TLS",    "NCCL_IB_DISABLE",   "NCCL_NET",    "NCCL_IB_TC",
+                                       "NCCL_IB_SL", "NCCL_IB_GID_INDEX", "NCCL_IB_PKEY"};
         for (const DeviceVariable& variable : known_variables) names.emplace_back(variable.name);
         NetworkVariables found;
         const NetworkVariables configured = nccl_configuration();

@@ -12,6 +12,9 @@ void check_nccl(const Request& request, const Terms& given, std::string_view tra
         throw UsageError(fmt::format("--library nccl runs the collectives, not {}", name(request.workload)));
     if (!transport.empty() && transport_of(transport).is_library)
         throw UsageError(fmt::format("--library nccl runs over verbs, tcp and shm, not {}", transport));
+    if (transport_of(transport).has_providers && (request.transport || !request.devices.empty()))
+        throw UsageError(
+            "on these NICs NCCL's plugin chooses the devices; leave out --transport and --device");
     refuse_options(given,
                    {"--algo", "--chunk", "--depth", "--qps", "--completion", "--register", "--mtu",
                     "--inline", "--relaxed-ordering", "--qp-timeout", "--shared-memory", "--gpu-path"},

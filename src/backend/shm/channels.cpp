@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
+#include <filesystem>
+
 #include "backend/shm/ring.hpp"
 #include "backend/shm/shm.hpp"
 
@@ -33,6 +35,11 @@ struct Neighbour {
     }
 };
 
+const std::string& pid_namespace() {
+    static const std::string name = std::filesystem::read_symlink("/proc/self/ns/pid");
+    return name;
+}
+
 class ShmChannels final : public OverRings<Channels> {
 public:
     ShmChannels(const Endpoint& endpoint, const ChannelSpec& spec)
@@ -47,7 +54,7 @@ public:
 
     std::string address_for(unsigned peer) const override {
         return join_parts({OverRings::address_for(peer), std::to_string(getpid()),
-                           std::to_string(address_of(memory_.data()))});
+                           std::to_string(address_of(memory_.data())), pid_namespace()});
     }
 
     void connect(const Addresses& addresses, const WaitPolicy& policy) override {
@@ -55,7 +62,10 @@ public:
         const auto neighbour = [&](unsigned rank, Ring& ring) {
             const Neighbour found{std::stoi(part_of(address_from(addresses, rank), 1)),
                                   std::stoull(part_of(address_from(addresses, rank), 2))};
-            if (std::byte trial{}; !found.copy(process_vm_readv, {&trial, 1}, 0)) ring.forbid_direct();
+            // In another namespace the same number is another process.
+            if (std::byte trial{}; part_of(address_from(addresses, rank), 3) != pid_namespace() ||
+                                   !found.copy(process_vm_readv, {&trial, 1}, 0))
+                ring.forbid_direct();
             return found;
         };
         for (const Channel& channel : spec_.in)

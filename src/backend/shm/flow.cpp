@@ -39,6 +39,7 @@ public:
         const std::byte* from = from_ + qp * qp_bytes_;
         std::byte* to = to_ + qp * qp_bytes_;
         Walk walk = cursors_[qp].walk;
+        if (is_atomic(spec_.plan.workload)) return post_atomics(qp, requests);
         for (unsigned i = 0; i < requests; ++i) {
             const std::size_t offset = walk.next();
             std::memcpy(to + offset, from + offset, size_);
@@ -56,6 +57,21 @@ private:
         Walk walk;
         std::uint64_t completed = 0;
     };
+
+    void post_atomics(std::size_t qp, unsigned requests) {
+        for (Cursor& cursor = cursors_[qp]; requests != 0; --requests, ++cursor.completed) {
+            const std::size_t at = qp * qp_bytes_ + cursor.walk.next();
+            const std::atomic_ref counter(*reinterpret_cast<std::uint64_t*>(peer_->data() + at));
+            std::uint64_t old = 0;
+            if (spec_.plan.workload == Workload::fetch_add) {
+                old = counter.fetch_add(1);
+            } else {
+                old = cursor.completed / spec_.places.slots;
+                counter.compare_exchange_strong(old, old + 1);
+            }
+            std::memcpy(to_ + at, &old, sizeof old);
+        }
+    }
 
     unsigned rank_;
     FlowSpec spec_;

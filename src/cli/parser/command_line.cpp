@@ -8,6 +8,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "cli/parser/other_tools.hpp"
 #include "options/table.hpp"
 #include "options/values.hpp"
 #include "plan/refusals.hpp"
@@ -18,18 +19,6 @@ namespace {
 constexpr unsigned most_intervals = 10000;
 constexpr std::string_view command_names =
     "diagnose, bench, scan, explain, compare, report, topo, rules or backends";
-
-// Hints for options that people know from other tools, or from `bench`.
-constexpr auto foreign_options = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"-g", "nccl-tests' -g is --ranks here: each rank is a process"},
-    {"-c", "leave out -c: the data is always checked, outside the timed part"},
-    {"-m", "perftest's -m is --mtu here"},
-    {"-i", "perftest's -i is part of the device here, as in -d mlx5_0:2"},
-    {"-F", "leave out -F: the CPU's frequency does not enter the timing"},
-    {"--report_gbits", "leave out --report_gbits: every rate is printed with its unit"},
-    {"-D", "only bench takes -D; --budget bounds this command"},
-    {"--duration", "only bench takes --duration; --budget bounds this command"},
-});
 
 bool is_job(std::string_view command) { return contains(all_names<Command>(), command); }
 
@@ -84,8 +73,9 @@ void add_commands(CLI::App& app, Arguments& given) {
         "gather, scatter, sendrecv, barrier;\nmoe; copy, disk-read, disk-write{}";
     positional(add("diagnose", "Run a workload, then the experiments that explain its rate"), "workload",
                fmt::format(workloads, " (the default)", ""));
-    positional(add("bench", "Measure only, with the ceiling beside each figure"), "workload",
-               fmt::format(workloads, "", "; sum (a reduction's arithmetic alone)"));
+    positional(
+        add("bench", "Measure only, with the ceiling beside each figure"), "workload",
+        fmt::format(workloads, "", ";\nfetch-add, compare-swap; sum (a reduction's arithmetic alone)"));
     add("scan", "Measure every pair in a cluster, and name the slow node, NIC or direction");
     CLI::App* explain = add("explain", "Diagnose what other tools printed, or a saved record");
     positional(explain, "file", "Text of up to 512 MiB in all; - is standard input")
@@ -111,11 +101,16 @@ void add_commands(CLI::App& app, Arguments& given) {
     add("backends", "Say which back ends work here, and why the others do not");
 }
 
-void refuse_unknown_options(const CLI::App& app) {
+void refuse_unknown_options(const CLI::App& app, Workload workload) {
     if (app.remaining().empty()) return;
     const std::string word = app.remaining().front();
-    for (const auto& [foreign, hint] : foreign_options)
-        if (word == foreign) throw UsageError(std::string(hint));
+    if (word == "-D" || word == "--duration")
+        throw UsageError(fmt::format("only bench takes {}; --budget bounds this command", word));
+    if (const auto equivalent = equivalent_of(word, workload)) throw UsageError(*equivalent);
+    if (!word.starts_with('-') && is_point_to_point(workload))
+        throw UsageError(fmt::format(
+            "{} does not take '{}'; a server's name goes in --rank R --world 2 --rendezvous HOST:PORT",
+            app.get_name(), word));
     std::vector<std::string> alike;
     for (const CLI::Option* option : app.get_options())
         if (!option->get_group().empty() && word.size() > 3 &&
@@ -130,11 +125,9 @@ void read_workload(Arguments& given) {
     const bool is_named = !word.empty(), is_bench = given.command == Command::bench;
     if (!is_named && is_bench) throw UsageError("bench needs a workload: " + all_names<Workload>());
     if (word == "sum" && !is_bench) throw UsageError("sum has no path to diagnose; give allreduce");
-    if (!word.starts_with("disk")) std::erase(word, '_');  // nccl-tests has all_reduce
+    if (!word.starts_with("disk") && !word.starts_with("fetch") && !word.starts_with("compare"))
+        std::erase(word, '_');  // nccl-tests has all_reduce
     if (is_named) given.workload = parse_name<Workload>(word);
-    if (given.memory.empty() &&
-        (library_of(given.library).runs_on_gpu_streams || given.workload == Workload::copy))
-        given.memory = {{.on_gpu = true}};
     if (!given.short_d || (!is_point_to_point(given.workload) && !is_local(given.workload))) return;
     if (!given.devices.empty()) throw UsageError("give -d or --device, not both");
     given.devices = parse_list(*std::exchange(given.short_d, std::nullopt));
@@ -180,9 +173,18 @@ void read_sizes(Arguments& given) {
 
 Job read_job(const CLI::App& command, Arguments& given, const Environment& environment) {
     std::vector<Launch> launches = find_launches(environment);
-    refuse_unknown_options(command);
     given.command = parse_name<Command>(command.get_name());
-    read_workload(given);
+    try {
+        read_workload(given);
+    } catch (const UsageError&) {
+        refuse_unknown_options(command, given.workload);  // whose value may have been taken for the workload
+        throw;
+    }
+    refuse_unknown_options(command, given.workload);
+    adopt_flags_of_other_tools(given, !launches.empty() && launches[0].world > 1);
+    if (given.memory.empty() &&
+        (library_of(given.library).runs_on_gpu_streams || given.workload == Workload::copy))
+        given.memory = {{.on_gpu = true}};
     read_type(given);
     read_sizes(given);
     Job job{.request = given, .launches = std::move(launches), .outputs = given, .gate = given.gate};

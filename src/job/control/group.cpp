@@ -237,6 +237,7 @@ private:
         if (survives_ && !joined_ && !ending_ && still_ >= timeout_ && missing().size() + 1 < self_.world)
             begin();
         if (still_ < timeout_) return std::nullopt;
+        if (auto unknown = rendezvous_.unknown_name(timeout_)) return unknown;
         if (is_root() && !joined_)
             return fmt::format("rank {} did not arrive at {} within {}{}", fmt::join(missing(), ", rank "),
                                rendezvous_.address(), text(timeout_),

@@ -9,6 +9,7 @@
 
 #include "backend/module.hpp"
 #include "job/control/listener.hpp"
+#include "job/control/pmi.hpp"
 
 namespace wiregap {
 namespace {
@@ -35,10 +36,14 @@ constexpr auto known_launchers = std::to_array<LauncherVariables>({
     {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "SLURM_STEP_NODELIST",
      {"SLURM_JOB_ID", "SLURM_STEP_ID"}, "SLURM_STEP_NUM_TASKS", "srun --export=ALL"},
 });
+// Containers copy another launcher's values into torchrun's variables, so these count only on their own. Kubeflow
+// starts one process in a pod, and where it sets PET_NNODES, WORLD_SIZE counts those that torchrun would start.
+constexpr auto like_torchrun = std::to_array<LauncherVariables>({
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", {"MASTER_PORT", ""}, "LOCAL_RANK"},
+    {"Kubeflow", "PET_NODE_RANK", "PET_NNODES", "", "PET_MASTER_ADDR", {"PET_MASTER_PORT", ""}, "PET_MASTER_ADDR"},
+    {"Kubeflow", "RANK", "WORLD_SIZE", "", "MASTER_ADDR", {"MASTER_PORT", ""}, "MASTER_ADDR"},
+});
 // clang-format on
-// Containers copy another launcher's values into torchrun's variables, so they count only on their own.
-constexpr LauncherVariables like_torchrun{
-    "torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", {"MASTER_PORT", ""}, "LOCAL_RANK"};
 
 std::optional<unsigned> number_in(const Environment& environment, const char* name) {
     const std::optional<std::string> word = environment(name);
@@ -79,6 +84,11 @@ std::optional<Launch> launch_by(const LauncherVariables& names, const Environmen
     launch.passing_command = names.passing_command;
     launch.has_pmix =
         environment("PMIX_RANK") == std::to_string(launch.rank) && launch.launcher != "torchrun";
+    if (launch.launcher != "mpiexec") return launch;
+    launch.pmi_socket = number_in(environment, "PMI_FD");
+    // The name by which mpiexec itself reached this host.
+    if (launch.rank == 0 && launch.pmi_socket)
+        launch.first_host = environment("MPIR_CVAR_CH3_INTERFACE_HOSTNAME");
     return launch;
 }
 
@@ -96,7 +106,7 @@ PmixBroadcast load_pmix() {
 
 // Every rank takes part, with or without WIREGAP_TOKEN, since mpirun hands that only to the ranks of its own
 // host.
-Bootstrap bootstrap_by_pmix(PmixBroadcast broadcast, const Launch& launch, bool is_local, Seconds timeout) {
+Bootstrap bootstrap_by(const auto& broadcast, const Launch& launch, bool is_local, Seconds timeout) {
     Membership self{launch.rank, launch.world, "127.0.0.1"};
     if (launch.rank == 0) {
         std::array<char, HOST_NAME_MAX + 1> name{};
@@ -129,7 +139,11 @@ Bootstrap find_rank_0(const Launch& launch, Seconds timeout) {
     } catch (const RunError& error) {
         why = error.what();
     }
-    if (pmix != nullptr) return bootstrap_by_pmix(pmix, launch, is_local, timeout);
+    if (pmix != nullptr) return bootstrap_by(pmix, launch, is_local, timeout);
+    const auto by_pmi = [&](const std::string& words, Seconds limit) {
+        return broadcast_by_pmi(static_cast<int>(launch.pmi_socket.value()), launch.rank, words, limit);
+    };
+    if (launch.pmi_socket && !is_local) return bootstrap_by(by_pmi, launch, is_local, timeout);
     if (!is_local && !launch.first_host)
         throw UsageError(fmt::format("under {}, give --rendezvous HOST:PORT with rank 0's host: {}",
                                      launch.launcher, why));
@@ -148,8 +162,9 @@ std::vector<Launch> find_launches(const Environment& environment) {
     std::vector<Launch> launches;
     for (const LauncherVariables& names : known_launchers)
         if (const auto launch = launch_by(names, environment)) launches.push_back(*launch);
-    if (const auto launch = launches.empty() ? launch_by(like_torchrun, environment) : std::nullopt)
-        launches.push_back(*launch);
+    for (const LauncherVariables& names : like_torchrun)
+        if (const auto launch = launches.empty() ? launch_by(names, environment) : std::nullopt)
+            launches.push_back(*launch);
     return launches;
 }
 

@@ -14,6 +14,7 @@ struct Launch : Task {
         job{};                      // the same on all its ranks, and not that of any other job on its hosts
     std::string passing_command{};  // as in Membership
     bool has_pmix = false;
+    std::optional<unsigned> pmi_socket{};
 };
 
 using Environment = std::function<std::optional<std::string>(const std::string& name)>;

@@ -21,20 +21,35 @@ std::string Rendezvous::address() const {
                        is_plain ? "" : fmt::format(" (listening on {})", fmt::join(listening, " and ")));
 }
 
-Rendezvous::Tcp::resolver::results_type Rendezvous::resolve() {
+// In Kubernetes, the name exists only some time after rank 0's pod does.
+bool Rendezvous::resolve() {
     std::error_code error;
-    auto found = Tcp::resolver(io_).resolve(self_.host, std::to_string(self_.port),
+    addresses_ = Tcp::resolver(io_).resolve(self_.host, std::to_string(self_.port),
                                             Tcp::resolver::numeric_service, error);
-    if (error)
-        throw UsageError(fmt::format("cannot find rank 0's host '{}': {}; give its address with --rendezvous",
-                                     self_.host, error.message()));
-    return found;
+    name_error_.reset();
+    if (!error) return true;
+    name_error_ = error.message();
+    pause_.expires_after(std::chrono::milliseconds(250));
+    pause_.async_wait([this](std::error_code) {
+        try {
+            open();
+        } catch (const std::runtime_error& refusal) {
+            owner_.on_error(refusal.what());
+        }
+    });
+    return false;
+}
+
+std::optional<std::string> Rendezvous::unknown_name(Seconds waited) const {
+    if (!name_error_) return std::nullopt;
+    return fmt::format("cannot find rank 0's host '{}' within {}: {}; give its address with --rendezvous",
+                       self_.host, text(waited), *name_error_);
 }
 
 void Rendezvous::listen() {
     std::vector<int> sockets = self_.listeners;
     if (sockets.empty()) {
-        resolve();  // to refuse a misspelt name at once
+        if (!resolve()) return;
         sockets = Listener(self_.host, self_.port).release();
     }
     for (const int socket : sockets) {
@@ -70,7 +85,8 @@ void Rendezvous::close() {
 }
 
 void Rendezvous::dial() {
-    if (addresses_.empty()) addresses_ = resolve();
+    // A pod that is started again has another address. This asks about once a second.
+    if ((addresses_.empty() || ++dials_ % 50 == 0) && !resolve()) return;
     asio::async_connect(dialling_, addresses_, [this](std::error_code error, const Tcp::endpoint&) {
         dial_error_ = error ? error.message() : "what listens there did not prove the job's token";
         if (error) return dial_again();

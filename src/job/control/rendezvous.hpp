@@ -28,13 +28,16 @@ public:
     void close();
 
     std::string address() const;
+    // What to say if rank 0's host has not been found yet.
+    std::optional<std::string> unknown_name(Seconds waited) const;
     const std::string& dial_error() const { return dial_error_; }
     std::string local_address() const { return local_address_.to_string(); }
 
 private:
     using Tcp = asio::ip::tcp;
 
-    Tcp::resolver::results_type resolve();
+    // If it fails, it has the rendezvous opened again later.
+    bool resolve();
     void listen();
     void accept(Tcp::acceptor& acceptor);
     void dial();
@@ -50,7 +53,8 @@ private:
     Tcp::resolver::results_type addresses_;
     std::string dial_error_ = "no reply";
     std::deque<std::shared_ptr<Link>> pending_;
-    unsigned admitted_ = 0;
+    std::optional<std::string> name_error_;
+    unsigned admitted_ = 0, dials_ = 0;
     asio::ip::address local_address_;
 };
 

@@ -109,7 +109,7 @@ WIREGAP_JSON(Gpu, name, nic, model, address, cpus, distances, nvlinks, peer_acce
              nvlink_rate, free_memory, all_nvlinks, nvlinks_to, nvlinks_to_switches, nvlinks_down,
              nvlink_domain, multicast, throttles)
 WIREGAP_JSON(Storage, path, file_system, device, size, alignment, is_in_memory, has_holes, pcie)
-WIREGAP_JSON(Rank, host, node, device, cpus, permitted_cpus, lockable, gpus, gpu, storage, more_rails)
+WIREGAP_JSON(Rank, host, node, device, cpus, permitted_cpus, lockable, gpus, gpu, storage, more_rails, pid)
 WIREGAP_JSON(NcclHost, devices, used, gdr)
 WIREGAP_JSON(NcclLog, net, gdr, ranks, nodes, local_ranks, via_net, via_p2p, via_shm, connected,
              nvlink_spans_nodes, versions, algorithms, hosts)

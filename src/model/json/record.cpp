@@ -110,6 +110,7 @@ static void record_keys(auto& value, auto key) {
     key("why_staged_in_node", value.cluster.why_staged_in_node);
     key("engines", value.cluster.engines);
     key("steers_library", value.cluster.steers_library);
+    key("rails_apart", value.cluster.rails_apart);
     key("hosts", value.cluster.hosts);
     key("ranks", value.cluster.ranks);
     key("recognised", value.log.recognised);

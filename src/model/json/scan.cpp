@@ -2,16 +2,24 @@
 
 namespace wiregap {
 
-WIREGAP_JSON(ScanPort, rank, device, rail)
+WIREGAP_JSON(ScanPort, rank, device, rail, gpu, leaf)
 WIREGAP_JSON(LostRank, rank, why)
 WIREGAP_JSON(Latency, min, p50, p99, max)
+
+WIREGAP_JSON_KEYS(extern, Incast) {
+    WIREGAP_MEMBERS(receiver, senders, lost, marked, failure)
+    key("bytes_per_s", value.rate);
+    key("ceiling_bytes_per_s", value.ceiling);
+    key("seconds", value.time);
+    key("paused_seconds", value.paused);
+}
 
 WIREGAP_JSON_KEYS(extern, Scan) {
     WIREGAP_MEMBERS(summary, is_conclusive, exclude, rounds, retest_rounds, pairs, pairs_tried)
     key("budget_needed_seconds", value.budget_needed);
     key("usual_bytes_per_s", value.usual);
     key("bytes", value.size);
-    WIREGAP_MEMBERS(settings, ports, down, lost)
+    WIREGAP_MEMBERS(settings, ports, down, lost, incasts)
 }
 
 static void pair_test_keys(auto& value, auto key) {

@@ -1,4 +1,5 @@
 #include "backend/gpu/paths.hpp"
+#include "workload/p2p/counters.hpp"
 #include "workload/p2p/slots.hpp"
 #include "workload/workloads.hpp"
 
@@ -34,8 +35,12 @@ public:
         requests_.clear();
         for (unsigned stream = streams_of(plan); stream > 0; --stream)
             requests_.push_back((operations + stream - 1) / streams_of(plan) * plan.blocks);
-        if (!spec_.out.empty())
+        if (is_atomic(plan.workload)) {
+            std::ranges::fill(destination_.bytes, std::byte{0xff});
+            if (!spec_.out.empty()) std::ranges::fill(source_.bytes, std::byte{0});
+        } else if (!spec_.out.empty()) {
             each_used(source_, spec_.out[0].edge.from, [&](const Blocks& blocks) { blocks.fill(by); });
+        }
         for (std::size_t thread = 0; thread < flows_.size(); ++thread)
             flows_[thread]->arm(std::span(requests_).subspan(thread * plan.settings.qps, plan.settings.qps));
     }
@@ -46,6 +51,7 @@ public:
     }
 
     std::optional<std::string> check(Processor by) const override {
+        if (is_atomic(spec_.plan.workload)) return check_counters();
         std::optional<std::string> wrong;
         if (spec_.in.empty()) return wrong;
         const unsigned sender = spec_.in[0].edge.from;
@@ -58,6 +64,20 @@ public:
     std::vector<Connection*> connections() const override { return connections_in(flows_); }
 
 private:
+    std::optional<std::string> check_counters() const {
+        for (unsigned stream = 0; stream < requests_.size(); ++stream) {
+            const auto is_wrong = [&](const Region& region, std::uint64_t behind) {
+                return first_wrong_counter(region.bytes.subspan(stream * spec_.qp_bytes()),
+                                           spec_.places.slots, requests_[stream], behind);
+            };
+            if (!spec_.out.empty() && is_wrong(source_, 0))
+                return "a counter has missed an atomic, or had one twice";
+            if (!spec_.in.empty() && is_wrong(destination_, 1))
+                return "an atomic fetched a value that its counter did not have";
+        }
+        return std::nullopt;
+    }
+
     void each_used(const Region& region, unsigned sender, auto visit) const {
         const Places& places = spec_.places;
         for (unsigned stream = 0; stream < requests_.size(); ++stream) {

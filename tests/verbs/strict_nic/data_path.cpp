@@ -11,7 +11,7 @@ bool fits(int num_sge, std::uint32_t limit) { return static_cast<std::uint32_t>(
 int enqueue(QueuePair& qp, const ibv_send_wr& wr) {
     if (qp.state != IBV_QPS_RTS && qp.state != IBV_QPS_ERR) return refuse(EINVAL, "send posted before RTS");
     if (wr.opcode != IBV_WR_SEND && wr.opcode != IBV_WR_RDMA_READ && wr.opcode != IBV_WR_RDMA_WRITE &&
-        wr.opcode != IBV_WR_RDMA_WRITE_WITH_IMM)
+        wr.opcode != IBV_WR_RDMA_WRITE_WITH_IMM && !is_atomic(wr.opcode))
         return refuse(EOPNOTSUPP, "opcode is not modelled");
     if (!fits(wr.num_sge, qp.cap.max_send_sge)) return refuse(EINVAL, "send exceeds max_send_sge");
     if (qp.sends.posted - qp.sends.freed == qp.cap.max_send_wr)
@@ -24,7 +24,8 @@ int enqueue(QueuePair& qp, const ibv_send_wr& wr) {
     send.pieces.assign(wr.sg_list, wr.sg_list + wr.num_sge);
     for (const ibv_sge& piece : send.pieces) send.length += piece.length;
     if (wr.send_flags & IBV_SEND_INLINE) {
-        if (wr.opcode == IBV_WR_RDMA_READ) return refuse(EINVAL, "a read cannot be inline");
+        if (wr.opcode == IBV_WR_RDMA_READ || is_atomic(wr.opcode))
+            return refuse(EINVAL, "a read cannot be inline");
         if (send.length > qp.cap.max_inline_data) return refuse(ENOMEM, "inline data exceeds the QP's cap");
         for (const ibv_sge& piece : send.pieces)
             send.inline_data.append(reinterpret_cast<const char*>(piece.addr), piece.length);
@@ -33,6 +34,9 @@ int enqueue(QueuePair& qp, const ibv_send_wr& wr) {
     if (qp.signal_all) send.wr.send_flags |= IBV_SEND_SIGNALED;
     if (send.wr.send_flags & IBV_SEND_SIGNALED) ++world.statistics.signalled;
     ++world.statistics.requests;
+    if (wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+        world.statistics.largest_with_immediate =
+            std::max(world.statistics.largest_with_immediate, send.length);
     send.sequence = ++qp.sends.posted;
     qp.sends.pending.push_back(std::move(send));
     return 0;

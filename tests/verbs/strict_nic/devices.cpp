@@ -56,7 +56,9 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* attr) {
     const Device& spec = nic_of(context).spec;
     *attr = {};
     attr->phys_port_cnt = 1;
-    attr->max_pkeys = 1;
+    attr->max_pkeys = 128;
+    attr->vendor_id = 0x02c9;
+    attr->atomic_cap = IBV_ATOMIC_HCA;
     attr->max_mr_size = UINT64_MAX;
     attr->max_qp = attr->max_cq = attr->max_mr = attr->max_pd = 1 << 16;
     attr->max_sge = attr->max_sge_rd = max_sge;
@@ -77,7 +79,7 @@ int ibv_query_port(ibv_context* context, std::uint8_t port_num, _compat_ibv_port
     port.max_mtu = IBV_MTU_4096;
     port.active_mtu = static_cast<ibv_mtu>(std::countr_zero(nic.spec.mtu / 128));
     port.gid_tbl_len = static_cast<int>(nic.gids.size());
-    port.pkey_tbl_len = 1;
+    port.pkey_tbl_len = static_cast<std::uint16_t>(nic.spec.pkeys.size());
     port.max_msg_sz = nic.spec.max_message;
     port.lid = nic.lid;
     port.active_width = 2;   // four lanes
@@ -95,7 +97,13 @@ int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_
         return refuse(EINVAL, "queried a GID with a bad port, index or flags");
     if (!nic.has_gid(gid_index)) return ENODATA;
     const auto roce = nic.spec.gids[gid_index].v2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
-    *entry = {nic.gids[gid_index], gid_index, port_num, nic.spec.infiniband ? IBV_GID_TYPE_IB : roce, 0};
+    *entry = {nic.gids[gid_index], gid_index, port_num, nic.spec.infiniband ? IBV_GID_TYPE_IB : roce,
+              nic.spec.gids[gid_index].interface};
+    return 0;
+}
+
+int ibv_query_pkey(ibv_context* context, std::uint8_t, int index, __be16* pkey) {
+    *pkey = htobe16(nic_of(context).spec.pkeys.at(static_cast<std::size_t>(index)));
     return 0;
 }
 
@@ -135,7 +143,11 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
         addr = peer_memory(addr);
     }
     const std::lock_guard lock(mutex);
-    return add_region(pd, addr, length, iova, access);
+    std::uint64_t locked = length;
+    for (const Region& region : world.regions)
+        locked += region.context->device == pd->context->device ? region.length : 0;
+    return locked > nic_of(pd->context).spec.lockable ? decline(ENOMEM)
+                                                      : add_region(pd, addr, length, iova, access);
 }
 
 ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, std::size_t length, std::uint64_t iova, int fd,

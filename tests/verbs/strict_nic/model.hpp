@@ -98,6 +98,7 @@ struct Send {
 struct QueuePair : ibv_qp {
     ibv_qp_cap cap;
     bool signal_all;
+    std::uint32_t ece;
     ibv_qp_attr init, rtr, rts;  // as given at each transition
     WorkQueue<Send> sends;
     WorkQueue<Receive> receives;
@@ -136,6 +137,9 @@ inline std::mutex mutex;
 inline World world;
 
 inline Nic& nic_of(const ibv_context* context) { return *static_cast<Nic*>(context->device); }
+inline bool is_atomic(ibv_wr_opcode opcode) {
+    return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
 inline unsigned mtu_bytes(ibv_mtu mtu) { return 128U << mtu; }
 
 template <class Object, class Owner, class Base>

@@ -24,7 +24,9 @@ int to_init(QueuePair& qp, const ibv_qp_attr& attr, int mask) {
 int to_rtr(QueuePair& qp, const ibv_qp_attr& attr, int mask) {
     const Device& spec = nic_of(qp.context).spec;
     if (qp.state != IBV_QPS_INIT) return refuse(EINVAL, "RTR must follow INIT");
-    if (mask != rtr_mask) return refuse(EINVAL, "wrong attribute mask for RTR");
+    if ((mask & ~IBV_QP_PKEY_INDEX) != rtr_mask) return refuse(EINVAL, "wrong attribute mask for RTR");
+    if (mask & IBV_QP_PKEY_INDEX) qp.init.pkey_index = attr.pkey_index;
+    world.statistics.pkey_indices.insert(qp.init.pkey_index);
     if (attr.ah_attr.port_num != 1) return refuse(EINVAL, "address vector names another port");
     if (attr.path_mtu < IBV_MTU_256 || mtu_bytes(attr.path_mtu) > spec.mtu)
         return refuse(EINVAL, "path MTU is unset or exceeds the port's");
@@ -49,6 +51,7 @@ int to_rts(QueuePair& qp, const ibv_qp_attr& attr, int mask) {
         return refuse(EINVAL, "sq_psn, timeout or a retry count overflows its field");
     qp.rts = attr;
     world.statistics.timeout = attr.timeout;
+    world.statistics.retries = attr.retry_cnt;
     world.statistics.max_rd_atomic = std::max<unsigned>(world.statistics.max_rd_atomic, attr.max_rd_atomic);
     return 0;
 }
@@ -104,6 +107,19 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     const int error = transition(*static_cast<QueuePair*>(qp), *attr, attr_mask);
     if (!error) qp->state = attr->qp_state;
     return error;
+}
+
+int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {
+    *ece = {0x15b3, nic_of(qp->context).spec.ece, 0};
+    return 0;
+}
+
+int ibv_set_ece(ibv_qp* qp, ibv_ece* ece) {
+    const std::lock_guard lock(mutex);
+    if (qp->state != IBV_QPS_INIT) return refuse(EINVAL, "ECE must be set before RTR");
+    static_cast<QueuePair*>(qp)->ece = ece->options;
+    ++world.statistics.enhanced;
+    return 0;
 }
 
 int ibv_destroy_qp(ibv_qp* handle) {

@@ -21,6 +21,8 @@ const char* gid_fault(const QueuePair& from, const QueuePair& to) {
     if (std::memcmp(grh.dgid.raw, target.gids[theirs].raw, sizeof grh.dgid.raw) != 0)
         return "dgid is not the GID that the peer uses";
     if (source.spec.infiniband) return nullptr;
+    if (source.spec.gids[ours].interface != 0 && !source.spec.gids[ours].address.starts_with("::ffff:127."))
+        return "the GID is of another namespace";
     if (source.spec.gids[ours].v2 != target.spec.gids[theirs].v2) return "GID types differ";
     if (is_ipv4(source.gids[ours]) != is_ipv4(grh.dgid)) return "GID address families differ";
     return nullptr;
@@ -41,6 +43,10 @@ const char* connection_fault(const QueuePair& qp, const QueuePair& peer) {
     if (peer.rtr.dest_qp_num != qp.qp_num) return "the peer is connected to another QP";
     if (peer.rtr.rq_psn != qp.rts.sq_psn) return "PSNs differ";
     if (peer.rtr.path_mtu != qp.rtr.path_mtu) return "path MTUs differ";
+    if (peer.ece != qp.ece) return "ECE options differ";
+    const unsigned ours = nic_of(qp.context).spec.pkeys.at(qp.init.pkey_index),
+                   theirs = nic_of(peer.context).spec.pkeys.at(peer.init.pkey_index);
+    if (((ours ^ theirs) & 0x7fff) != 0 || ((ours | theirs) & 0x8000) == 0) return "the P_Keys do not match";
     const char* outbound = address_fault(qp, peer);
     return outbound ? outbound : address_fault(peer, qp);
 }
@@ -55,6 +61,7 @@ QueuePair* reachable_peer(const QueuePair& qp) {
         return nullptr;
     }
     if (nic_of(qp.context).cut || nic_of(peer->context).cut || peer->state == IBV_QPS_ERR) return nullptr;
+    if (nic_of(qp.context).spec.rail != nic_of(peer->context).spec.rail) return nullptr;
     const char* fault = connection_fault(qp, *peer);
     if (fault) violate(fault);
     return fault ? nullptr : &*peer;

@@ -14,6 +14,7 @@ namespace strict_nic {
 struct Gid {
     std::string address;  // IPv6 text, such as "::ffff:192.0.2.1"; empty for a hole in the table
     bool v2 = true;
+    unsigned interface = 0;  // its index, in whichever namespace has the address
 };
 
 // Has one port, number 1.
@@ -33,6 +34,10 @@ struct Device {
     bool has_dma_buf = true;
     // Where the NIC finds memory that the CPU cannot read, as nvidia-peermem tells it.
     std::function<void*(void*)> peer_memory{};
+    std::vector<std::uint16_t> pkeys{0xffff};
+    std::uint32_t ece = 0;           // the options that it offers
+    unsigned rail = 0;               // it reaches only the devices of this one
+    std::uint64_t lockable = ~0ULL;  // bytes in all its registrations at once
 };
 
 // Totals over all devices. The first four count send queues only.
@@ -45,7 +50,10 @@ struct Statistics {
     unsigned max_rd_atomic;                          // the largest set
     unsigned path_mtu;                               // the largest set, in bytes
     unsigned traffic_class, service_level, timeout;  // the last set
-    std::set<int> gid_indices;                       // of address vectors that have a GRH
+    std::uint64_t largest_with_immediate;            // payload
+    unsigned retries, enhanced;                      // the last set, and the queue pairs with ECE
+    std::set<int> pkey_indices;
+    std::set<int> gid_indices;  // of address vectors that have a GRH
 };
 
 // The devices that verbs calls see while this object lives. One at a time.

@@ -123,13 +123,29 @@ ibv_wc_status deliver_rdma(const QueuePair& qp, QueuePair& peer, const Send& sen
     return IBV_WC_SUCCESS;
 }
 
+ibv_wc_status deliver_atomic(QueuePair& peer, const Send& send, const Memory& local) {
+    const auto& atomic = send.wr.wr.atomic;
+    const auto remote =
+        translate(peer.pd, {{atomic.remote_addr, 8, atomic.rkey}}, &ibv_mr::rkey, IBV_ACCESS_REMOTE_ATOMIC);
+    if (!remote || !(peer.init.qp_access_flags & IBV_ACCESS_REMOTE_ATOMIC) || atomic.remote_addr % 8 != 0 ||
+        send.length != 8)
+        return reject(peer, IBV_WC_REM_ACCESS_ERR, "atomic: bad rkey, access, alignment or length");
+    transfer(*remote, local);
+    auto& counter = *reinterpret_cast<std::uint64_t*>(remote->front().data());
+    if (send.wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+        counter += atomic.compare_add;
+    else if (counter == atomic.compare_add)
+        counter = atomic.swap;
+    return IBV_WC_SUCCESS;
+}
+
 // Returns nothing while the request waits for a receive.
 std::optional<ibv_wc_status> execute(QueuePair& qp, Send& send) {
     if (qp.state == IBV_QPS_ERR) return IBV_WC_WR_FLUSH_ERR;
     if (send.length > nic_of(qp.context).spec.max_message)
         return fail(IBV_WC_LOC_LEN_ERR, "message exceeds max_msg_sz");
     const ibv_wr_opcode opcode = send.wr.opcode;
-    const unsigned access = opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_LOCAL_WRITE : 0;
+    const unsigned access = opcode == IBV_WR_RDMA_READ || is_atomic(opcode) ? IBV_ACCESS_LOCAL_WRITE : 0;
     const auto local = send.wr.send_flags & IBV_SEND_INLINE
                            ? Memory{std::span(send.inline_data)}
                            : translate(qp.pd, send.pieces, &ibv_mr::lkey, access);
@@ -142,6 +158,7 @@ std::optional<ibv_wc_status> execute(QueuePair& qp, Send& send) {
         if (qp.rts.rnr_retry == 7) return std::nullopt;  // 7 means for ever
         return fail(IBV_WC_RNR_RETRY_EXC_ERR, "no receive was posted, and rnr_retry is finite");
     }
+    if (is_atomic(opcode)) return deliver_atomic(*peer, send, *local);
     return opcode == IBV_WR_SEND ? deliver_send(*peer, send, *local) : deliver_rdma(qp, *peer, send, *local);
 }
 
