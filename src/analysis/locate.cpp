@@ -105,7 +105,12 @@ void locate_in_pairs(Location& location, const Cluster& cluster, const Machine& 
     }
 }
 
-using RailRates = std::vector<std::pair<ByteRate, Edge>>;  // the slowest first
+struct RailRate {
+    ByteRate rate;
+    Edge pair;
+    const Plan* plan;
+};
+using RailRates = std::vector<RailRate>;  // the slowest first
 
 // The slowest rail is slow alone too.
 Step slow_rail(const Record& record, const RailRates& rails, ByteRate usual, const Measurement& alone) {
@@ -113,7 +118,7 @@ Step slow_rail(const Record& record, const RailRates& rails, ByteRate usual, con
     const auto [from, to] = alone.plan.pairs.at(0);
     const std::vector<unsigned>& ends = record.experiments.value().slow_ends;
     const auto port = [&](unsigned rank) { return cluster.describe(rank, alone.plan.devices[rank]); };
-    const ByteRate good = std::min(rails[3 * rails.size() / 4].first, usual);
+    const ByteRate good = std::min(rails[3 * rails.size() / 4].rate, usual);
     const bool stands_out = good / alone.rate() > counting_factor && usual / good <= counting_factor;
     const Measurement* on_host = find_measurement(record, RungKind::rail_on_host_memory);
     const bool is_at_the_gpu = is_surely_faster(on_host, alone);
@@ -137,11 +142,13 @@ Step slow_rail(const Record& record, const RailRates& rails, ByteRate usual, con
 
     std::set<unsigned> slow, fast;
     std::vector<std::string> others;
-    for (const auto& [rate, pair] : rails) {
+    for (const auto& [rate, pair, plan] : rails) {
         (usual / rate > counting_factor ? slow : fast).insert({pair.from, pair.to});
         if (stands_out && good / rate > counting_factor && !std::set{from, to}.contains(pair.from) &&
             !std::set{from, to}.contains(pair.to))
-            others.push_back(fmt::format("{} to {} ({})", port(pair.from), port(pair.to), text(rate)));
+            others.push_back(fmt::format("{} to {} ({})",
+                                         cluster.describe(pair.from, plan->devices[pair.from]),
+                                         cluster.describe(pair.to, plan->devices[pair.to]), text(rate)));
     }
     if (!others.empty())
         step.remedy += fmt::format(
@@ -159,16 +166,16 @@ void locate_in_rails(Location& location, const Record& record, const Machine& ma
                 rung.kind == RungKind::rails ? find_measurement(record, rung.plan) : nullptr) {
             all = wave;
             for (std::size_t i = 0; i < wave->plan.pairs.size(); ++i)
-                rails.emplace_back(wave->pair_rate(i), wave->plan.pairs[i]);
+                rails.push_back({wave->pair_rate(i), wave->plan.pairs[i], &wave->plan});
         }
     if (all == nullptr || machine.nics == 0) return;
-    std::ranges::sort(rails);
+    std::ranges::stable_sort(rails, {}, &RailRate::rate);
     const bool on_gpus = all->plan.gpu.has_value();
     const ByteRate usual = machine.rail(on_gpus);
-    if (usual / rails[0].first <= counting_factor) {
+    if (usual / rails[0].rate <= counting_factor) {
         location.cleared |= part::network | (on_gpus ? part::gpu_to_nic : 0);
         location.what_is_fine += fmt::format(" Every rail carries {} or more on {} memory.",
-                                             text(rails[0].first), on_gpus ? "GPU" : "host");
+                                             text(rails[0].rate), on_gpus ? "GPU" : "host");
         return;
     }
 
@@ -182,8 +189,8 @@ void locate_in_rails(Location& location, const Record& record, const Machine& ma
     }
     Step shared = causes::shared_bottleneck.step(
         "all rails at once", fmt::format("The slowest rail moves {} alone, and {} while all run.",
-                                         text(alone->rate()), text(rails[0].first)));
-    shared.factor = alone->rate() / rails[0].first;
+                                         text(alone->rate()), text(rails[0].rate)));
+    shared.factor = alone->rate() / rails[0].rate;
     shared.fixed_command = alone->command;
     location.hints.push_back(open_in(part::wire | part::network, shared));
 }

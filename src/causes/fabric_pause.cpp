@@ -1,15 +1,7 @@
 #include "causes/cause.hpp"
+#include "evidence/loss.hpp"
 
 namespace wiregap::causes {
-
-static std::optional<Seconds> pause_in(const Cluster& cluster, const PortCounters& port) {
-    const Counters& growth = port.growth;
-    if (growth.contains("paused_microseconds")) return Seconds{1e-6} * real(growth.at("paused_microseconds"));
-    if (const auto rate = cluster.port(port.rank, port.device).port->rate;
-        rate && growth.contains("port_xmit_wait"))
-        return threshold::wait_tick / in_bytes(*rate) * real(growth.at("port_xmit_wait"));
-    return std::nullopt;
-}
 
 static Result fabric_pause_in(const Record& record) {
     Result result = Unknown{};

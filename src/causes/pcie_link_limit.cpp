@@ -1,4 +1,5 @@
 #include "causes/steps.hpp"
+#include "evidence/ports.hpp"
 #include "expect/formulas.hpp"
 #include "expect/gpu.hpp"
 #include "expect/machine.hpp"
@@ -59,7 +60,9 @@ static Result links_under_nccl(const Record& record, const Host& host) {
         const auto limits_a_rail = [&](const PcieLink& link) {
             return has_rails && machine.rail(false) / pcie_payload_rate(link) > counting_factor;
         };
-        std::vector<PcieLink> links = cluster.port(rank, cluster.ranks[rank].device).nic->pcie;
+        std::vector<PcieLink> links;
+        for (const PortRef ref : ports_beside(cluster, rank))
+            std::ranges::copy(ref.nic->pcie, std::back_inserter(links));
         std::erase_if(links, [&](const PcieLink& link) { return is_above_a_gpu(host, link); });
         if (const auto link = narrowest_of(links); link && limits_a_rail(*link))
             judge(*link, rank, part::network, true);

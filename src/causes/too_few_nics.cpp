@@ -114,10 +114,12 @@ static Result dead_ports_on(const Record& record, const Host& host) {
     std::set<std::string> used;
     for (const unsigned rank : ranks) used.insert(cluster.ranks[rank].device);
     const std::vector<std::string> bereft = ports_down_beside_gpus(host).second;
-    const bool is_missed =
-        used.size() < ranks.size() || std::ranges::any_of(gpus_in_use(cluster, host), [&](const auto& own) {
-            return std::ranges::count(bereft, own.second->name) != 0;
-        });
+    // Where each GPU has several, NCCL uses them all.
+    const bool uses_all = plan_on_nccl(record) != nullptr && ranks.size() >= host.gpus.size();
+    const bool is_missed = uses_all || used.size() < ranks.size() ||
+                           std::ranges::any_of(gpus_in_use(cluster, host), [&](const auto& own) {
+                               return std::ranges::count(bereft, own.second->name) != 0;
+                           });
     if (!is_missed) return Unknown{};
     Finding finding =
         too_few_nics.finding(Severity::problem, {}, fmt::format("The job lacks a port: {}.", *dead),

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include "analysis/analyse.hpp"
+#include "cli/input.hpp"
 #include "expect/path.hpp"
 #include "experiment/experiments.hpp"
 #include "job/placement.hpp"
 #include "job/repeats.hpp"
 #include "plan/planner.hpp"
+#include "readers/switches.hpp"
 #include "scan/scan.hpp"
 
 namespace wiregap {
@@ -35,6 +37,22 @@ void warn_of_loopback(const Request& request, Record& record) {
     }
 }
 
+Switches read_switches(const std::string& path) try {
+    return Switches(std::move(read_files({path})[0].bytes));
+} catch (const UsageError& error) {
+    throw UsageError(fmt::format("--switches: {}", error.what()));
+}
+
+void add_leaves(const Switches& switches, Record& record) {
+    std::vector<ScanPort>& ports = record.scan.value().ports;
+    for (ScanPort& port : ports)
+        port.leaf =
+            switches.leaf_of(record.cluster.host_of(port.rank), record.cluster.port(port.rank, port.device));
+    if (const auto unknown = std::ranges::count(ports, "", &ScanPort::leaf))
+        record.notes.push_back(
+            fmt::format("--switches does not name {} of the {} ports.", unknown, ports.size()));
+}
+
 Observer observer_of(Output& output) {
     return {[&](const std::string& words) { output.progress(words); },
             [&](const Measurement& so_far) { output.interval(so_far); },
@@ -46,8 +64,14 @@ Observer observer_of(Output& output) {
 
 void coordinate_scan(const Request& request, const ScanRanks& job, Record& record, Output& output) {
     const Clock::time_point began = job.now();
+    constexpr double share_of_pairs = 0.7;  // of the budget, beside incasts
+    const auto switches = request.switches ? std::optional(read_switches(*request.switches)) : std::nullopt;
     list_ports(job, request, record);
-    run_scan(*pair_tester_on(job, request, record, began), request.budget, record, observer_of(output));
+    if (switches) add_leaves(*switches, record);
+    const Observer observer = observer_of(output);
+    run_scan(*pair_tester_on(job, request, record, began),
+             request.budget * (request.incast ? share_of_pairs : 1), record, observer);
+    if (request.incast) run_incasts(job, request, record, began, observer);
     add_findings(record);
 }
 

@@ -53,7 +53,10 @@ ExitCode run_job(const Job& job, std::span<const std::string> arguments) {
                                                  : 0;
     // Rank 0 alone writes files, but every rank's messages follow --anonymize.
     const Outputs outputs = rank == 0 ? job.outputs : Outputs{{}, {}, {}, {}, job.outputs.anonymize};
-    check_outputs(outputs, job.request.file ? std::vector{*job.request.file} : std::vector<std::string>());
+    std::vector<std::string> inputs;
+    for (const auto& path : {job.request.file, job.request.switches})
+        if (path) inputs.push_back(*path);
+    check_outputs(outputs, inputs);
     FailureRecord failure(outputs, job.request);
     try {
         return start_job(job, arguments, failure);

@@ -54,6 +54,15 @@ bool Loss::is_significant() const {
 
 bool Loss::is_clean() const { return lost && !is_significant() && 1 + stalled < threshold::costly_stalls; }
 
+std::optional<Seconds> pause_in(const Cluster& cluster, const PortCounters& port) {
+    const Counters& growth = port.growth;
+    if (growth.contains("paused_microseconds")) return Seconds{1e-6} * real(growth.at("paused_microseconds"));
+    if (const auto rate = cluster.port(port.rank, port.device).port->rate;
+        rate && growth.contains("port_xmit_wait"))
+        return threshold::wait_tick / in_bytes(*rate) * real(growth.at("port_xmit_wait"));
+    return std::nullopt;
+}
+
 Counters loss_counters_of(const Repeat& repeat) {
     constexpr std::array others{"completer_retry_err", "tcp_segments"};
     Counters all;

@@ -27,6 +27,9 @@ struct Loss {
 // Nothing if the driver has no counters for it.
 std::optional<Loss> loss_in(const Measurement& measurement, const Cluster& cluster);
 
+// How long the fabric told the port to wait, if it counts that.
+std::optional<Seconds> pause_in(const Cluster& cluster, const PortCounters& port);
+
 // What `loss_in` reads of one repeat, over all its ports.
 Counters loss_counters_of(const Repeat& repeat);
 

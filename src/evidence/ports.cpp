@@ -96,6 +96,23 @@ std::optional<std::string> dead_ports(const Cluster& cluster, const Host& host) 
     return std::nullopt;
 }
 
+std::vector<PortRef> ports_beside(const Cluster& cluster, unsigned rank) {
+    const Host& host = cluster.host_of(rank);
+    const PortRef own = cluster.port(rank, cluster.ranks[rank].device);
+    const auto number = cluster.ranks[rank].gpu;
+    if (!number ||
+        !std::ranges::any_of(cluster.versions,
+                             [](const auto& entry) { return library_of(entry.first).chooses_its_path; }) ||
+        cluster.steers_library || host.nics.size() < 2 * host.gpus.size())
+        return {own};
+    const Gpu& gpu = cluster.gpu(rank, *number);
+    std::vector<PortRef> ports = fabric_ports(host);
+    std::erase_if(ports, [&](PortRef ref) {
+        return ref.port != own.port && !avoids_cpu(gpu.distance_to(ref.nic->name).value_or(Distance::system));
+    });
+    return ports;
+}
+
 std::vector<SlowPort> slow_ports(const Cluster& cluster) {
     std::set<const Port*> used;
     std::map<std::string, std::optional<BitRate>> by_model, by_name;
@@ -104,11 +121,12 @@ std::vector<SlowPort> slow_ports(const Cluster& cluster) {
     };
     for (unsigned rank = 0; rank < cluster.ranks.size() && transport_of(cluster).is_rdma; ++rank) {
         if (cluster.ranks[rank].device.empty()) continue;
-        const PortRef ref = cluster.port(rank, cluster.ranks[rank].device);
-        if (ref.nic->software || ref.nic->model.empty()) continue;
-        used.insert(ref.port);
-        for (auto* best : {&by_model[model_of(ref)], &by_name[model_of(ref) + device_name(ref)]})
-            *best = std::max(*best, ref.port->rate);
+        for (const PortRef ref : ports_beside(cluster, rank)) {
+            if (ref.nic->software || ref.nic->model.empty()) continue;
+            used.insert(ref.port);
+            for (auto* best : {&by_model[model_of(ref)], &by_name[model_of(ref) + device_name(ref)]})
+                *best = std::max(*best, ref.port->rate);
+        }
     }
 
     const auto is_left_out = [](const Host& host, PortRef ref) {

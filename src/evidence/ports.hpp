@@ -44,4 +44,7 @@ std::string spread_remedy(const std::vector<std::string>& devices);
 std::vector<unsigned> ranks_on(const PortLoad& port, const Cluster& cluster,
                                const std::vector<std::string>& devices);
 
+// The rank's own port. Under NCCL, where each GPU has several, those that are near its GPU too.
+std::vector<PortRef> ports_beside(const Cluster& cluster, unsigned rank);
+
 }  // namespace wiregap

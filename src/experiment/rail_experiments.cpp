@@ -6,6 +6,7 @@
 #include "model/fabric.hpp"
 #include "model/thresholds.hpp"
 #include "plan/planner.hpp"
+#include "plan/rails.hpp"
 
 namespace wiregap {
 namespace {
@@ -17,7 +18,8 @@ public:
           cluster_(series.cluster()),
           machine_(machine),
           series_(series),
-          nodes_(nodes_for_nccl(cluster_)) {
+          nodes_(nodes_for_nccl(cluster_)),
+          devices_(cluster_.devices()) {
         for (const std::vector<unsigned>& node : nodes_) {
             std::map<std::string, unsigned> owners;
             for (const unsigned rank : node) {
@@ -32,7 +34,14 @@ public:
     }
 
     void run(Experiments& experiments) {
-        const auto slowest = slowest_among_all();
+        std::optional<std::pair<ByteRate, Edge>> slowest;
+        std::vector<std::string> devices;
+        for (const std::vector<std::string>& layer : layers()) {
+            devices_ = layer;
+            if (const auto own = slowest_among_all(); own && (!slowest || own < slowest))
+                std::tie(slowest, devices) = std::pair(own, layer);
+        }
+        devices_ = devices;
         if (!slowest || machine_.rail(on_gpus_) / slowest->first <= counting_factor) return;
         const Edge pair = slowest->second;
         const auto alone = series_.try_rung({RungKind::slowest_rail, plan({pair}, on_gpus_)},
@@ -45,12 +54,35 @@ public:
     }
 
 private:
-    Distance distance_of(unsigned rank) const {
-        const Rank& own = cluster_.ranks[rank];
-        return cluster_.gpu(rank, own.gpu.value())
-            .distance_to(cluster_.port(rank, own.device).nic->name)
+    // Each is a device for every rank. Where a GPU has several ports, as with EFA, they take turns.
+    std::vector<std::vector<std::string>> layers() const {
+        std::vector<std::vector<std::string>> all{cluster_.devices()};
+        const unsigned count = ports_a_gpu();
+        const auto rails =
+            count > 1 ? default_rails(cluster_, count) : std::vector<std::vector<std::string>>();
+        for (unsigned layer = 1; layer < count; ++layer) {
+            all.push_back(all[0]);
+            for (std::size_t rank = 0; rank < rails.size(); ++rank) {
+                const std::string& device = rails[rank][layer % rails[rank].size()];
+                const auto own = static_cast<unsigned>(rank);
+                // A GPU that has lost a port must not borrow its neighbour's.
+                if (distance_to(own, device) <= distance_of(own)) all.back()[rank] = device;
+            }
+        }
+        return all;
+    }
+
+    unsigned ports_a_gpu() const {
+        return machine_.gpus > 1 && !cluster_.steers_library ? std::max(machine_.nics / machine_.gpus, 1U)
+                                                             : 1;
+    }
+
+    Distance distance_to(unsigned rank, const std::string& device) const {
+        return cluster_.gpu(rank, cluster_.ranks[rank].gpu.value())
+            .distance_to(cluster_.port(rank, device).nic->name)
             .value_or(Distance::system);
     }
+    Distance distance_of(unsigned rank) const { return distance_to(rank, cluster_.ranks[rank].device); }
 
     // The rank that has a port of its own for the node's GPU of this number.
     std::optional<unsigned> owner_at(std::size_t node, std::size_t rail) const {
@@ -71,7 +103,7 @@ private:
         if (is_roce(cluster_.port(0, cluster_.ranks[0].device).port->framing)) raw.qps = 8;
         const Bytes message =
             std::clamp(Bytes{std::bit_floor((machine_.rail(on_gpus) * Seconds{0.002}).count)}, 16_KiB, 1_MiB);
-        return plan_for(raw, cluster_, cluster_.devices(), message, {.in_flight = message * 16});
+        return plan_for(raw, cluster_, devices_, message, {.in_flight = message * 16});
     }
 
     std::optional<std::pair<ByteRate, Edge>> slowest_among_all() {
@@ -79,10 +111,10 @@ private:
         const std::size_t shift = request_.workload == Workload::alltoall ? nodes_.size() / 2 : 1;
         // Host memory cannot feed all the ports of a large server, so there they take turns.
         const auto waves =
-            on_gpus_
-                ? 1
-                : std::min(machine_.nics,
-                           static_cast<unsigned>(std::ceil(machine_.network * 2 / threshold::busy_memory)));
+            on_gpus_ ? 1
+                     : std::min(machine_.nics / ports_a_gpu(),
+                                static_cast<unsigned>(std::ceil(machine_.network * 2 / ports_a_gpu() /
+                                                                threshold::busy_memory)));
         std::vector<std::vector<Edge>> pairs(waves);
         for (std::size_t node = 0; node < nodes_.size(); ++node)
             for (std::size_t rail = 0, turn = 0; rail < nodes_[node].size(); ++rail)
@@ -94,7 +126,7 @@ private:
             if (wave.empty()) continue;
             const auto all = series_.try_rung({RungKind::rails, plan(wave, on_gpus_)},
                                               on_gpus_ ? "all rails, on GPU memory" : "rails, on host memory",
-                                              series_.unit() / waves);
+                                              series_.unit() / waves / ports_a_gpu());
             if (!all) break;
             for (std::size_t i = 0; i < wave.size(); ++i)
                 if (!slowest || all->pair_rate(i) < slowest->first) slowest = {all->pair_rate(i), wave[i]};
@@ -129,7 +161,8 @@ private:
     const Machine& machine_;
     Series& series_;
     std::vector<std::vector<unsigned>> nodes_;
-    std::set<unsigned> owners_;  // for each port, the rank whose GPU is nearest to it
+    std::vector<std::string> devices_;  // of the layer under test
+    std::set<unsigned> owners_;         // for each port, the rank whose GPU is nearest to it
     bool on_gpus_;
 };
 

@@ -90,7 +90,7 @@ void try_gpus(const Ask& ask, const Request& given, Cluster& cluster, std::vecto
     const std::vector<Answer> woken =
         ask([&](unsigned rank) { return Order{.kind = OrderKind::wake_gpu, .gpu = request.gpus[rank]}; });
     for (unsigned rank = 0; rank < woken.size(); ++rank)
-        if (const auto number = request.gpus[rank])
+        if (const auto number = request.gpus[rank]; number && !woken[rank].error)
             learn_of(cluster.hosts[cluster.ranks[rank].host], woken[rank].gpus.at(*number));
     const bool has_traffic = is_point_to_point(request.workload) || is_collective(request.workload);
     if (!has_traffic || request.gpu_path == GpuPath::staged ||

@@ -96,7 +96,8 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
                       std::vector<std::string>& notes) {
     const std::string version = load_everywhere(ask, library);
     const bool is_ucx = transport_of(library).is_ucx;
-    std::optional<std::string> refusal, failure;
+    std::optional<std::string> refusal;
+    std::vector<std::string> failures;
     std::string about_tcp;
     for (const char* name : {memory_transport, rdma_transport, other_rdma_transport, socket_transport}) {
         const Transport& native = transport_of(name);
@@ -135,16 +136,19 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
                 note_devices(cluster, devices_of_ranks(cluster), answers, request, notes);
             return cluster;
         }
-        failure = fmt::format(
+        failures.push_back(fmt::format(
             "over {} on {}, {}", name, cluster.ranks[0].device,
-            trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes"));
+            trial.failure.value_or(trial.route ? "it chose " + trial.route->summary : "it named no lanes")));
         if (native.is_rdma && !request.provider)
-            notes.push_back(fmt::format("{} is not using the active RDMA ports: {}.", library, *failure));
+            notes.push_back(
+                fmt::format("{} is not using the active RDMA ports: {}.", library, failures.back()));
     }
-    if (!failure) throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
-    throw RunError(fmt::format(
-        "{} cannot use the ranks' devices: {}; see whether {} lists them, and {} runs on them{}", library,
-        *failure, is_ucx ? "ucx_info -d" : "fi_info", is_ucx ? "ucx_perftest" : "fi_pingpong", about_tcp));
+    if (failures.empty())
+        throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
+    throw RunError(
+        fmt::format("{} cannot use the ranks' devices: {}; see whether {} lists them, and {} runs on them{}",
+                    library, fmt::join(failures, "; "), is_ucx ? "ucx_info -d" : "fi_info",
+                    is_ucx ? "ucx_perftest" : "fi_pingpong", about_tcp));
 }
 
 }  // namespace wiregap

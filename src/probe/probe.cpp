@@ -123,6 +123,8 @@ void Probe::complete(Nic& nic) const {
             nic.guid = first_line(home / "node_guid");
             nic.cpus = first_line(home / "device/local_cpulist");
             nic.model = first_line(home / "board_id");
+            if (nic.model.empty() && port.framing == Framing::rdma)
+                nic.model = first_line(home / "device/device");
         }
         if (!port.active) continue;  // a port that is down shows a rate that means nothing
 

@@ -224,6 +224,11 @@ void check_scan(const Scan& scan, const Cluster& cluster) {
     for (const ScanPort& port : scan.ports)
         require(cluster.port(port.rank, port.device).port->active, "a scanned port is down");
     require(is_rate(scan.usual) && scan.pairs_tried <= scan.pairs, "its scan has a figure that cannot be");
+    for (const Incast& incast : scan.incasts)
+        require(incast.receiver < scan.ports.size() && is_rate(incast.rate) && is_rate(incast.ceiling) &&
+                    incast.rate.has_value() != incast.failure.has_value() &&
+                    (incast.failure || is_within(incast.time.count(), 1e-10, 1e9)),
+                "an incast has a port or a rate that cannot be");
     for (const PairTest& test : scan.tests) {
         check_stalls(test.stalls, test.link_downs, cluster);
         require(is_within(test.moving.count(), 0, 1e9), "a measurement has a time that cannot be");

@@ -25,4 +25,7 @@ struct HeatMap {
 
 HeatMap heat_map_of(const Cluster& cluster, const Scan& scan, std::size_t most_rows);
 
+// A head, and a row for each of the slowest.
+std::vector<std::vector<std::string>> incast_rows(const Cluster& cluster, const Scan& scan);
+
 }  // namespace wiregap

@@ -4,6 +4,7 @@
 
 #include "render/heat_map.hpp"
 #include "render/terminal.hpp"
+#include "scan/ports.hpp"
 
 namespace wiregap {
 namespace {
@@ -23,9 +24,10 @@ std::string head_of(const Record& record, const Scan& scan, Style style) {
     }
     std::string lines =
         style.bold(printable(fmt::format(
-            "scan, {} on {}, {}, writes of {}: {} of {} pairs in {}", counted(scan.ports.size(), "port"),
+            "scan, {} on {}, {}, writes of {}{}: {} of {} pairs in {}", counted(scan.ports.size(), "port"),
             counted(cluster.known_hosts(), "host"), cluster.library.value_or(cluster.transport),
-            text(scan.size), scan.pairs_tried, scan.pairs, counted(scan.rounds, "round")))) +
+            text(scan.size), !scan.ports.empty() && scan.ports[0].gpu ? " in GPU memory" : "",
+            scan.pairs_tried, scan.pairs, counted(scan.rounds, "round")))) +
         "\n\n";
     std::vector<std::vector<std::string>> rows{{"", "worst", "median", "best", "ceiling"}};
     const auto rate_at = [&](double share) { return text(ByteRate{quantile(rates, share)}); };
@@ -83,11 +85,33 @@ std::string render_heat_map(const Record& record, const Scan& scan, Style style)
 
 }  // namespace
 
+std::vector<std::vector<std::string>> incast_rows(const Cluster& cluster, const Scan& scan) {
+    std::vector<Incast> incasts = scan.incasts;
+    std::ranges::stable_sort(incasts, {}, &Incast::rate);
+    incasts.resize(std::min(incasts.size(), most_rows_with_figures));
+    const auto figure = [](const auto& value) { return value ? text(*value) : "-"; };
+    const auto count = [](std::optional<std::uint64_t> value) {
+        return value ? std::to_string(*value) : "-";
+    };
+    std::vector<std::vector<std::string>> rows{
+        {"receiver", "senders", "rate", "ceiling", "paused", "congestion notices", "lost packets"}};
+    for (const Incast& incast : incasts)
+        rows.push_back(
+            {printable(describe(cluster, scan.ports[incast.receiver])), std::to_string(incast.senders.size()),
+             incast.failure ? "failed" : figure(incast.rate), figure(incast.ceiling),
+             incast.paused ? fmt::format("{:.0f}%", 100 * std::min(*incast.paused / incast.time, 1.0)) : "-",
+             count(incast.marked), count(incast.lost)});
+    return rows;
+}
+
 std::string render_scan(const Record& record, Style style) {
     const Scan& scan = record.scan.value();
-    std::string lines = head_of(record, scan, style) + render_heat_map(record, scan, style) + '\n' +
-                        paragraph("Ended:", record.error.value_or(""), style) +
-                        paragraph("Verdict:", scan.summary, style);
+    std::string lines =
+        head_of(record, scan, style) + render_heat_map(record, scan, style) + '\n' +
+        (scan.incasts.empty() ? ""
+                              : style.dim("  Incasts, the slowest first.\n") +
+                                    columns(incast_rows(record.cluster, scan), style) + '\n') +
+        paragraph("Ended:", record.error.value_or(""), style) + paragraph("Verdict:", scan.summary, style);
     Record shown;
     const auto first = std::span(record.findings).first(std::min(record.findings.size(), most_findings));
     shown.findings.assign(first.begin(), first.end());

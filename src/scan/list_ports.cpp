@@ -9,22 +9,10 @@
 #include "plan/planner.hpp"
 #include "scan/ports.hpp"
 #include "scan/ranks.hpp"
+#include "scan/sides.hpp"
 
 namespace wiregap {
 namespace {
-
-// Gives orders to these ranks as if they were the whole job.
-Ask among(const ScanRanks& job, std::vector<unsigned> ranks) {
-    return [&job, ranks = std::move(ranks)](const OrderFor& order_for) {
-        Orders orders;
-        for (unsigned plan_rank = 0; plan_rank < ranks.size(); ++plan_rank) {
-            Order& order = orders.emplace_back(ranks[plan_rank], order_for(plan_rank)).second;
-            order.may_fail = true;
-            order.plan_rank = plan_rank;
-        }
-        return job.ask(std::move(orders));
-    };
-}
 
 bool has_active_port(const Answer& answer) {
     return answer.host &&
@@ -57,6 +45,42 @@ SelectedPorts selected_ports(Record& record, const std::vector<Answer>& surveys,
         if (lost.size() == surveys.size()) throw UsageError(*selection.error);
     }
     return selected;
+}
+
+// A rank that sees no GPU is left out, unless none does.
+void find_gpus(Record& record, std::vector<Answer> surveys) {
+    const bool has_any =
+        std::ranges::any_of(surveys, [](const Answer& survey) { return !survey.gpus.empty(); });
+    std::vector<LostRank>& lost = record.scan.value().lost;
+    for (unsigned rank = 0; rank < surveys.size() && has_any; ++rank) {
+        if (!surveys[rank].gpus.empty()) continue;
+        surveys[rank].memory.clear();
+        if (std::ranges::count(lost, rank, &LostRank::rank) == 0)
+            lost.push_back({rank, fmt::format("rank {} has no GPU: {}", rank, surveys[rank].why_no_gpu)});
+    }
+    assign_gpus(record.cluster, surveys);
+}
+
+// The data is staged only if the direct path fails on several hosts. One on which it fails alone is at fault.
+void try_gpu_path(const ScanRanks& job, Request request, Record& record) {
+    const Scan& scan = record.scan.value();
+    const Partners partners(record.cluster, scan);
+    request.pairs = {{0, 1}};
+    std::vector<std::string> notes;
+    Cluster pair;
+    for (unsigned attempt = 0; attempt < 3 && scan.ports.size() > 1; ++attempt) {
+        const Side side{static_cast<unsigned>(attempt * scan.ports.size() / 3)};
+        const auto partner = partners.choose(side, attempt, true, [](Side /*any*/) { return true; });
+        if (!partner) continue;
+        pair = cluster_of_ports(record.cluster, scan, {side.port, *partner});
+        notes.clear();
+        const Ask ask = among(job, {scan.ports[side.port].rank, scan.ports[*partner].rank});
+        try_gpus(ask, request, pair, notes);
+        if (notes.empty()) break;
+    }
+    std::tie(record.cluster.why_staged, record.cluster.why_staged_in_node) =
+        std::tie(pair.why_staged, pair.why_staged_in_node);
+    std::ranges::move(notes, std::back_inserter(record.notes));
 }
 
 }  // namespace
@@ -116,12 +140,14 @@ void list_ports(const ScanRanks& job, const Request& given, Record& record) {
     record.cluster.ranks = std::move(placed.ranks);
     record.cluster.link_rate = request.link_rate;
     follow_nccl_path(record.cluster, present[0], request);
+    if (request.wants_gpu()) find_gpus(record, present);
     choose_ports(record, named, selected_ports(record, present, request));
     UsedDevices used;
     for (const ScanPort& port : scan.ports) used.emplace(record.cluster.ranks[port.rank].host, port.device);
     note_devices(record.cluster, used, present, request, record.notes);
     if (transport_of(record.cluster).shares_memory && spans_hosts(record.cluster, scan))
         throw UsageError("--transport shm needs all ranks on one host; use verbs or tcp");
+    if (request.wants_gpu()) try_gpu_path(job, request, record);
 }
 
 }  // namespace wiregap

@@ -88,6 +88,44 @@ std::vector<std::string> cabled_ports(const Cluster& cluster, const Host& host,
     return names;
 }
 
+// Of the GPUs that the rank sees, the one nearest to the device, and how far that is. With no GPU, nothing is
+// far.
+std::pair<Distance, std::optional<unsigned>> nearest_gpu(const Cluster& cluster, unsigned rank,
+                                                         const std::string& device) {
+    const Rank& own = cluster.ranks[rank];
+    if (!own.gpu) return {};
+    const auto unfitness = [&](unsigned number) {
+        const Gpu& gpu = cluster.gpu(rank, number);
+        return std::tuple(gpu.distance_to(cluster.port(rank, device).nic->name).value_or(Distance::system),
+                          gpu.nic != device, number != own.gpu);
+    };
+    unsigned best = 0;
+    for (unsigned number = 1; number < own.gpus.size(); ++number)
+        if (unfitness(number) < unfitness(best)) best = number;
+    return {std::get<Distance>(unfitness(best)), best};
+}
+
+// A port would look slow if the job has no GPU as near to it as to the host's other ports, so it is left out.
+void give_gpus(Record& record) {
+    const Cluster& cluster = record.cluster;
+    std::vector<ScanPort>& ports = record.scan.value().ports;
+    const auto remoteness = [&](const ScanPort& port) {
+        const Distance distance = nearest_gpu(cluster, port.rank, port.device).first;
+        return std::pair(!avoids_cpu(distance), distance == Distance::system);
+    };
+    std::map<unsigned, std::pair<bool, bool>> least;  // by host
+    for (ScanPort& port : ports) {
+        port.gpu = nearest_gpu(cluster, port.rank, port.device).second;
+        auto& own = least.try_emplace(cluster.ranks[port.rank].host, remoteness(port)).first->second;
+        own = std::min(own, remoteness(port));
+    }
+    if (const auto far = std::erase_if(ports, [&](const ScanPort& port) {
+            return remoteness(port) > least[cluster.ranks[port.rank].host];
+        }))
+        record.notes.push_back(
+            fmt::format("This scan leaves out {}, near which the job has no GPU.", counted(far, "port")));
+}
+
 // Deals the ports evenly to ranks that are bound near them, since a far rank would make a port look slow.
 std::vector<ScanPort> share_out(const Cluster& cluster, const std::vector<unsigned>& ranks,
                                 const std::vector<std::string>& names) {
@@ -95,7 +133,8 @@ std::vector<ScanPort> share_out(const Cluster& cluster, const std::vector<unsign
     for (std::size_t i = 0; i < names.size(); ++i) {
         const std::string& near = cluster.port(ranks[0], names[i]).nic->cpus;
         const auto unfitness = [&](unsigned rank) {
-            return std::tuple(!near.empty() && cpus::in_both(near, cluster.ranks[rank].cpus).empty(),
+            return std::tuple(nearest_gpu(cluster, rank, names[i]).first,
+                              !near.empty() && cpus::in_both(near, cluster.ranks[rank].cpus).empty(),
                               static_cast<std::size_t>(std::ranges::count(ports, rank, &ScanPort::rank)) >=
                                   divide_up(names.size(), ranks.size()),
                               rank != ranks[std::min(i, i * ranks.size() / names.size())]);
@@ -173,6 +212,7 @@ void choose_ports(Record& record, const std::vector<std::vector<std::string>>& n
         scan.ports.clear();
         for (const unsigned rank : by_host[0]) scan.ports.push_back({rank, device});
     }
+    give_gpus(record);
     std::ranges::stable_sort(scan.ports, {}, &ScanPort::rank);
     for (const ScanPort& port : scan.ports)
         if (cluster.ranks[port.rank].device.empty()) cluster.ranks[port.rank].device = port.device;

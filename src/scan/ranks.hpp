@@ -24,8 +24,17 @@ struct ScanRanks {
     Now now = Clock::now;
 };
 
+// Gives orders to these ranks as if they were the whole job.
+Ask among(const ScanRanks& job, std::vector<unsigned> ranks);
+// The job that has one rank on each of these ports.
+Cluster cluster_of_ports(const Cluster& whole, const Scan& scan, const std::vector<unsigned>& ports);
+
 // Fills in the record's cluster and its scan's ports. A rank or a port that cannot take part is noted, and
 // stops nobody else.
 void list_ports(const ScanRanks& job, const Request& request, Record& record);
+
+// After the pairs have been measured, lets several ports write to each in turn, until the budget ends.
+void run_incasts(const ScanRanks& job, const Request& request, Record& record, Clock::time_point began,
+                 const Observer& observer);
 
 }  // namespace wiregap

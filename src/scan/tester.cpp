@@ -122,31 +122,15 @@ public:
     Seconds elapsed() const override { return job_.now() - began_; }
 
     ActivePair active_pair_of(Edge pair) const {
-        ActivePair active{{cluster_.transport,
-                           {},
-                           {},
-                           cluster_.link_rate,
-                           cluster_.library,
-                           cluster_.traffic_class,
-                           cluster_.library_strays},
-                          {scan_.ports[pair.from].rank, scan_.ports[pair.to].rank},
-                          {pair}};
-        active.cluster.service_level = cluster_.service_level;
-        for (const unsigned port : {pair.from, pair.to}) {
-            Rank rank = cluster_.ranks[scan_.ports[port].rank];
-            if (port == pair.from || rank.host != cluster_.ranks[active.ranks[0]].host)
-                active.cluster.hosts.push_back(cluster_.hosts[rank.host]);
-            rank.node = rank.host = static_cast<unsigned>(active.cluster.hosts.size() - 1);
-            rank.device = scan_.ports[port].device;
-            active.cluster.ranks.push_back(std::move(rank));
-        }
-        return active;
+        return {cluster_of_ports(cluster_, scan_, {pair.from, pair.to}),
+                {scan_.ports[pair.from].rank, scan_.ports[pair.to].rank},
+                {pair}};
     }
 
     // On a software link, ranks sleep between events, so that their load tells whether it was the
     // limit.
     Plan stream_of(const ActivePair& active, Edge direction, Bytes size) const {
-        Request request = request_;
+        Request request = as_placed(request_, active.cluster);
         request.pairs = {direction};
         const Path path = path_of(active.cluster, active.cluster.devices(), direction);
         if (path.software && path.leaves_device && transport_of(request.transport.value()).has_events)
@@ -198,12 +182,14 @@ private:
     }
 
     void close(auto is_done) {
-        Orders orders;
-        for (const ActivePair& active : active_pairs_)
-            for (const unsigned rank : active.ranks)
-                if (is_done(active))
-                    orders.emplace_back(rank, Order{.kind = OrderKind::close, .may_fail = true});
-        job_.ask(std::move(orders));
+        for (const OrderKind kind : {OrderKind::disconnect, OrderKind::close}) {
+            if (kind == OrderKind::disconnect && !request_.wants_gpu()) continue;
+            Orders orders;
+            for (const ActivePair& active : active_pairs_)
+                for (const unsigned rank : active.ranks)
+                    if (is_done(active)) orders.emplace_back(rank, Order{.kind = kind, .may_fail = true});
+            job_.ask(std::move(orders));
+        }
     }
 
     void connect() {

@@ -29,7 +29,8 @@ protected:
             ASSERT_GT(repeat.timings.seconds.count, 0);
             EXPECT_GT(repeat.timings.seconds.min, 0);
             EXPECT_LE(repeat.timings.seconds.max, repeat.sample.wall.count() + 1e-9);
-            EXPECT_EQ(repeat.route.has_value(), find_transport(GetParam()).is_library);
+            EXPECT_EQ(repeat.route.has_value(),
+                      find_transport(GetParam()).is_library || find_transport(GetParam()).has_providers);
         }
     }
 
@@ -80,6 +81,17 @@ TEST_P(EveryTransport, DeliversScatteredBlocks) {
         expect_every_verb(fmt::format("-s 100 --blocks 7 --layout {} --span 5K -t 9 --batch 4", layout));
     expect_every_verb("-s 12 --blocks 600 --qps 2");
     expect_every_verb("-s 70000 --blocks 2 --batch 1");
+}
+
+TEST_P(EveryTransport, CountsWithAtomics) {
+    if (!find_transport(GetParam()).has_atomics) {
+        EXPECT_THROW(expect_delivery("fetch-add -s 8"), UsageError);
+        return;
+    }
+    for (const char* verb : {"fetch-add", "compare-swap"})
+        for (const char* options :
+             {"", "--span 24 -t 7 --batch 3", "--span 8 --qps 2 --threads 2", "--span 80 --bidirectional"})
+            expect_delivery(fmt::format("{} -s 8 {}", verb, options));
 }
 
 TEST_P(EveryTransport, AnswersEveryPing) {

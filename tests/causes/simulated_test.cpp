@@ -215,6 +215,14 @@ TEST_F(SimulatedCauses, OfScans) {
     for (SimulatedScan* scan : {&sound, &dying, &corrupting}) scan->run();
     expect_found_and_quiet(causes::rank_lost, dying.record, sound.record);
     expect_found_and_quiet(causes::wrong_data, corrupting.record, sound.record);
+
+    SimulatedScan cabled(ring), uncabled(ring);
+    for (ScanPort& port : cabled.record.scan.value().ports) port.leaf = port.rank < 2 ? "left" : "right";
+    for (SimulatedScan* scan : {&cabled, &uncabled}) {
+        scan->share = [](Edge pair, const auto& /*all*/) { return pair.from / 2 != pair.to / 2 ? 0.5 : 1; };
+        scan->run();
+    }
+    expect_found_and_quiet(causes::slow_switch, cabled.record, uncabled.record);
 }
 
 TEST_F(SimulatedCauses, OfHosts) {

@@ -99,5 +99,15 @@ TEST(Launchers, SeveralJobsAreCalledOutAndOneIsNot) {
     EXPECT_EQ(ruling("", false), "quiet");
 }
 
+TEST(Launchers, KubeflowHasOneRankInEachPod) {
+    const std::string master = "MASTER_ADDR=job-master-0 MASTER_PORT=23456 RANK=2 ";
+    for (const std::string& variables :
+         {master + "WORLD_SIZE=3",
+          master + "WORLD_SIZE=24 PET_NNODES=3 PET_NODE_RANK=2 PET_MASTER_ADDR=job-master-0"}) {
+        const Launch launch = launches_in(variables).at(0);
+        EXPECT_EQ(std::tie(launch.rank, launch.world, launch.first_host), std::tuple(2, 3, "job-master-0"));
+    }
+}
+
 }  // namespace
 }  // namespace wiregap

@@ -217,5 +217,16 @@ TEST(Coordinator, ACollectiveTakesAsLongAsItsSlowestRankAndPairsFromFirstPostToL
     EXPECT_EQ(coordinator.repeat(plan_of("write -s 1K", cluster), 1).sample.wall.count(), 4);
 }
 
+TEST(Planner, AFastPortGetsEnoughQueuePairs) {
+    const auto qps = [](const std::string& line, double rate) {
+        const Cluster cluster = roce_cluster(2, 1, 1, gigabits(rate));
+        return plan_for(job_of("bench " + line).request, cluster, cluster.devices(), 1_MiB).settings.qps;
+    };
+    EXPECT_THAT((std::array{qps("read", 100), qps("read", 400), qps("read", 800)}), ElementsAre(1, 4, 8));
+    EXPECT_THAT((std::array{qps("write", 200), qps("write", 400), qps("allreduce", 800)}),
+                ElementsAre(1, 2, 2));
+    EXPECT_EQ(qps("read -q 1", 400), 1);
+}
+
 }  // namespace
 }  // namespace wiregap

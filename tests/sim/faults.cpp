@@ -16,6 +16,7 @@ bool has_spare_ports(const Design& design) { return has_whole_ports(design) && d
 bool has_switches(const Design& design) { return has_gpus(design) && design.node.gpus[0].slot.pcie_switch; }
 bool shows_switches(const Design& design) { return has_switches(design) && !design.is_virtual; }
 bool shows_links(const Design& design) { return !design.is_virtual && !design.is_grace; }
+bool has_counters(const Design& design) { return has_whole_ports(design) && !design.fabric.is_efa; }
 bool has_leaves(const Design& design) { return has_whole_ports(design) && design.fabric.hashed_uplinks == 0; }
 
 template <auto share>
@@ -75,8 +76,8 @@ std::span<const Fault> faults() {
          }},
         {"p2p-disabled", "gpu-p2p-unavailable", 1, has_nvlinks,
          [](World&, Node& node) { node.variables["NCCL_P2P_DISABLE"] = "1"; }},
-        {"symbol-errors", "link-errors", 2, has_whole_ports, cut_a_port<&NicPart::after_errors>},
-        {"pfc-pause", "fabric-pause", 2, has_whole_ports, cut_a_port<&NicPart::after_pauses>},
+        {"symbol-errors", "link-errors", 2, has_counters, cut_a_port<&NicPart::after_errors>},
+        {"pfc-pause", "fabric-pause", 2, has_counters, cut_a_port<&NicPart::after_pauses>},
         {"packet-loss", "roce-loss-or-congestion", 2,
          [](const Design& design) { return has_whole_ports(design) && design.fabric.is_ethernet; },
          cut_a_port<&NicPart::after_loss>},
@@ -93,7 +94,8 @@ std::span<const Fault> faults() {
              for (Node& node : world.nodes) node.variables.erase("NCCL_IB_QPS_PER_CONNECTION");
          },
          false},
-        {"vm-no-topology", "vm-or-wrong-topology", 2, [](const Design& design) { return design.is_virtual; },
+        {"vm-no-topology", "vm-or-wrong-topology", 2,
+         [](const Design& design) { return design.is_virtual && !design.shows_its_tree; },
          [](World& world, Node&) { world.design.has_topology_file = false; }, false},
         {"poor-tuning", "library-tuning", 1, has_nvlinks,
          [](World& world, Node&) { world.design.is_badly_tuned = true; }, false},
@@ -109,7 +111,7 @@ std::span<const Fault> faults() {
              node.has_iommu = true;
              node.failure = Failure::hang;
          }},
-        {"no-route", "unreachable-paths", 2, has_whole_ports,
+        {"no-route", "unreachable-paths", 2, has_counters,
          [](World& world, Node& node) { world.one_of(node.nics).is_reachable = false; }},
         {"rank-dies", "rank-lost", 2, [](const Design&) { return true; }, fail_with<Failure::crash>},
         {"nccl-error", "library-error", 1, has_neighbours, fail_with<Failure::nccl_error>},

@@ -55,10 +55,13 @@ public:
             const Node& host = world_.nodes[node];
             std::string devices;
             for (const unsigned nic : usable_nics(node))
-                devices += fmt::format(" [{}]{}:1/{}", nic, name_of_nic(host, nic),
+                devices += fmt::format(" [{}]{}:1/{}", nic, name_of_nic(design_, host, nic),
                                        design_.fabric.is_ethernet ? "RoCE" : "IB");
-            say(host.has_verbs ? "NET/IB : Using" + devices : "NET/IB : No device found.");
-            say(uses_sockets_ ? "Using network Socket" : "Using network IB");
+            const char* net = uses_sockets_ ? "Socket" : design_.fabric.is_efa ? "Libfabric" : "IB";
+            say(!host.has_verbs         ? "NET/IB : No device found."
+                : design_.fabric.is_efa ? "NET/OFI Selected Provider is efa"
+                                        : "NET/IB : Using" + devices);
+            say(fmt::format("Using network {}", net));
             if (design_.has_topology_file) say("Loading topology file /opt/topo.xml");
             if (!host.has_gpudirect && !uses_sockets_)
                 say("NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'");
@@ -75,8 +78,7 @@ public:
                                                                                : "P2P/CUMEM"));
                 const End& end = ends(node, gpu)[0];
                 if (has_network())
-                    say(fmt::format("Channel 00/0 : 0[0] -> 8[0] [send] via NET/{}/{}{}",
-                                    uses_sockets_ ? "Socket" : "IB", end.nic,
+                    say(fmt::format("Channel 00/0 : 0[0] -> 8[0] [send] via NET/{}/{}{}", net, end.nic,
                                     end.is_staged || uses_sockets_ ? "" : "/GDRDMA"));
             }
         }
@@ -120,7 +122,8 @@ private:
         const std::string allowed = variable(node, "IB_HCA");
         std::vector<unsigned> nics;
         for (unsigned nic = 0; nic < host.nics.size(); ++nic)
-            if (host.nics[nic].works() && (allowed.empty() || contains(allowed, name_of_nic(host, nic))))
+            if (host.nics[nic].works() &&
+                (allowed.empty() || contains(allowed, name_of_nic(design_, host, nic))))
                 nics.push_back(nic);
         return nics;
     }
@@ -130,7 +133,11 @@ private:
     std::vector<End> ends_of(unsigned node, unsigned gpu) const {
         const Node& host = world_.nodes[node];
         std::vector<unsigned> nics = usable_nics(node);
-        if (local_ > 1) {
+        if (host.nics.size() > local_ && local_ > 1) {
+            // It stripes evenly over the ports of its own switch.
+            std::erase_if(nics,
+                          [&](unsigned nic) { return !are_near(host.gpus[gpu].slot, host.nics[nic].slot); });
+        } else if (local_ > 1) {
             const auto own = static_cast<unsigned>(gpu * host.nics.size() / local_);
             nics = {std::ranges::count(nics, own) != 0 ? own : nics[own % nics.size()]};
         }

@@ -17,9 +17,9 @@ Ranks::Ranks(World& world, const Request& request) : world_(world), request_(req
 }
 
 Host Ranks::host(unsigned node, const std::string& transport) const {
-    Host host = transport == "verbs" ? probed(node).on_rdma
-                : transport == "tcp" ? probed(node).on_tcp
-                                     : probed(node).on_memory;
+    Host host = transport == world_.design.rdma() ? probed(node).on_rdma
+                : transport == "tcp"              ? probed(node).on_tcp
+                                                  : probed(node).on_memory;
     host.name = host.machine = fmt::format("node{}", node);
     if (request_.library) host.variables = world_.nodes[node].variables;
     return host;
@@ -29,9 +29,9 @@ Host Ranks::host(unsigned node, const std::string& transport) const {
 Answer Ranks::survey(unsigned rank, const Order& order) const {
     const unsigned local = world_.design.ranks_a_node(), node = rank / local;
     if (order.transport == "nccl") return {.version = "NCCL 2.27.7"};
-    if (order.transport == "verbs" && !world_.nodes[node].has_verbs)
+    if (order.transport == world_.design.rdma() && !world_.nodes[node].has_verbs)
         return {.error = "no RDMA device was found"};
-    if (order.transport != "verbs" && order.transport != "tcp" && order.transport != "shm" &&
+    if (order.transport != world_.design.rdma() && order.transport != "tcp" && order.transport != "shm" &&
         order.transport != no_transport)
         return {.error = "it is not simulated"};
     Answer answer{.host = host(node, order.transport),
@@ -64,9 +64,9 @@ std::optional<std::string> Ranks::failure_of(const Run& run, unsigned plan_rank)
         return std::nullopt;
     const End end = end_of(world_, run, plan_rank);
     const Node& node = world_.nodes[end.node];
-    const bool is_rdma =
-        plan.transport == "verbs" && (!plan.library || (run.ranks.size() > world_.design.ranks_a_node() &&
-                                                        !world_.design.nvlink.joins_nodes));
+    const bool is_rdma = plan.transport == world_.design.rdma() &&
+                         (!plan.library || (run.ranks.size() > world_.design.ranks_a_node() &&
+                                            !world_.design.nvlink.joins_nodes));
     const bool is_direct = is_rdma && end.gpu && !end.is_staged;
     const auto completion = [&](unsigned status, unsigned vendor_error) {
         return plan.library ? fmt::format(

@@ -75,7 +75,8 @@ private:
         const unsigned number = ++devices_;
         const unsigned domain = 1 + (slot.pcie_switch ? *slot.pcie_switch : 16 + number);
         fs::path at = "sys/devices/pci0000:00";
-        if (!design_.is_virtual) {
+        const bool is_flat = design_.is_virtual && !design_.shows_its_tree;
+        if (!is_flat) {
             add_function(at = fmt::format("sys/devices/pci{0:04x}:00/{0:04x}:00:01.0", domain), slot,
                          slot.lanes, true);
             if (slot.pcie_switch) {
@@ -85,8 +86,8 @@ private:
             }
         }
         if (!is_present) return {};
-        at /= design_.is_virtual ? fmt::format("0000:00:{:02x}.0", number)
-                                 : fmt::format("{:04x}:{:02x}:00.0", domain, 2 + number);
+        at /= is_flat ? fmt::format("0000:00:{:02x}.0", number)
+                      : fmt::format("{:04x}:{:02x}:00.0", domain, 2 + number);
         add_function(at, slot, lanes);
         write(at / "vendor", vendor);
         write(at / "class", device_class);
@@ -106,14 +107,18 @@ private:
         const NicPart& nic = node_.nics[index];
         const bool is_ethernet = design_.fabric.is_ethernet;
         const fs::path at =
-            add_device(nic.slot, nic.lanes, "0x15b3", is_ethernet ? "0x020000" : "0x020700", nic.is_present);
+            add_device(nic.slot, nic.lanes, design_.fabric.is_efa ? "0x1d0f" : "0x15b3",
+                       is_ethernet || design_.fabric.is_efa ? "0x020000" : "0x020700", nic.is_present);
         if (!nic.is_present) return;
-        const fs::path home = fs::path("sys/class/infiniband") / name_of_nic(node_, index);
+        const fs::path home = fs::path("sys/class/infiniband") / name_of_nic(design_, node_, index);
         link(home / "device", at);
-        write(home / "board_id", "MT_0000000838");
+        if (!design_.fabric.is_efa) write(home / "board_id", "MT_0000000838");
+        write(at / "device", design_.fabric.is_efa ? "0xefa1" : "0x1021");
         write(home / "fw_ver", "28.39.3004");
         write(home / "ports/1/state", nic.is_up ? "4: ACTIVE" : "1: DOWN");
-        write(home / "ports/1/link_layer", is_ethernet ? "Ethernet" : "InfiniBand");
+        write(home / "ports/1/link_layer", is_ethernet             ? "Ethernet"
+                                           : design_.fabric.is_efa ? "Unknown"
+                                                                   : "InfiniBand");
         write(home / "ports/1/rate", fmt::format("{} Gb/sec (4X NDR)", nic.gigabits));
     }
 
@@ -141,7 +146,8 @@ Gpu as_the_driver_tells(const Design& design, const Node& node, const GpuPart& p
 
 }  // namespace
 
-std::string name_of_nic(const Node& node, std::size_t nic) {
+std::string name_of_nic(const Design& design, const Node& node, std::size_t nic) {
+    if (design.fabric.is_efa) return fmt::format("rdmap{}s0", 100 + nic);
     return fmt::format("mlx5_{}",
                        std::ranges::count(std::span(node.nics).first(nic), true, &NicPart::is_present));
 }

@@ -13,6 +13,6 @@ struct Probed {
 Probed probe(const Design& design, const Node& node);
 
 // The kernel numbers the cards that are there.
-std::string name_of_nic(const Node& node, std::size_t nic);
+std::string name_of_nic(const Design& design, const Node& node, std::size_t nic);
 
 }  // namespace wiregap::sim

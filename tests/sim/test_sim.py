@@ -19,8 +19,8 @@ def test_the_scorecard_meets_its_targets():
     assert score(seed=1) == []
 
 
-def test_it_has_twelve_machines_and_twenty_faults():
-    assert len(machines()) == 12
+def test_it_has_thirteen_machines_and_twenty_faults():
+    assert len(machines()) == 13
     assert len({fault["name"] for machine in machines() for fault in machine["faults"]}) >= 20
 
 
@@ -40,6 +40,7 @@ def test_it_has_twelve_machines_and_twenty_faults():
         ("h100", 10, "sendrecv", 15.2),
         ("a100", 1, "allreduce", 235.3),
         ("a100", 2, "allreduce", 187.2),
+        ("aws-p5", 2, "allreduce", 487.1),
         ("b200", 1, "allreduce", 838),
         ("gb200", 18, "allreduce", 834.6),
         ("spark", 2, "allgather", 23.7),

@@ -9,7 +9,7 @@
 namespace wiregap::sim {
 namespace {
 
-constexpr double round_trip = 4e-6, messages_a_core = 12e6, launch = 15e-6;
+constexpr double round_trip = 4e-6, messages_a_core = 12e6, launch = 15e-6, reads_of_a_qp = 38;
 
 double bytes_of(Bytes size) { return static_cast<double>(size.count); }
 
@@ -39,13 +39,14 @@ void pace_streams(const World& world, Graph& graph, std::span<Run> runs) {
             const Settings& settings = run.plan.settings;
             const unsigned count = settings.qps * settings.threads;
             const double size = bytes_of(run.plan.size) / 1e9;
-            const double most =
-                std::min(size * messages_a_core / settings.qps, size * settings.depth / round_trip);
+            const double most = std::min(size * messages_a_core / settings.qps,
+                                         std::min(size * settings.depth / round_trip,
+                                                  run.plan.workload == Workload::read ? reads_of_a_qp : 1e3));
             streams.push_back({&run, pair, flows.size(), count});
             for (unsigned flow = 0; flow < count; ++flow) {
                 const unsigned rail = flow % run.plan.rails();
                 flows.push_back({way_of(world, graph, run, {pair, {}, {}, rail}, flow), most});
-                unhindered.push_back(run.plan.transport != "verbs"
+                unhindered.push_back(run.plan.transport != world.design.rdma()
                                          ? flows.back()
                                          : Flow{graph.leaving(end_of(world, run, pair.from, rail),
                                                               end_of(world, run, pair.to, rail)),
@@ -105,7 +106,8 @@ End end_of(const World& world, const Run& run, unsigned plan_rank, unsigned rail
     End end{.node = rank / local};
     const Node& node = world.nodes[end.node];
     for (unsigned nic = 0; nic < node.nics.size(); ++nic)
-        if (node.nics[nic].is_present && name_of_nic(node, nic) == run.plan.devices_on(rail)[plan_rank])
+        if (node.nics[nic].is_present &&
+            name_of_nic(world.design, node, nic) == run.plan.devices_on(rail)[plan_rank])
             end.nic = nic;
     if (run.plan.gpu_of(plan_rank))
         std::tie(end.gpu, end.is_staged) = std::pair(rank % local, run.plan.gpu->path == GpuPath::staged);

@@ -62,6 +62,7 @@ struct NvlinkDesign {
 
 struct FabricDesign {
     bool is_ethernet = false;
+    bool is_efa = false;  // only libfabric drives it, and it has none of the usual counters
     unsigned nodes_a_leaf = 4;
     // With none, each rail has its own leaves, and adaptive routing fills their uplinks evenly.
     unsigned hashed_uplinks = 0;
@@ -79,8 +80,10 @@ struct Design {
     bool is_grace = false;
     bool has_split_port = false;  // its NICs are the two halves of one port
     bool is_virtual = false, has_topology_file = false;
+    bool shows_its_tree = false;  // though it is virtual: its switches, and not their links
     bool is_badly_tuned = false;  // NCCL takes a tree, whatever is fastest
 
+    std::string rdma() const { return fabric.is_efa ? "ofi" : "verbs"; }
     unsigned ranks_a_node() const {
         return static_cast<unsigned>(node.gpus.empty() ? node.nics.size() : node.gpus.size());
     }

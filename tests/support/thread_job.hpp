@@ -8,6 +8,7 @@
 #include "job/coordinator.hpp"
 #include "job/placement.hpp"
 #include "job/worker.hpp"
+#include "libfabric/libfabric.hpp"
 #include "support/requests.hpp"
 #include "verbs/verbs.hpp"
 
@@ -17,10 +18,16 @@ namespace wiregap {
 // "wiregap bench".
 class ThreadJob {
 public:
-    explicit ThreadJob(const std::string& line) : job_(job_of("bench " + line)) {
+    // Changes what a rank has found of itself, so that it may seem to be on another host.
+    using Disguise = std::function<void(unsigned rank, Answer& survey)>;
+
+    explicit ThreadJob(const std::string& line, Disguise disguise = {})
+        : job_(job_of("bench " + line)), disguise_(std::move(disguise)) {
         const Request& request = job_.request;
+        const auto loader = request.transport == "ofi" ? load<true> : load<false>;
         for (unsigned rank = 0; rank < job_.ranks; ++rank)
-            ranks_.emplace_back(RankSetup{rank, request, hints_for(request, "127.0.0.1"), load}, heartbeat_);
+            ranks_.emplace_back(RankSetup{rank, request, hints_for(request, "127.0.0.1"), loader},
+                                heartbeat_);
         cluster_ = place_ranks(ask_, request, notes_);
         plan_ = plan_for(as_placed(request, cluster_), cluster_, cluster_.devices(),
                          request.sizes.empty() ? Bytes{} : request.sizes[0], {}, &notes_);
@@ -28,6 +35,7 @@ public:
 
     // Throws if any rank received something else than was sent.
     Repeat repeat(std::uint64_t operations) { return coordinator_.repeat(plan_, operations); }
+    Repeat repeat(const Plan& other) { return coordinator_.repeat(other, 1); }
     Trial try_out() { return coordinator_.try_out(plan_, Seconds{2}); }
     const Plan& plan() const { return plan_; }
     const Cluster& cluster() const { return cluster_; }
@@ -36,7 +44,12 @@ public:
     std::size_t longest_order(OrderKind kind) const { return longest_.at(kind); }
 
 private:
+    template <bool has_efa>
     static const Backend& load(const std::string& transport) {
+#ifdef WIREGAP_HAS_LIBFABRIC
+        if (has_efa && transport == "ofi") return libfabric::on_its_own_nics;
+#endif
+
         return transport == "verbs" ? verbs::backend : load_any(transport);
     }
 
@@ -52,12 +65,16 @@ private:
         }
         std::vector<Answer> answers;
         answers.reserve(replies.size());
-        for (auto& reply : replies) answers.push_back(decode_answer(reply.get()));
+        for (auto& reply : replies) {
+            Answer& answer = answers.emplace_back(decode_answer(reply.get()));
+            if (disguise_ && answer.host) disguise_(static_cast<unsigned>(answers.size() - 1), answer);
+        }
         return answers;
     }
 
     Heartbeat heartbeat_;
     Job job_;
+    Disguise disguise_;
     std::deque<RankWorker> ranks_;
     Cluster cluster_;
     std::vector<std::string> notes_;

@@ -7,7 +7,8 @@ namespace {
 TEST_F(Verbs, SignalsOnlyTheLastOfEachListAndNeverOverfillsTheQueue) {
     plug();
     const auto counts = run("write -s 512 -t 256 --batch 16", 1601);
-    EXPECT_EQ(std::tie(counts.requests, counts.post_calls, counts.signalled), std::tuple(1601, 101, 101));
+    EXPECT_EQ(std::tie(counts.requests, counts.post_calls, counts.signalled),
+              std::tuple(1602, 102, 102));  // with the notification
 }
 
 TEST_F(Verbs, CutsADepthToTheDevicesAndSaysSo) {

@@ -24,6 +24,9 @@ void learn_paths(Aliases& aliases, const Record& record) {
         RE2::Latin1);
     for (const Rank& rank : record.cluster.ranks)
         if (rank.storage) aliases.learn_path(rank.storage->path);
+
+    for (const ScanPort& port : record.scan ? std::span(record.scan->ports) : std::span<const ScanPort>())
+        if (!port.leaf.empty()) aliases.learn_host(port.leaf);
     std::string path, other;
     for (const std::string& note : record.notes)
         if (RE2::PartialMatch(note, unread_file, &path)) aliases.learn_path(path);
@@ -146,7 +149,11 @@ private:
 
     void visit(Scan& scan) {
         texts(scan.summary, scan.exclude);
-        for (ScanPort& port : scan.ports) devices(port.device);
+        for (ScanPort& port : scan.ports) {
+            devices(port.device);
+            texts(port.leaf);
+        }
+        for (Incast& incast : scan.incasts) texts(incast.failure);
         for (ScanPort& port : scan.down) devices(port.device);
         for (LostRank& lost : scan.lost) texts(lost.why);
         for (PairTest& test : scan.tests) {

@@ -122,12 +122,12 @@ Document document_of(const Record& record) {
          {Part{"", verdict_blocks}, Part{"Where the rest went", ladder_blocks},
           Part{"New against old", ratio_blocks}, Part{"What changed", change_blocks},
           Part{"Findings", finding_blocks}, Part{"Every pair", heat_blocks},
-          Part{"The slowest ports", scanned_port_blocks}, Part{"Bandwidth against size", bandwidth_blocks},
-          Part{"Measurements", result_blocks}, Part{"What the tools printed", tool_blocks},
-          Part{"Latency", latency_blocks}, Part{"Rate over time", timeline_blocks},
-          Part{"Topology", topology_blocks}, Part{"Bytes on each port", port_blocks},
-          Part{"The evidence for each step", step_blocks}, Part{"Other suspects", remark_blocks},
-          Part{"About this record", origin_blocks}}) {
+          Part{"The slowest ports", scanned_port_blocks}, Part{"Incasts", incast_blocks},
+          Part{"Bandwidth against size", bandwidth_blocks}, Part{"Measurements", result_blocks},
+          Part{"What the tools printed", tool_blocks}, Part{"Latency", latency_blocks},
+          Part{"Rate over time", timeline_blocks}, Part{"Topology", topology_blocks},
+          Part{"Bytes on each port", port_blocks}, Part{"The evidence for each step", step_blocks},
+          Part{"Other suspects", remark_blocks}, Part{"About this record", origin_blocks}}) {
         Blocks blocks = blocks_of(record);
         std::erase_if(blocks, is_blank);
         if (!blocks.empty()) document.sections.push_back({title, std::move(blocks)});

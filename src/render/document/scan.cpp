@@ -86,6 +86,12 @@ Blocks heat_blocks(const Record& record) {
     return {Caption{words}, heat_of(map, usual.value_or(ByteRate{1})), coverage_of(record.cluster, scan)};
 }
 
+Blocks incast_blocks(const Record& record) {
+    if (!record.scan || record.scan->incasts.empty()) return {};
+    return {Table{incast_rows(record.cluster, *record.scan), true},
+            Caption{"Several ports write to one at once. The slowest receivers come first."}};
+}
+
 Blocks scanned_port_blocks(const Record& record) {
     const auto usual = record.scan ? usual_rate(*record.scan) : std::nullopt;
     if (!usual) return {};

@@ -22,6 +22,7 @@ Blocks port_blocks(const Record& record);
 Blocks tool_blocks(const Record& record);
 
 Blocks heat_blocks(const Record& record);
+Blocks incast_blocks(const Record& record);
 Blocks scanned_port_blocks(const Record& record);
 Blocks ratio_blocks(const Record& record);
 Blocks change_blocks(const Record& record);

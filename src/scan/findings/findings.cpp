@@ -119,11 +119,12 @@ std::string summary_of(const Record& record, const Speeds& speeds, const std::st
 
 }  // namespace
 
-void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
+void conclude(Record& record, const Reach& reach, Speeds speeds) {
     Scan& scan = record.scan.value();
     record.findings = findings_of(record, reach);
     for (const auto& more :
-         {findings_of(record, speeds), stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
+         {take_switch_findings(record, speeds), findings_of(record, speeds), incast_findings_of(record),
+          stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
         record.findings.insert(record.findings.end(), more.begin(), more.end());
     if (const auto uneven = uneven_port_of(record);
         uneven && std::ranges::count(record.findings, causes::stalls.id, &Finding::rule) == 0)
@@ -135,10 +136,12 @@ void conclude(Record& record, const Reach& reach, const Speeds& speeds) {
     const std::string doubts = doubts_of(record, reach, speeds) + doubt_about_time(record);
     // A loss that a CPU may have caused is only a note.
     const bool has_loose_end = std::ranges::any_of(record.findings, [](const Finding& finding) {
-        return (finding.rule == causes::slow_node_or_link.id || finding.rule == causes::stalls.id) &&
+        return (finding.rule == causes::slow_node_or_link.id || finding.rule == causes::slow_switch.id ||
+                finding.rule == causes::stalls.id) &&
                finding.severity == Severity::note;
     });
-    scan.is_conclusive = speeds.together && doubts.empty() && !has_loose_end;
+    scan.is_conclusive = speeds.together && doubts.empty() && !has_loose_end &&
+                         (record.problems() != 0 || incast_findings_of(record).empty());
     scan.summary = summary_of(record, speeds, doubts);
 }
 

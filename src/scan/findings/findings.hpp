@@ -6,7 +6,7 @@
 namespace wiregap {
 
 // Replaces the record's findings, and its scan's summary and hosts to exclude.
-void conclude(Record& record, const Reach& reach, const Speeds& speeds);
+void conclude(Record& record, const Reach& reach, Speeds speeds);
 
 // Makes a saved scan inconclusive if it was called clean on medians that hide a loss.
 void doubt_medians(Record& record);
@@ -17,6 +17,9 @@ bool has_open_loss(const Record& record);
 // The parts of a conclusion.
 std::vector<Finding> findings_of(const Record& record, const Reach& reach);
 std::vector<Finding> findings_of(const Record& record, const Speeds& speeds);
+// These take the suspicions that they explain out of `speeds`.
+std::vector<Finding> take_switch_findings(const Record& record, Speeds& speeds);
+std::vector<Finding> incast_findings_of(const Record& record);
 std::vector<Finding> stall_findings_of(const Record& record);
 // For a pair that stalled, each of its ports with a third one, until that shows which is at fault.
 std::vector<Retest> stall_retests_of(const Record& record, const Reach& reach);

@@ -107,6 +107,7 @@ std::optional<std::string> limit_by_design(const Record& record, unsigned step) 
         for (const unsigned end : {test.ports.from, test.ports.to}) {
             const ScanPort& port = scan.ports[end];
             const unsigned host = record.cluster.ranks[port.rank].host;
+            if (port.gpu && !record.cluster.why_staged) continue;
             if ((in_memory[host] += median(test.rates)) >= threshold::busy_memory.bytes_per_s)
                 return "A host's ports then move about as much as its DRAM gives them.";
             for (const PcieLink& link : record.cluster.port(port.rank, port.device).nic->pcie) {
@@ -126,11 +127,16 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
     const Scan& scan = record.scan.value();
     const ByteRate alone = middle_of(crowding.alone);
     std::vector<std::string> slow;
+    std::set<std::string> leaves;
+    bool is_between_leaves = true;
     std::size_t all = 0;
     for (const PairTest& test : scan.tests) {
         const auto rate = test.step == crowding.replayed.back()->step ? test.rate() : std::nullopt;
         all += rate ? 1 : 0;
         if (!rate || *rate / alone >= line) continue;
+        const std::string &from = scan.ports[test.ports.from].leaf, &to = scan.ports[test.ports.to].leaf;
+        is_between_leaves = is_between_leaves && from != to && !from.empty() && !to.empty();
+        leaves.insert({from, to});
         slow.push_back(
             fmt::format("{}:{}", scan.ports[test.ports.from].rank, scan.ports[test.ports.to].rank));
     }
@@ -144,9 +150,12 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
         causes::shared_bottleneck, {},
         fmt::format("Pairs are fast alone and slow together, as behind a shared uplink. From {}, the rate is "
                     "{} alone and {} among {} pairs, each "
-                    "measured twice. The slow pairs of ranks there were {}.",
+                    "measured twice. The slow pairs of ranks there were {}.{}",
                     describe(record, crowding.surveyed->ports), text(alone),
-                    text(middle_of(crowding.replayed)), all, some_of(slow)),
+                    text(middle_of(crowding.replayed)), all, some_of(slow),
+                    is_between_leaves && !slow.empty() ? " They all cross the uplinks of switches " +
+                                                             some_of({leaves.begin(), leaves.end()}) + '.'
+                                                       : ""),
         "", "", is_bound_by_cpu(crowding.replayed));
 }
 

@@ -52,6 +52,7 @@ std::string command_for(const Record& record, Edge ports, Command verb) {
                                       record.launch, record.launch.empty() ? "" : " ", from.rank, to.rank,
                                       cluster.library.value_or(cluster.transport));
     if (crosses_links(cluster, scan)) command += fmt::format(" --device {}", fmt::join(devices, ","));
+    if (from.gpu) command += " --memory cuda";
     for (const char* option : {"--link-rate", "--tclass", "--sl", "--mtu"})
         if (record.request.contains(option))
             command += fmt::format(" {} {}", option, record.request.at(option));
