@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Sets wiregap beside perftest (in the Soft-RoCE guest), and on this host beside iperf3, ucx_perftest,
-Open MPI, Gloo and fio, tuned alike; and moe beside its own all-to-all.
+fi_pingpong, Open MPI, Gloo and fio, tuned alike; and moe beside its own all-to-all.
 
 Prints the median ratio of speeds over interleaved pairs, with its 95% interval. A target is met when the
 interval reaches 0.97 of it, or on a shaped link when the median is within 2% of it. Exits with 1 if one
@@ -23,11 +23,11 @@ from lab.guest import boot  # noqa: E402
 from lab.link import Link  # noqa: E402
 from lab.shell import SCRIPTS, Shell, Unavailable, serve  # noqa: E402
 from ratios import FEWEST_PAIRS, compare  # noqa: E402
-from tools import WIREGAP, bare_mpi, fio, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
+from tools import WIREGAP, bare_mpi, fi_pingpong, fio, iperf3, perftest, ucx_perftest, wiregap  # noqa: E402
 
 MIB = 2**20
 DISK_FILE = WIREGAP.parents[1] / "peers.data"
-ROW = "{:<20} {:>13} {:>13}  {:<21}  {:<21}  {}"
+ROW = "{:<24} {:>13} {:>13}  {:<21}  {:<21}  {}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,17 @@ def beside_ucx(ours: str, lanes: str, test: str, size: int, count: int) -> Case:
         f"{ours} -s {size} {span} -n {count} -w {count // 10}",
         partial(ucx_perftest, lanes=lanes, test=test, size=size, count=count),
     )
+
+
+def libfabric_cases() -> dict[str, Case]:
+    return {
+        f"libfabric-{provider}-{name}-latency": Case(
+            f"pingpong --transport libfabric --provider {provider} -s {size} -n {count}",
+            partial(fi_pingpong, provider=provider, size=size, count=count),
+        )
+        for provider, small_count in (("shm", 400_000), ("tcp", 20_000))
+        for name, size, count in (("8", 8, small_count), ("1M", MIB, 1000))
+    }
 
 
 def allreduce_cases() -> dict[str, Case]:
@@ -134,7 +145,7 @@ def all_cases() -> dict[str, Case]:
     over_tcp = "--transport ucx --device lo"
     cases["ucx-tcp-send"] = beside_ucx(f"send {over_tcp}", "tcp", "tag_bw", MIB, 1000)
     cases["ucx-tcp-latency"] = beside_ucx(f"pingpong {over_tcp}", "tcp", "tag_lat", 8, 20_000)
-    return cases | allreduce_cases() | moe_cases() | disk_cases()
+    return cases | libfabric_cases() | allreduce_cases() | moe_cases() | disk_cases()
 
 
 def shown(name: str, speed: float) -> str:

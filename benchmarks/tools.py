@@ -67,6 +67,14 @@ def ucx_perftest(shell: Shell, lanes: str, test: str, size: int, count: int) -> 
     return 1e6 / figures[1] if test.endswith("_lat") else figures[-1] * size
 
 
+def fi_pingpong(shell: Shell, provider: str, size: int, count: int) -> float:
+    require(fi_pingpong="libfabric-bin")
+    port = _free_port()
+    tool = f"fi_pingpong -p {provider} -e rdm -m tagged -S {size} -I {count}" + " -d lo" * (provider == "tcp")
+    text = _client_output(shell, f"{tool} -B {port}", port, f"{tool} -P {port} 127.0.0.1")
+    return 1e6 / float(text.splitlines()[-1].split()[-2])  # usec/xfer, which is half a round trip
+
+
 def fio(shell: Shell, options: str) -> float:
     require(fio="fio")
     # Huge pages, as wiregap has. On small ones a large request is as slow as they happen to be scattered.

@@ -13,7 +13,7 @@ constexpr std::uint64_t sends_to_a_wait = 64;
 class FabricChannels final : public OverLink<Channels> {
 public:
     FabricChannels(const Endpoint& endpoint, const ChannelSpec& spec, const Region& staging)
-        : OverLink(endpoint, {spec.memory, staging}, {}, both(qps_in(spec.out), qps_in(spec.in)),
+        : OverLink(endpoint, spec.plan, {spec.memory, staging}, {}, both(qps_in(spec.out), qps_in(spec.in)),
                    spec.out.size() + spec.in.size()),
           spec_(spec),
           released_(spec.in.size()),

@@ -10,7 +10,7 @@ namespace {
 class FabricFlow final : public OverLink<Flow> {
 public:
     FabricFlow(const Endpoint& endpoint, const FlowSpec& spec)
-        : OverLink(endpoint,
+        : OverLink(endpoint, spec.plan,
                    sends(spec) ? std::vector{spec.source, spec.destination} : std::vector{spec.posted()},
                    sends(spec) ? Region() : spec.served(), both(spec.out, spec.in),
                    spec.out.size() + spec.in.size()),

@@ -36,7 +36,7 @@ std::uint64_t tag_of(const Call& call, std::uint64_t secret) {
 
 }  // namespace
 
-Link::Link(const Endpoint& endpoint, std::vector<Region> local, const Region& exposed,
+Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local, const Region& exposed,
            const std::vector<Qp>& qps, std::size_t queues)
     : rank_(endpoint.rank),
       nic_(endpoint.nic),
@@ -44,6 +44,7 @@ Link::Link(const Endpoint& endpoint, std::vector<Region> local, const Region& ex
       secret_(random_bits()),
       queues_(queues) {
     std::erase_if(local, [](const Region& memory) { return memory.bytes.empty(); });
+    size_queues_for(plan.ranks());
     info_ = provider_for(endpoint, (local.empty() ? exposed : local[0]).on_gpu != nullptr);
     info_->tx_attr->op_flags = 0;  // each call has its own
     for (const Qp qp : qps) peers_[peer_of(qp, rank_)];

@@ -28,7 +28,7 @@ struct Call {
 class Link {
 public:
     // All data lies in `local` or in `exposed`, which the peers may read or write.
-    Link(const Endpoint& endpoint, std::vector<Region> local, const Region& exposed,
+    Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local, const Region& exposed,
          const std::vector<Qp>& qps, std::size_t queues);
 
     std::string address_for(unsigned peer) const;
@@ -96,9 +96,9 @@ private:
 template <class Interface>
 class OverLink : public Interface {
 public:
-    OverLink(const Endpoint& endpoint, std::vector<Region> local, const Region& exposed,
+    OverLink(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local, const Region& exposed,
              const std::vector<Qp>& qps, std::size_t queues)
-        : link_(endpoint, std::move(local), exposed, qps, queues) {}
+        : link_(endpoint, plan, std::move(local), exposed, qps, queues) {}
 
     std::string address_for(unsigned peer) const override { return link_.address_for(peer); }
     void connect(const Addresses& addresses, const WaitPolicy& /*policy*/) override {

@@ -80,6 +80,14 @@ std::vector<Nic> survey(const LocalHints& /*hints*/) {
     return nics;
 }
 
+void size_queues_for(unsigned ranks) {
+    [[maybe_unused]] static const bool once = [&] {
+        if (!from_environment("FI_UNIVERSE_SIZE"))
+            set_environment("FI_UNIVERSE_SIZE", std::to_string(std::max(ranks, 16U)));
+        return true;
+    }();
+}
+
 Owned<fi_info> provider_for(const Endpoint& endpoint, bool reaches_a_gpu) {
     const Framing framing = endpoint.port.framing;
     std::string provider = endpoint.hints.provider;

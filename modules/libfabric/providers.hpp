@@ -28,6 +28,10 @@ inline void check(long result, std::string_view call) {
 // told not to.
 constexpr std::uint32_t newest_interface = FI_VERSION(1, 20);
 
+// Unless it is told before its first use, libfabric makes room for 1,024 peers: too few for some jobs, and
+// too many for some NICs.
+void size_queues_for(unsigned ranks);
+
 // The provider for the endpoint's device. Throws a RunError if there is none.
 Owned<fi_info> provider_for(const Endpoint& endpoint, bool reaches_a_gpu);
 

@@ -7,8 +7,8 @@ namespace {
 class FabricTransfers final : public OverLink<Transfers> {
 public:
     FabricTransfers(const Endpoint& endpoint, const TransferSpec& spec)
-        : OverLink(endpoint, {spec.posting ? spec.local : Region()}, spec.serving ? spec.exposed : Region(),
-                   qps_of(spec), 1),
+        : OverLink(endpoint, spec.plan, {spec.posting ? spec.local : Region()},
+                   spec.serving ? spec.exposed : Region(), qps_of(spec), 1),
           spec_(spec) {}
 
     void post(unsigned /*caller*/, const Operation& operation) override {

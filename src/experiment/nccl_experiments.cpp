@@ -82,8 +82,11 @@ public:
         if (machine_.crosses_the_network() && machine_.nics != 0 && transport_of(cluster_).is_rdma)
             test_rails(request_, machine_, series_, experiments);
         try_without_variables(whole);
-        if (!may_be_tuned(whole)) return;
+        const bool tries_all = may_be_tuned(whole);
         for (const Variables& variables : settings_to_try(machine_, tuned.workload, cluster_)) {
+            // Flows that collide can cost more than counts, and still leave the rate within its range.
+            if (!tries_all && (machine_.nodes <= 2 || !variables.contains("NCCL_IB_QPS_PER_CONNECTION")))
+                continue;
             const auto is_set = [&](const Host& host) {
                 return std::ranges::includes(host.variables, variables);
             };

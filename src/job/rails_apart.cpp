@@ -21,8 +21,8 @@ std::size_t rail_of(const Cluster& cluster, unsigned rank) {
                                     ports.begin());
 }
 
-// Of every plan that the request may lead to, the pairs of ranks that talk between hosts.
-std::set<Edge> edges_between_hosts(const Request& request, const Cluster& cluster) {
+// Of every plan that the request may lead to, the pairs of ranks that talk through their ports.
+std::set<Edge> network_edges(const Request& request, const Cluster& cluster) {
     const std::vector<Edge> raw = edges_of(request, cluster);
     std::set<Edge> edges(raw.begin(), raw.end());
     std::map<Algorithm, Plan> plans;
@@ -41,8 +41,14 @@ std::set<Edge> edges_between_hosts(const Request& request, const Cluster& cluste
     }
     for (const auto& [algorithm, plan] : plans)
         for (const Transfer& transfer : traffic_of(plan)) edges.insert(transfer.edge);
-    std::erase_if(edges,
-                  [&](Edge edge) { return cluster.ranks[edge.from].host == cluster.ranks[edge.to].host; });
+    // A barrier comes before a collective's iterations. It joins the first ranks of the nodes, or without
+    // shared memory all ranks.
+    for (unsigned rank = 1; rank < cluster.ranks.size() && !plans.empty(); ++rank)
+        if (cluster.local_rank(rank) == 0 || request.shared_memory == false) edges.insert({0, rank});
+    std::erase_if(edges, [&](Edge edge) {
+        return request.shared_memory != false && !is_point_to_point(request.workload) &&
+               cluster.ranks[edge.from].host == cluster.ranks[edge.to].host;
+    });
     return edges;
 }
 
@@ -90,9 +96,11 @@ void keep_to_rails(const Ask& ask, const Request& given, Cluster& cluster, std::
         return;
     std::vector<std::size_t> rails(cluster.ranks.size());
     for (unsigned rank = 0; rank < rails.size(); ++rank) rails[rank] = rail_of(cluster, rank);
-    const std::set<Edge> edges = edges_between_hosts(request, cluster);
-    const auto crossing =
-        std::ranges::find_if(edges, [&](Edge edge) { return rails[edge.from] != rails[edge.to]; });
+    const std::set<Edge> edges = network_edges(request, cluster);
+    const auto crossing = std::ranges::find_if(edges, [&](Edge edge) {
+        return rails[edge.from] != rails[edge.to] &&
+               cluster.ranks[edge.from].host != cluster.ranks[edge.to].host;
+    });
     if (crossing == edges.end() || !why_unreachable(ask, request, cluster, *crossing)) return;
 
     // A dead port fails on its own rail too, and the run itself will name it.

@@ -55,13 +55,17 @@ std::string default_device(const Cluster& cluster, unsigned rank) {
         if (const auto& nearest = cluster.gpu(rank, *number).nic) return *nearest;
     ports = cluster.share_of(fabric_ports(cluster.host_of(rank)), rank);
     const auto local_ranks = std::ranges::count(cluster.ranks, cluster.ranks[rank].node, &Rank::node);
-    // With more ports than ranks, drop ports from the cards that have the most.
+    // With more ports than ranks, drop ports from the cards that have the most. A GPU's first port stays,
+    // which spreads the rest over the sockets.
     const auto card = [](PortRef ref) {
         return ref.nic->pcie.empty() ? ref.nic->name : card_of(ref.nic->pcie.back());
     };
     while (std::ssize(ports) > local_ranks) {
-        const auto on_its_card = [&](PortRef ref) { return std::ranges::count(ports, card(ref), card); };
-        ports.erase(std::ranges::max_element(ports.rbegin(), ports.rend(), {}, on_its_card).base() - 1);
+        const auto spareness = [&](PortRef ref) {
+            return std::pair(std::ranges::count(cluster.host_of(rank).gpus, device_name(ref), &Gpu::nic) == 0,
+                             std::ranges::count(ports, card(ref), card));
+        };
+        ports.erase(std::ranges::max_element(ports.rbegin(), ports.rend(), {}, spareness).base() - 1);
     }
     const auto earlier = std::span(cluster.ranks).first(rank);
     const auto local_rank = std::ranges::count(earlier, cluster.ranks[rank].node, &Rank::node);

@@ -39,9 +39,9 @@ TEST(Launchers, TheInnermostPlacesTheRank) {
               "mpirun");
 }
 
-TEST(Launchers, ABatchScriptAndAPodsVariablesAreNoLaunch) {
+TEST(Launchers, ABatchScriptAndARankWithNoMasterAreNoLaunch) {
     EXPECT_THAT(launches_in("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=7"), IsEmpty());
-    EXPECT_THAT(launches_in("RANK=0 WORLD_SIZE=4 MASTER_ADDR=gpu1"), IsEmpty());
+    EXPECT_THAT(launches_in("RANK=0 WORLD_SIZE=4"), IsEmpty());
 }
 
 TEST(Launchers, NonsenseIsRefusedByName) {

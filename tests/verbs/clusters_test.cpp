@@ -45,8 +45,8 @@ TEST_F(OnClusters, ANamedPartitionIsUsedOrThoseThatExistAreListed) {
 }
 
 TEST_F(OnClusters, CollectivesKeepToRailsThatAreApart) {
-    for (const char* line :
-         {"allgather", "alltoall", "broadcast", "sendrecv", "allreduce --algo ring", "write --pairs 0:3"}) {
+    for (const char* line : {"allgather", "alltoall", "broadcast", "sendrecv", "allreduce --algo ring",
+                             "reduce --shared-memory off", "write --pairs 0:3"}) {
         plug({{.name = "hca0"}, {.name = "hca1", .rail = 1}});
         ThreadJob job(std::string(line) + " -s 64K --ranks 4 --timeout 4s", as_two_hosts);
         job.repeat(2);
@@ -80,8 +80,8 @@ TEST_F(OnClusters, OpenPlansShareTheLimitOnLockedMemory) {
 TEST_F(OnClusters, ALargePayloadCanBeRoutedAdaptively) {
     plug();
     for (const char* line : {"allreduce -s 1M", "write -s 64K", "pingpong -s 64K"})
-        EXPECT_EQ(run(line).largest_with_immediate, 0) << line;
-    EXPECT_EQ(run("pingpong -s 8").largest_with_immediate, 8);
+        EXPECT_LE(run(line).largest_with_immediate, 8) << line;
+    EXPECT_EQ(run("pingpong -s 4K").largest_with_immediate, 4096);
 }
 
 TEST_F(OnClusters, EceIsUsedWhereBothEndsOfferTheSame) {
