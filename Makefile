@@ -6,7 +6,7 @@ SOURCES = $(shell find src modules tests benchmarks -name '*.[ch]pp' -o -name '*
 # Before GCC 14 and Clang 17, ASan now and then misreads a module's thread-local block, and its leak check crashes.
 export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: configure build package demo test test-gpu gpu-kit sim scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
+.PHONY: configure build package demo test test-launchers test-gpu gpu-kit sim scorecard soak sanitize fuzz lint format speed build-tests snapshots docs
 
 configure:
 	scripts/install-packages build
@@ -31,6 +31,12 @@ build-tests:
 test: build-tests
 	ctest --preset release
 	$(PYTHON) -m pytest
+
+# MPICH's mpiexec and Open MPI 5's mpirun, across namespaces.
+test-launchers: build-tests
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/launchers/mpich --channel conda-forge mpich
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/launchers/openmpi --channel conda-forge 'openmpi>=5'
+	WIREGAP_LAUNCHERS=build/launchers $(PYTHON) -m pytest tests/lab/test_clusters.py -m launchers
 
 docs: build
 	sed -i '/^| `/d' docs/rules.md

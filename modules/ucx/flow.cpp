@@ -1,5 +1,5 @@
-// A list of puts ends with a flush, and a list of sends with one that must be matched. So a list is complete
-// when the target has it, as on every other transport.
+// A list of puts ends with a flush. A run of sends ends with one that must be matched, and so does each half
+// window. So the run is complete when the target has it all, as on every other transport.
 #include "backend/loop.hpp"
 #include "ucx/ucx.hpp"
 #include "ucx/worker.hpp"
@@ -37,8 +37,14 @@ public:
             const std::size_t at = end.start + end.walk.next();
             if constexpr (workload == Workload::write) worker().put(qp, memory + at, size_, at);
             if constexpr (workload == Workload::read) end.calls.add(worker().get(qp, memory + at, size_, at));
-            if constexpr (workload == Workload::send)
-                end.calls.add(worker().send(qp, memory + at, size_, left == 1));
+            if constexpr (workload == Workload::send) {
+                // Sends that only waited for their memory would pile up at the receiver.
+                const bool is_matched =
+                    ++end.posted == end.total ||
+                    (left == 1 && end.posted - end.matched >= spec_.plan.settings.depth / 2);
+                if (is_matched) end.matched = end.posted;
+                end.calls.add(worker().send(qp, memory + at, size_, is_matched));
+            }
         }
         if constexpr (workload == Workload::write) end.calls.add(worker().flush(qp), requests);
     }
@@ -70,7 +76,8 @@ private:
         std::size_t start;
         Walk walk;
         std::uint64_t total;
-        std::uint64_t posted = 0;  // receives
+        std::uint64_t posted = 0;   // sends or receives
+        std::uint64_t matched = 0;  // sends, up to the last that waits for its receive
         InOrder calls{};
     };
 

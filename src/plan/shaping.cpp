@@ -103,12 +103,14 @@ Bytes tuned_moe_chunk(const Plan& plan, const Cluster& cluster, const Tuning& tu
         moe.tokens * std::uint64_t{moe.is_normal() ? std::min(moe.topk, peers) : moe.topk} / peers;
     const Bytes part{std::bit_floor(rows * moe.row_bytes() / 4 / plan.rails())};
     const Bytes longest = longest_chunk(plan, cluster, tuning.rate);
+    // Combine's port is idle while its first chunk is summed, and so gains from a smaller one.
+    const Bytes smallest = moe.phase == Phase::combine ? 8_KiB : 16_KiB;
     const Bytes chunk =
         plan.gpu && longest == transport.tuned_chunk
             ? std::clamp(part, 256_KiB, 2_MiB)
             : std::max(std::min({std::max(part, scaled_to_link(transport.smallest_chunk, cluster)), longest,
                                  256_KiB, 2_MiB / peers}),
-                       16_KiB);
+                       smallest);
     if (plan.rails() == 1 || rows == 0) return chunk;
     const std::uint64_t on_each_rail = divide_up(rows * moe.row_bytes(), chunk.count * plan.rails());
     return Bytes{moe.row_bytes()} * divide_up(rows, on_each_rail * plan.rails());

@@ -168,3 +168,25 @@ def test_a_saved_bench_blames_the_dead_port(tmp_path, wiregap):
     (tmp_path / "run.json").write_text(json.dumps(record))
     said = subprocess.run([wiregap, "explain", tmp_path / "run.json"], capture_output=True, text=True).stdout
     assert "Verdict: setup (too-few-nics)" in said
+
+
+def test_a_scan_of_gpu_memory_finds_what_host_memory_hides():
+    for line, hosts in (("scan", []), ("scan --memory cuda --incast", [["node2"]])):
+        _, record = record_of(Case("h100", 4, line, fault="gpu-pcie-narrow", node=2))
+        assert [f["hosts"] for f in record["findings"] if f["rule"] == "slow-node-or-link"] == hosts
+    assert record["scan"]["incasts"] and all(port["gpu"] == 0 for port in record["scan"]["ports"])
+
+
+def test_a_scan_names_the_switches_that_slow_pairs_cross(tmp_path):
+    (tmp_path / "topology.conf").write_text(
+        "SwitchName=left Nodes=node[0-3]\nSwitchName=right Nodes=node[4-7]\n"
+    )
+    line = f"scan --memory cuda --switches {tmp_path}/topology.conf"
+    _, record = record_of(Case("h100", 8, line, fault="oversubscribed"))
+    assert "uplinks of switches left, right" in json.dumps(record["findings"])
+    assert "left" not in simulate(*Case("h100", 8, f"{line} --anonymize --json -").arguments()).stdout
+
+
+def test_reads_fill_a_400g_port_by_default():
+    _, record = record_of(Case("h100", 2, "bench read --pairs 0:8 --size 1M"))
+    assert record["measurements"][0]["bytes_per_s"] > 47e9

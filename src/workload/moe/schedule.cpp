@@ -87,15 +87,18 @@ private:
         const MoeLayout far(plan_, routes_, link.peer);
         link.out.push_back({sizeof(Count), far.counts_in + rank_ * sizeof(Count),
                             layout_.counts_out + link.peer * sizeof(Count)});
-        // A relay knows what it will forward only from the other nodes' counts.
+        // A relay knows what it will forward only from the other nodes' counts. Combine has all counts from
+        // its dispatch, as in DeepEP, and waits for none.
         for (std::size_t other = 0; other < result_.links.size(); ++other)
-            if (!link.is_relayed && result_.links[other].is_relayed) link.out[0].waits.push_back({other, 1});
+            if (layout_.dispatches && !link.is_relayed && result_.links[other].is_relayed)
+                link.out[0].waits.push_back({other, 1});
         const std::vector<Place> legs = between(layout_.sent(), link.peer);
         for (const Place& leg : legs) link.rows_out += leg.rows;
         // The counts say where the rows go among the experts. A relay keeps each source's apart, and needs
         // none.
         add_pieces(link.out, legs, between(far.received(), link.peer),
-                   moe_.is_normal() && !link.is_relayed ? std::vector{Wait{index, 1}} : std::vector<Wait>());
+                   layout_.dispatches && moe_.is_normal() && !link.is_relayed ? std::vector{Wait{index, 1}}
+                                                                              : std::vector<Wait>());
     }
 
     std::vector<Place> between(std::vector<Place> legs, unsigned peer) const {
