@@ -31,6 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "wide(slice=None): runs only with --wide, or with its --slice")
     config.addinivalue_line("markers", "pastes: runs only where WIREGAP_PASTES names the real pastes")
+    config.addinivalue_line("markers", "launchers: runs only where WIREGAP_LAUNCHERS names their folder")
     if config.getoption("slice") and not config.getoption("wide"):
         try:
             config.stash[SLICE] = choose_slice(config.getoption("slice"), ROOT)
@@ -48,8 +49,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def is_wanted(item: pytest.Item) -> bool:
-    if item.get_closest_marker("pastes"):
-        return bool(os.environ.get("WIREGAP_PASTES"))
+    for marker in ("pastes", "launchers"):
+        if item.get_closest_marker(marker):
+            return bool(os.environ.get(f"WIREGAP_{marker.upper()}"))
     wide = item.get_closest_marker("wide")
     if not wide or item.config.getoption("wide"):
         return True

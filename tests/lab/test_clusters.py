@@ -12,6 +12,7 @@ import pytest
 from lab.guest import Guest
 from lab.hosts import RENDEZVOUS_PORT, Hosts, connect
 from lab.link import Link
+from lab.shell import Result
 
 TOKEN = "WIREGAP_TOKEN=" + "from-a-secret-" * 3
 ALLREDUCE = "bench allreduce -s 64K -D 0.1s"
@@ -28,7 +29,7 @@ def hosts() -> Iterator[Hosts]:
 def checked(output: str, hosts: int = 2) -> Any:
     record = json.loads(output)
     assert len(record["hosts"]) == hosts
-    assert record["measurements"] and all(m["verified"] for m in record["measurements"] if m["samples"])
+    assert {m["verified"] for m in record["measurements"] if m["samples"]} == {True}
     return record
 
 
@@ -67,12 +68,7 @@ LAUNCHED += [
 ]
 
 
-@pytest.mark.launchers
-@pytest.mark.parametrize("line", LAUNCHED)
-@pytest.mark.parametrize("launcher", ["mpich", "openmpi"])
-def test_a_launcher_needs_no_rendezvous(
-    wiregap: Path, hosts: Hosts, tmp_path: Path, launcher: str, line: str
-) -> None:
+def launch(hosts: Hosts, tmp_path: Path, launcher: str, command: str) -> Result:
     ssh = tmp_path / "ssh"
     ssh.write_text(
         "#!/bin/bash\n"
@@ -86,13 +82,30 @@ def test_a_launcher_needs_no_rendezvous(
         "mpich": f"{folder}/mpiexec -launcher ssh -launcher-exec {ssh} -hosts node0,node1 -n 2",
         "openmpi": f"{folder}/mpirun --allow-run-as-root --bind-to none --prtemca plm_ssh_agent {ssh} -H node0,node1 -n 2",
     }[launcher]
-    job = f"hostname node0; HOME={tmp_path} {start} {wiregap} {line} --json -"
-    result = hosts.run_each(
+    job = f"hostname node0; HOME={tmp_path} {start} {command} --json -"
+    return hosts.run_each(
         [f"mount --bind {tmp_path}/hosts /etc/hosts; unshare --uts bash -c {shlex.quote(job)}"]
-    )
-    record = checked(result[0].output())
+    )[0]
+
+
+@pytest.mark.launchers
+@pytest.mark.parametrize("line", LAUNCHED)
+@pytest.mark.parametrize("launcher", ["mpich", "openmpi"])
+def test_a_launcher_needs_no_rendezvous(
+    wiregap: Path, hosts: Hosts, tmp_path: Path, launcher: str, line: str
+) -> None:
+    record = checked(launch(hosts, tmp_path, launcher, f"env -u LD_LIBRARY_PATH {wiregap} {line}").output())
     assert record["launcher"] == {"mpich": "mpiexec", "openmpi": "mpirun"}[launcher]
     assert not (tmp_path / ".wiregap-token").exists()
+
+
+@pytest.mark.launchers
+def test_ranks_with_two_versions_of_libfabric_are_told_so(
+    wiregap: Path, hosts: Hosts, tmp_path: Path
+) -> None:
+    # Open MPI puts its own libraries first on the other host alone.
+    result = launch(hosts, tmp_path, "openmpi", f"{wiregap} {ALLREDUCE} --transport libfabric --timeout 4s")
+    assert result.code == 3 and "rank 0 has libfabric 1.17 and rank 1 has libfabric 2." in result.stderr
 
 
 def test_an_incast_fills_its_receivers_port(wiregap: Path) -> None:

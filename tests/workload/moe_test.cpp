@@ -70,7 +70,7 @@ TEST(MoeRouting, ATokenCrossesOnceForEachNodeAndStaysOnItsRail) {
 TEST(MoePlan, ItsRetryTimeOutlastsTheQueueOfASlowLink) {
     Cluster cluster = roce_cluster(2, 1, 4);
     const Request request = job_of("bench moe --ranks 8 --tokens 64 --hidden 1024 --phase combine").request;
-    for (const auto& [rate, timeout] : {std::pair(100e9, 20U), {1e6, 21U}}) {
+    for (const auto& [rate, timeout] : {std::pair(100e9, 20U), {5e5, 21U}}) {
         cluster.link_rate = {rate};
         EXPECT_EQ(plan_for(request, cluster, cluster.devices(), {}).settings.qp_timeout, timeout);
     }
