@@ -16,7 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "It sets a measured rate beside what the hardware allows, and shows by experiment
 whether setup, usage or algorithm lost the rest.")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libibverbs1, ibverbs-providers, libucx0, libgloo0, openmpi-bin, libpmix2, libcuda1, libnccl2, nvidia-gds")
+  "libibverbs1, ibverbs-providers, librdmacm1, libfabric1, libucx0, libgloo0, openmpi-bin, libpmix2, libcuda1, libnccl2, nvidia-gds")
 set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/depends.cmake)
 set(CPACK_WIREGAP_PROGRAM ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/wiregap)
 set(CPACK_VERBATIM_VARIABLES ON)

@@ -45,7 +45,8 @@ Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local
       queues_(queues) {
     std::erase_if(local, [](const Region& memory) { return memory.bytes.empty(); });
     size_queues_for(plan.ranks());
-    info_ = provider_for(endpoint, (local.empty() ? exposed : local[0]).on_gpu != nullptr);
+    const bool reaches_a_gpu = (local.empty() ? exposed : local[0]).on_gpu != nullptr;
+    info_ = provider_for(endpoint, reaches_a_gpu);
     info_->tx_attr->op_flags = 0;  // each call has its own
     for (const Qp qp : qps) peers_[peer_of(qp, rank_)];
 
@@ -68,6 +69,7 @@ Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local
         "fi_endpoint", [&](auto made) { return fi_endpoint(domain_.get(), info_.get(), made, nullptr); });
     check(fi_ep_bind(endpoint_.get(), &addresses_->fid, 0), "fi_ep_bind");
     check(fi_ep_bind(endpoint_.get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+    if (reaches_a_gpu) forbid_copies_through_the_host();
     check(fi_enable(endpoint_.get()), "fi_enable");
 
     for (const Region& memory : local) register_memory(memory, FI_SEND | FI_RECV | FI_READ | FI_WRITE);
@@ -76,6 +78,20 @@ Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local
     exposed_key_ = fi_mr_key((regions_.empty() ? bound_regions_ : regions_).back().region.get());
     if ((info_->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0)
         exposed_address_ = address_of(exposed.bytes.data());
+}
+
+// EFA registers GPU memory even where its NIC cannot reach it, and then copies. Only this option tells. It
+// also keeps EFA from setting an attribute that mapped GPU memory refuses. Slingshot needs CUDA's calls, and
+// may pass over a dma-buf that it was given, so its path stays unseen.
+void Link::forbid_copies_through_the_host() {
+    const std::string_view provider = info_->fabric_attr->prov_name;
+    if (provider.starts_with("verbs")) gpu_path_ = DataPath::dma_buf;
+    if (provider != "efa") return;
+    constexpr int cuda_api_permitted = 10;  // newer than the headers at hand
+    const bool no = false;
+    const int result = fi_setopt(&endpoint_->fid, FI_OPT_ENDPOINT, cuda_api_permitted, &no, sizeof no);
+    if (result == 0) gpu_path_ = DataPath::dma_buf;
+    if (result == -FI_EOPNOTSUPP) gpu_path_ = DataPath::staged;
 }
 
 // Null if the driver or the provider has no dma-buf. The headers at hand may be older than the library, so
@@ -120,7 +136,7 @@ void Link::register_memory(const Region& memory, std::uint64_t access) {
         wanted.known.iface = FI_HMEM_CUDA;
         wanted.known.device.cuda = static_cast<int>(memory.on_gpu->gpu().number());
         region = register_dma_buf(memory, wanted.known);
-        paths_.insert(region ? DataPath::dma_buf : DataPath::unseen);
+        paths_.insert(region || gpu_path_ == DataPath::staged ? gpu_path_ : DataPath::unseen);
     }
     if (!region)
         region = make<fid_mr>("fi_mr_regattr on " + nic_, [&](auto made) {
@@ -207,8 +223,8 @@ void Link::start(std::size_t queue, const Call& call) {
     const std::uint64_t number = started(queue);
     Call& added = queues_[queue].calls.emplace_back(call);
     added.number = number;
-    std::deque<Call*>& waiting = call.verb == Verb::receive ? waiting_receives_ : waiting_others_;
-    if (!waiting.empty() || !issue(added)) waiting.push_back(&added);
+    const auto peer = call.verb == Verb::receive ? std::nullopt : std::optional(peer_of(call.qp, rank_));
+    if (waiting_.contains(peer) || !issue(added)) waiting_[peer].push_back(&added);
     has_moved_ = has_moved_ || added.is_done;
 }
 
@@ -233,8 +249,9 @@ void Link::take_completions() {
 
 bool Link::progress() {
     take_completions();
-    for (std::deque<Call*>* waiting : {&waiting_receives_, &waiting_others_})
-        for (; !waiting->empty() && issue(*waiting->front()); waiting->pop_front()) has_moved_ = true;
+    for (auto& [peer, calls] : waiting_)
+        for (; !calls.empty() && issue(*calls.front()); calls.pop_front()) has_moved_ = true;
+    std::erase_if(waiting_, [](const auto& entry) { return entry.second.empty(); });
     if (!std::exchange(has_moved_, false)) return false;
     for (Queue& queue : queues_)
         for (; !queue.calls.empty() && queue.calls.front().is_done; queue.calls.pop_front())

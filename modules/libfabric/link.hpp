@@ -63,6 +63,7 @@ private:
         std::uint64_t completed = 0;
     };
 
+    void forbid_copies_through_the_host();
     void register_memory(const Region& memory, std::uint64_t access);
     Owned<fid_mr> register_dma_buf(const Region& memory, const fi_mr_attr& attributes) const;
     const Registered* region_of(const std::byte* data) const;
@@ -76,10 +77,12 @@ private:
     Owned<fi_info> info_;
     std::uint64_t secret_;  // in every tag that this end takes, so that a stranger's messages match none
     std::vector<Queue> queues_;
-    std::deque<Call*> waiting_receives_, waiting_others_;
+    // By peer, since the provider may hold back one alone. Receives have none.
+    std::map<std::optional<unsigned>, std::deque<Call*>> waiting_;
     bool has_moved_ = false;
     std::map<unsigned, Peer> peers_;
     std::set<DataPath> paths_;
+    DataPath gpu_path_ = DataPath::unseen;  // of memory that was registered as a dma-buf
     std::uint64_t exposed_key_ = 0, exposed_address_ = 0;
 
     // These close from the last to the first.

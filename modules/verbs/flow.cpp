@@ -113,9 +113,9 @@ public:
 
     void arm(std::span<const std::uint64_t> counts) override {
         counts_.assign(counts.begin(), counts.begin() + std::ssize(posters_));
-        for (std::size_t i = 0; i < posters_.size(); ++i) {
-            posters_[i].walk = Walk(spec_.places);
-            posters_[i].posted = posters_[i].completed = 0;
+        for (auto& poster : posters_) {
+            poster.walk = Walk(spec_.places);
+            poster.posted = poster.completed = 0;
         }
         for (std::size_t i = 0; i < servers_.size(); ++i) {
             Server& server = servers_[i];

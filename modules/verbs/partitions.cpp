@@ -10,10 +10,11 @@ namespace wiregap::verbs {
 std::vector<Partition> read_partitions(ibv_context* context, unsigned port, unsigned table_length,
                                        const LocalHints& hints) {
     std::vector<Partition> all, allowed;
-    for (std::uint16_t index = 0; index < table_length; ++index)
-        if (__be16 key = 0; ibv_query_pkey(context, static_cast<std::uint8_t>(port), index, &key) == 0 &&
-                            Partition{ntohs(key)}.number() != 0)
-            all.push_back({ntohs(key), index});
+    for (unsigned index = 0; index < table_length; ++index)
+        if (__be16 key = 0;
+            ibv_query_pkey(context, static_cast<std::uint8_t>(port), static_cast<int>(index), &key) == 0 &&
+            Partition{ntohs(key)}.number() != 0)
+            all.push_back({ntohs(key), static_cast<std::uint16_t>(index)});
     std::ranges::copy_if(all, std::back_inserter(allowed), [&](Partition one) {
         return hints.pkey ? (*hints.pkey & ~Partition::full_bit) == one.number()
                           : hints.pkey_index.value_or(one.index) == one.index;
@@ -22,7 +23,7 @@ std::vector<Partition> read_partitions(ibv_context* context, unsigned port, unsi
         throw UsageError(fmt::format(
             "{} has no P_Key {}; it has {}", ibv_get_device_name(context->device),
             hints.pkey ? fmt::format("{:#x}", *hints.pkey) : "at the index in NCCL_IB_PKEY", describe(all)));
-    std::ranges::stable_partition(allowed, [](Partition one) { return one.is_full(); });
+    std::stable_partition(allowed.begin(), allowed.end(), [](Partition one) { return one.is_full(); });
     return allowed;
 }
 

@@ -115,7 +115,7 @@ Reach between_nodes(const Machine& machine, Workload workload) {
         scale(each * (1 - 0.03 * std::log2(ranks / local / 2)), each, each);
     } else if (goes_point_to_point(workload)) {
         // One GPU's port carries it, on the few channels that NCCL gives to one peer.
-        const double own = 1 / std::max(real(machine.nics * machine.nodes_on_nvlink), 1.0);
+        const double own = 1 / std::max(real(machine.nics) * machine.nodes_on_nvlink, 1.0);
         const double more = workload == Workload::sendrecv ? 1 : 1 / least;
         // The root of a gather or a scatter has several peers, each on channels of its own.
         const double least_share = has_root(workload) && ranks - local > 1 ? 0.5 * more : 0.33;

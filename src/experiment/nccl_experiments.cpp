@@ -67,7 +67,7 @@ public:
         rungs.push_back({RungKind::tuned, tuned});
         add_choices(rungs, best_, request_, cluster_, given == Bytes{} ? tuned.size : given, {},
                     record_.notes);
-        Experiments& experiments = record_.experiments.emplace(rungs);
+        Experiments& experiments = record_.experiments.emplace(Experiments{rungs});
         experiments.budget_needed = Seconds{std::ceil(request_.budget.count() / 5) * 10};
 
         const Seconds time =

@@ -61,6 +61,7 @@ struct Incast {
     std::optional<std::uint64_t> lost{}, marked{};
     std::optional<Seconds> paused{};
     std::optional<std::string> failure{};
+    bool wrong_data = false;
 };
 
 struct LostRank {

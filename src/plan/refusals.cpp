@@ -43,11 +43,15 @@ void check_atomics(const Request& request) {
         throw UsageError(fmt::format("{} takes no --blocks, --library or GPU memory", verb));
 }
 
-void check_format(const Request& request) {
+void check_format(const Request& request, unsigned ranks) {
     const Workload workload = request.workload;
     if (request.format == TableFormat::perftest && (!is_point_to_point(workload) || request.concurrency))
         throw UsageError(
             "--format perftest is for write, read, send, pingpong and the atomics, without --concurrency");
+    if (request.format == TableFormat::perftest &&
+        (request.pairs.empty() ? ranks / 2 : request.pairs.size()) > 1)
+        throw UsageError(
+            "a row of perftest's is one pair; give --format perftest two ranks, or one of --pairs");
     if (request.format != TableFormat::nccl_tests) return;
     if (!is_collective(workload) || workload == Workload::barrier || workload == Workload::moe)
         throw UsageError("--format nccl-tests is for the collectives, other than barrier and moe");
@@ -154,7 +158,7 @@ void check_request(const Request& request, unsigned ranks) {
         throw UsageError("--chunk takes a sweep only in moe");
     refuse_misplaced(request, Stage::parsed);
     if (is_atomic(workload)) check_atomics(request);
-    check_format(request);
+    check_format(request, ranks);
     check_rails(request);
     if (request.nodes > ranks)
         throw UsageError(fmt::format("--nodes {} is more than the {} ranks", *request.nodes, ranks));

@@ -225,7 +225,10 @@ void check_scan(const Scan& scan, const Cluster& cluster) {
         require(cluster.port(port.rank, port.device).port->active, "a scanned port is down");
     require(is_rate(scan.usual) && scan.pairs_tried <= scan.pairs, "its scan has a figure that cannot be");
     for (const Incast& incast : scan.incasts)
-        require(incast.receiver < scan.ports.size() && is_rate(incast.rate) && is_rate(incast.ceiling) &&
+        require(incast.receiver < scan.ports.size() &&
+                    std::ranges::all_of(incast.senders,
+                                        [&](unsigned port) { return port < scan.ports.size(); }) &&
+                    is_rate(incast.rate) && is_rate(incast.ceiling) &&
                     incast.rate.has_value() != incast.failure.has_value() &&
                     (incast.failure || is_within(incast.time.count(), 1e-10, 1e9)),
                 "an incast has a port or a rate that cannot be");

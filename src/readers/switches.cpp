@@ -64,13 +64,15 @@ void Switches::read_ibnetdiscover(const std::string& text) {
     }
     // Switches that nobody has named all bear the name of their model.
     for (auto& [place, own] : leaves_)
-        own = uses[names[own]] == 1 && !names[own].empty() ? names[own] : "0x" + own;
+        own = uses[names[own]] == 1 && !names[own].empty() ? names[own] : fmt::format("0x{}", own);
 }
 
 void Switches::read_topology_conf(std::string text) {
     static const RE2 comment("#.*", RE2::Latin1), continuation(R"(\\\s*\n\s*)", RE2::Latin1);
     static const RE2 name(R"((?i)\b(?:Switch|Block)Name\s*=\s*(\S+))", RE2::Latin1),
         nodes(R"((?i)\bNodes\s*=\s*(\S+))", RE2::Latin1);
+    // scontrol lists the hosts below a spine too.
+    static const RE2 spine(R"((?i)\bSwitches\s*=\s*[^\s(])", RE2::Latin1);
     static const RE2 entry(R"(((?:[^,\["]|\[[^\]]*\])+))", RE2::Latin1);
     RE2::GlobalReplace(&text, comment, "");
     RE2::GlobalReplace(&text, continuation, "");
@@ -78,7 +80,9 @@ void Switches::read_topology_conf(std::string text) {
     std::vector<std::string> hosts;
     std::string leaf, list, pattern;
     for (std::string line; std::getline(lines, line);) {
-        if (!RE2::PartialMatch(line, name, &leaf) || !RE2::PartialMatch(line, nodes, &list)) continue;
+        if (RE2::PartialMatch(line, spine) || !RE2::PartialMatch(line, name, &leaf) ||
+            !RE2::PartialMatch(line, nodes, &list))
+            continue;
         const std::size_t known = hosts.size();
         for (re2::StringPiece rest(list); RE2::FindAndConsume(&rest, entry, &pattern);)
             add_expansions(pattern, hosts);

@@ -1,6 +1,7 @@
 // bench's figures in the tables of perftest and nccl-tests, for the scripts that parse those.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "model/collectives.hpp"
@@ -20,6 +21,14 @@ std::string in_digits(double value) {
 // They print all bytes over all time, so stalls must not hide behind the median.
 ByteRate mean_rate(const Measurement& m) { return m.hidden_rate().value_or(m.rate()); }
 
+std::string remark_on_stalls(const Record& record) {
+    const bool has_any = std::ranges::any_of(
+        record.measurements, [](const Measurement& m) { return m.hidden_rate().has_value(); });
+    return has_any ? "# Some repeats stalled. Their rows have bytes over time, which is below wiregap's "
+                     "usual median.\n"
+                   : "";
+}
+
 std::string perftest_head(const Cluster& cluster, const Plan& plan) {
     const std::map<Workload, std::string_view> verbs{{Workload::write, "RDMA_Write"},
                                                      {Workload::read, "RDMA_Read"},
@@ -33,8 +42,8 @@ std::string perftest_head(const Cluster& cluster, const Plan& plan) {
         fmt::format("{:20}{} {}{} Test\n", "", verbs.at(plan.workload),
                     is_bidirectional(plan) ? "Bidirectional " : "", is_latency ? "Latency" : "BW");
     lines += fmt::format(" Measured by     : wiregap {}, over {}\n", program_version(), plan.transport);
-    lines += fmt::format(" Pairs of ranks  : {}\t\tDevice         : {}\n",
-                         plan.pairs.size() / (is_bidirectional(plan) ? 2 : 1), printable(nic->name));
+    lines += fmt::format(" Dual-port       : {}\t\tDevice         : {}\n", plan.rails() > 1 ? "ON" : "OFF",
+                         printable(nic->name));
     lines += fmt::format(" Number of qps   : {}\n", plan.settings.qps * plan.settings.threads);
     if (!is_latency) lines += fmt::format(" TX depth        : {}\n", plan.settings.depth);
     if (is_infiniband(port->framing) || is_roce(port->framing))
@@ -62,7 +71,7 @@ std::string as_perftest(const Record& record) {
     const bool in_gigabits = record.request.contains("--report_gbits");
     const double unit = in_gigabits ? 1e9 / 8 : 0x1p20;
     const std::string rule = std::string(87, '-') + '\n';
-    std::string lines = rule + perftest_head(record.cluster, plan) + rule;
+    std::string lines = rule + perftest_head(record.cluster, plan) + remark_on_stalls(record) + rule;
     lines += plan.workload == Workload::pingpong
                  ? " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
                    "t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]\n"
@@ -124,7 +133,7 @@ std::string as_nccl_tests(const Record& record) {
     std::string lines = fmt::format("# Measured by wiregap {}: {} over {}\n# Collective test starting: {}\n",
                                     program_version(), plan.library.value_or("its own code"), plan.transport,
                                     program_of(plan.workload));
-    lines += rank_lines(record.cluster, plan) +
+    lines += remark_on_stalls(record) + rank_lines(record.cluster, plan) +
              fmt::format("#\n# {:50}{:>21}{:>31}\n", "", "out-of-place", "in-place");
     constexpr std::string_view head =
         "# {0:>10}  {1:>12}  {2:>8}  {3:>6}  {4:>6}  {5:>7}  {6:>6}  {7:>6}  {8:>6}  {5:>7}  {6:>6}  {7:>6}  "

@@ -107,6 +107,7 @@ void run_incasts(const ScanRanks& job, const Request& request, Record& record, C
         } catch (const RunError& error) {
             incast = {receiver, incast.senders};
             incast.failure = error.what();
+            incast.wrong_data = dynamic_cast<const WrongData*>(&error) != nullptr;
             among(job, ranks)(to_all({.kind = OrderKind::close}));
         }
         scan.incasts.push_back(std::move(incast));

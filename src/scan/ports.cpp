@@ -216,6 +216,8 @@ void choose_ports(Record& record, const std::vector<std::vector<std::string>>& n
     std::ranges::stable_sort(scan.ports, {}, &ScanPort::rank);
     for (const ScanPort& port : scan.ports)
         if (cluster.ranks[port.rank].device.empty()) cluster.ranks[port.rank].device = port.device;
+    for (Rank& rank : cluster.ranks)
+        if (rank.device.empty()) rank.gpu.reset();
     const auto idle = static_cast<std::size_t>(std::ranges::count(cluster.ranks, "", &Rank::device));
     if (idle > scan.lost.size() + scan.down.size())
         record.notes.emplace_back("Each port is scanned by one rank, so some ranks have nothing to do.");

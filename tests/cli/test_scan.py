@@ -35,6 +35,14 @@ def test_every_direction_is_measured(program: Program, transport: str) -> None:
     assert program.run("explain r")[0] == out
 
 
+def test_the_record_of_a_large_scan_opens(program: Program) -> None:
+    record = json.loads(program.run("scan --ranks 2 --transport shm --budget 1s --json -")[0])
+    record["measurements"] *= 70_000_000 // len(json.dumps(record["measurements"]))
+    (program.folder / "r").write_text(json.dumps(record))
+    assert "2 ports" in program.run("explain r")[0]
+    assert json.loads(program.run("compare r r --json -")[0])["comparisons"]
+
+
 def test_64_ranks_keep_a_short_budget_and_say_what_was_left(program: Program) -> None:
     record = json.loads(program.run("scan --ranks 64 --transport tcp --budget 5s --json -")[0])
     assert {pair[0] for pair in pairs_of(record)} == set(range(64))

@@ -5,6 +5,7 @@
 
 #include "backend/libraries/device_variables.hpp"
 #include "backend/libraries/ucx_tls.hpp"
+#include "base/environment.hpp"
 #include "model/device_list.hpp"
 #include "scan/ports.hpp"
 #include "support/clusters.hpp"
@@ -143,12 +144,12 @@ TEST(UcxTls, AsksForTcpOnlyByName) {
 TEST(NcclVariables, ThoseOfItsFileAreTakenBackByAValue) {
     const std::string path = testing::TempDir() + "wiregap-nccl-" + std::to_string(getpid());
     std::ofstream(path) << "NCCL_ALGO=Tree\nNCCL_MAX_NCHANNELS=2\n";
-    setenv("NCCL_CONF_FILE", path.c_str(), 1);
+    set_environment("NCCL_CONF_FILE", path);
     EXPECT_EQ(value_in(nccl_tuning_variables(), "NCCL_MAX_NCHANNELS"), "2");
     EXPECT_EQ(value_that_unsets("NCCL_ALGO"), "^");
     EXPECT_EQ(value_that_unsets("NCCL_MAX_NCHANNELS"), "");
     EXPECT_EQ(value_that_unsets("NCCL_PROTO"), std::nullopt);
-    unsetenv("NCCL_CONF_FILE");
+    unset_environment("NCCL_CONF_FILE");
     unlink(path.c_str());
 }
 

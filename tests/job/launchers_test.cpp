@@ -109,5 +109,11 @@ TEST(Launchers, KubeflowHasOneRankInEachPod) {
     }
 }
 
+TEST(Launchers, KubeflowsMasterListensWhereTheOtherPodsCanReachIt) {
+    const std::string master = "MASTER_ADDR=localhost RANK=0 WORLD_SIZE=2 HOSTNAME=job-master-0";
+    EXPECT_EQ(launches_in(master + " KUBERNETES_SERVICE_HOST=192.0.2.1").at(0).first_host, "job-master-0");
+    EXPECT_EQ(launches_in(master).at(0).first_host, "localhost");
+}
+
 }  // namespace
 }  // namespace wiregap

@@ -40,7 +40,8 @@ def test_kubeflows_pods_meet_though_the_name_comes_late(wiregap: Path, hosts: Ho
     pod = f"mount --bind {names} /etc/hosts; mount --bind {tmp_path}/nsswitch /etc/nsswitch.conf; "
     job = f"{TOKEN} MASTER_ADDR=job-master-0 MASTER_PORT=23456 WORLD_SIZE=2 {wiregap} {ALLREDUCE} --json -"
     late = f"(sleep 1; echo 192.0.2.1 job-master-0 >>{names}) & "
-    master, worker = hosts.run_each([f"{pod}{late}RANK=0 {job}", f"{pod}RANK=1 {job}"])
+    from_a_file = job.replace(TOKEN, TOKEN + "$'\\n'")
+    master, worker = hosts.run_each([f"{pod}{late}RANK=0 {job}", f"{pod}RANK=1 {from_a_file}"])
     worker.output()
     checked(master.output())
 
@@ -80,7 +81,8 @@ def launch(hosts: Hosts, tmp_path: Path, launcher: str, command: str) -> Result:
     folder = Path(os.environ["WIREGAP_LAUNCHERS"]).resolve() / launcher / "bin"
     start = {
         "mpich": f"{folder}/mpiexec -launcher ssh -launcher-exec {ssh} -hosts node0,node1 -n 2",
-        "openmpi": f"{folder}/mpirun --allow-run-as-root --bind-to none --prtemca plm_ssh_agent {ssh} -H node0,node1 -n 2",
+        "openmpi": f"{folder}/mpirun --allow-run-as-root --bind-to none -H node0,node1 -n 2"
+        f" --prtemca plm_ssh_agent {ssh}",
     }[launcher]
     job = f"hostname node0; HOME={tmp_path} {start} {command} --json -"
     return hosts.run_each(

@@ -50,6 +50,11 @@ TEST_F(Efa, ReachesGpuMemoryByDmaBuf) {
                     ElementsAre(DataPath::dma_buf))
             << line;
     EXPECT_GT(sound_tally().dma_bufs, 0);
+
+    fake_efa::has_peer_to_peer = false;
+    EXPECT_THAT(ThreadJob("write -s 100000 --transport ofi --memory cuda").repeat(3).paths,
+                ElementsAre(DataPath::staged));
+    fake_efa::has_peer_to_peer = true;
 }
 
 }  // namespace

@@ -223,8 +223,16 @@ int open_endpoint(fid_domain*, fi_info*, fid_ep** made, void*) {
         };
         return all;
     }();
+    static fi_ops_ep options = [] {
+        fi_ops_ep all{};
+        all.setopt = [](fid*, int, int, const void*, std::size_t) {
+            return has_peer_to_peer ? 0 : -FI_EOPNOTSUPP;
+        };
+        return all;
+    }();
     *made = make<Port>();
-    std::tie((*made)->tagged, (*made)->rma, (*made)->cm) = std::tuple(&tagged, &rma, &names);
+    std::tie((*made)->tagged, (*made)->rma, (*made)->cm, (*made)->ops) =
+        std::tuple(&tagged, &rma, &names, &options);
     return 0;
 }
 

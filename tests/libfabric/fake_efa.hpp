@@ -14,6 +14,9 @@ struct Tally {
     std::uint64_t overtaken = 0, dma_bufs = 0, live_objects = 0;
 };
 
+// Without it, GPU memory is registered all the same.
+inline bool has_peer_to_peer = true;
+
 // Since the last call.
 Tally take_tally();
 

@@ -40,6 +40,12 @@ Ca	1 "H-0002c90300000002"		# "gpu2 mlx5_0"
     EXPECT_EQ(leaf_in(text, "gpu3"), "");
 }
 
+TEST(Switches, ASpineIsNoLeaf) {
+    EXPECT_EQ(
+        leaf_in("SwitchName=top Level=1 Nodes=n[0-3] Switches=a,b\nSwitchName=a Level=0 Nodes=n[0-1]", "n1"),
+        "a");
+}
+
 TEST(Switches, OtherTextAndEndlessListsAreRefused) {
     for (const char* text : {"", "NodeName=gpu1", "SwitchName=a Nodes=n[0-999999999]",
                              "SwitchName=a Nodes=n[3-1]", "SwitchName=a Nodes=n[x]"})

@@ -129,7 +129,9 @@ void Ranks::run(const Run& run, Answers& answers) {
         answer->second.end =
             clock_ + each * real(operations) + Seconds{is_stream(run.plan.workload) ? 4e-6 : 0};
         answer->second.cpu_load = run.plan.settings.completion == Completion::poll ? 1 : 0.1;
-        if (!is_together) answer->second.timings.seconds.add(std::max(each.count(), 4e-6));
+        if (!is_together)
+            answer->second.timings.seconds.add(std::max(each.count(), 4e-6) /
+                                               (run.plan.workload == Workload::pingpong ? 2 : 1));
         for (std::uint64_t i = 0; is_together && i < std::min<std::uint64_t>(operations, 2); ++i) {
             answer->second.operation_times.push_back(each);
             answer->second.entries.push_back(each * real(i));

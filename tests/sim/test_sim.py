@@ -190,3 +190,25 @@ def test_a_scan_names_the_switches_that_slow_pairs_cross(tmp_path):
 def test_reads_fill_a_400g_port_by_default():
     _, record = record_of(Case("h100", 2, "bench read --pairs 0:8 --size 1M"))
     assert record["measurements"][0]["bytes_per_s"] > 47e9
+
+
+@pytest.mark.parametrize(
+    "machine, line, fault, rule",
+    [
+        ("h100", "scan --memory cuda", "no-gdr", "gdr-off"),
+        ("h100", "scan --memory cuda", "port-down", "unreachable-paths"),
+        ("h100", "scan --memory cuda", "nic-missing", "too-few-nics"),
+        ("aws-p5", "scan", "nic-missing", "too-few-nics"),
+        ("h800-4nic", "scan --memory cuda", None, None),
+        ("pcie-4090", "scan --memory cuda", None, None),
+    ],
+)
+def test_a_scan_names_a_gpu_servers_fault(machine, line, fault, rule):
+    _, record = record_of(Case(machine, 3, line, fault=fault, node=fault and 1))
+    assert {f["rule"] for f in record["findings"] if f["severity"] == "problem"} == {rule} - {None}
+    assert record["scan"]["exclude"] == (["node1"] if fault else [])
+
+
+def test_data_that_an_incast_changes_is_a_problem():
+    _, record = record_of(Case("h100", 3, "scan --incast", fault="bit-flip", node=1))
+    assert [f["rule"] for f in record["findings"] if f["severity"] == "problem"] == ["wrong-data"]

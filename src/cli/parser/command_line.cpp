@@ -226,15 +226,18 @@ Invocation parse_options(std::span<const std::string> arguments, const Environme
     } catch (const CLI::CallForVersion& version) {
         return Message{version.what() + std::string("\n")};
     } catch (const CLI::ParseError& error) {
-        const bool as_in_perftest = std::string_view(error.what()).starts_with("--minbytes");
-        throw UsageError(fmt::format(
-            "{}; {}", error.what(),
-            as_in_perftest ? "perftest's -b is --bidirectional here" : "--help lists what is valid"));
+        const std::string hint = hint_for(error.what());
+        throw UsageError(
+            fmt::format("{}; {}", error.what(), hint.empty() ? "--help lists what is valid" : hint));
+    } catch (const UsageError& error) {
+        const std::string hint = hint_for(error.what());
+        throw UsageError(error.what() + (hint.empty() ? "" : "; " + hint));
     }
     if (app.get_subcommands().empty()) throw UsageError(fmt::format("give a command: {}", command_names));
     const CLI::App& command = *app.get_subcommands().front();
     const std::string& name = command.get_name();
     const Outputs& outputs = given;
+    refuse_flags_of_two_meanings(arguments, given);
     if (is_job(name)) return read_job(command, given, environment);
     if (name == "backends") return ListBackends{};
     if (name == "compare") return Compare{given.words.at(0), given.words.at(1), given.tolerance, outputs};

@@ -117,6 +117,30 @@ void adopt_flags_of_other_tools(Arguments& given, bool is_under_a_launcher) {
                                       : adopt_nccl_tests_flags(given, is_under_a_launcher);
 }
 
+std::string hint_for(std::string_view error) {
+    constexpr auto hints = std::to_array<ForeignFlags>({
+        {"--minbytes", "perftest's -b is --bidirectional here"},
+        {"--maxbytes", "perftest's -e is --completion event here"},
+        {"--op:", "leave out perftest's -o, since wiregap takes the most that the devices allow"},
+        {"--ib-port", "nccl-tests' -i is -f here, which multiplies"},
+    });
+    for (const auto& [option, hint] : hints)
+        if (error.starts_with(option)) return std::string(hint);
+    return "";
+}
+
+void refuse_flags_of_two_meanings(std::span<const std::string> arguments, const Arguments& given) {
+    for (const std::string& word : arguments) {
+        if (word.starts_with("-w") && given.format == TableFormat::perftest)
+            throw UsageError(
+                "perftest's -w is a floor, which is --fail-on problem here; for a warm-up give --warmup");
+        if (word.starts_with("-t") && (given.format == TableFormat::nccl_tests || given.gpus_a_process))
+            throw UsageError(
+                "leave out nccl-tests' -t, and give all of a host's GPUs to -g; for chunks in flight give "
+                "--depth");
+    }
+}
+
 std::optional<std::string> equivalent_of(std::string_view flag, Workload workload) {
     const bool is_perftest = is_point_to_point(workload);
     const char* tool = is_perftest ? "perftest's" : "nccl-tests'";

@@ -79,6 +79,10 @@ std::optional<Launch> launch_by(const LauncherVariables& names, const Environmen
     // Slurm sorts the hosts of a heterogeneous step by name, so rank 0's need not come first.
     if (launch.launcher == "srun" && launch.rank == 0 && environment("SLURMD_NODENAME"))
         launch.first_host = environment("SLURMD_NODENAME");
+    // Some operators tell the master's pod that it is localhost, and tell the others its name.
+    if (launch.launcher == "Kubeflow" && launch.rank == 0 && launch.first_host == "localhost" &&
+        environment("KUBERNETES_SERVICE_HOST"))
+        launch.first_host = environment("HOSTNAME").value_or("localhost");
     for (const char* name : names.job)
         if (const auto part = environment(name)) launch.job = (launch.job ? *launch.job + '.' : "") + *part;
     launch.passing_command = names.passing_command;

@@ -99,7 +99,10 @@ std::string random_token() {
 }
 
 Token find_token(const std::optional<std::string>& carried) {
-    if (const auto given = from_environment(token_variable)) return {*given, token_variable};
+    // A Secret that was made from a file ends in a newline.
+    std::string given = from_environment(token_variable).value_or("");
+    given.erase(given.find_last_not_of("\r\n") + 1);
+    if (!given.empty()) return {given, token_variable};
     if (carried) return {*carried, "the launcher"};
     if (const auto home = own_home_folder())
         if (const auto secret = read_or_make_token_file(*home + '/' + token_file))

@@ -7,7 +7,7 @@ WIREGAP_JSON(LostRank, rank, why)
 WIREGAP_JSON(Latency, min, p50, p99, max)
 
 WIREGAP_JSON_KEYS(extern, Incast) {
-    WIREGAP_MEMBERS(receiver, senders, lost, marked, failure)
+    WIREGAP_MEMBERS(receiver, senders, lost, marked, failure, wrong_data)
     key("bytes_per_s", value.rate);
     key("ceiling_bytes_per_s", value.ceiling);
     key("seconds", value.time);

@@ -6,9 +6,40 @@
 
 namespace wiregap {
 
+namespace {
+
+// A host is named if it alone took part in every incast whose data changed.
+std::optional<Finding> wrong_data_in_incasts(const Record& record) {
+    const Scan& scan = record.scan.value();
+    std::vector<Incast> wrong = scan.incasts;
+    std::erase_if(wrong, [](const Incast& incast) { return !incast.wrong_data; });
+    if (wrong.empty()) return std::nullopt;
+    std::map<unsigned, std::size_t> times;  // by host
+    std::map<unsigned, unsigned> rank_on;
+    for (Incast incast : wrong) {
+        std::set<unsigned> hosts;
+        incast.senders.push_back(incast.receiver);
+        for (const unsigned port : incast.senders) {
+            const unsigned rank = scan.ports[port].rank, host = record.cluster.ranks[rank].host;
+            rank_on.emplace(host, rank);
+            times[host] += hosts.insert(host).second ? 1 : 0;
+        }
+    }
+    std::erase_if(times, [&](const auto& entry) { return entry.second < wrong.size(); });
+    return causes::wrong_data.finding(
+        Severity::problem,
+        times.size() == 1 ? std::vector{rank_on[times.begin()->first]} : std::vector<unsigned>(),
+        fmt::format("Data arrived changed in {} of {}, first in that into {}.", wrong.size(),
+                    counted(scan.incasts.size(), "incast"),
+                    describe(record, std::vector{wrong[0].receiver})));
+}
+
+}  // namespace
+
 // A receiver is held to the best that one sender gave it.
 std::vector<Finding> incast_findings_of(const Record& record) {
     const Scan& scan = record.scan.value();
+    if (const auto wrong = wrong_data_in_incasts(record)) return {*wrong};
     if (scan.incasts.empty() || !crosses_links(record.cluster, scan)) return {};
     std::vector<ByteRate> from_one(scan.ports.size());
     for (const PairTest& test : scan.tests)

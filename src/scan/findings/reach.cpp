@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/strings.hpp"
+#include "evidence/ports.hpp"
 #include "scan/findings/findings.hpp"
 
 namespace wiregap {
@@ -59,12 +61,38 @@ void add_down(const Record& record, std::vector<Finding>& findings) {
             "ibv_devinfo"));
 }
 
+// A card that is gone leaves no port to be down. Only a GPU server's fellows show that it should be there.
+void add_missing_cards(const Record& record, std::vector<Finding>& findings) {
+    const Cluster& cluster = record.cluster;
+    const Scan& scan = record.scan.value();
+    if (record.request.contains("--device") || !transport_of(cluster).is_rdma) return;
+    std::set<unsigned> seen;
+    for (const ScanPort& port : scan.down) seen.insert(cluster.ranks[port.rank].host);
+    for (const ScanPort& port : scan.ports) {
+        const Host& host = cluster.host_of(port.rank);
+        if (host.gpus.empty() || !seen.insert(cluster.ranks[port.rank].host).second) continue;
+        if (const auto dead = dead_ports(cluster, host))
+            findings.push_back(causes::too_few_nics.finding(
+                Severity::problem, {port.rank},
+                fmt::format("{} lacks a port: {}.", name_of(cluster, host), *dead),
+                "Look for the card with ibstat and lspci, and in the kernel's log."));
+    }
+}
+
 void add_cut_off(const Record& record, const Reach& reach, std::vector<Finding>& findings) {
     std::vector<Side> sides;
     for (std::size_t number = 0; number < reach.cut_off.size(); ++number)
         if (reach.cut_off[number].count != 0) sides.push_back(Side::numbered(number));
     for (const auto& [ports, sends, receives] : culprits_among(record, sides)) {
         const auto [last, count] = reach.cut_off[Side{ports[0], sends}.number()];
+        if (record.scan.value().ports[ports[0]].gpu && contains(words_of(last), "_reg")) {
+            findings.push_back(causes::gdr_off.finding(
+                Severity::problem, ranks_of(record.scan.value(), ports),
+                fmt::format("{} cannot register GPU memory, where other hosts' ports can: {}.",
+                            describe(record, ports), words_of(last)),
+                "", command_for(record, last->ports)));
+            continue;
+        }
         findings.push_back(unreachable(
             Severity::problem, ranks_of(record.scan.value(), ports),
             fmt::format("{} cannot {}: it failed with {} ports that work with others, last as {}.",
@@ -145,6 +173,7 @@ std::vector<Finding> findings_of(const Record& record, const Reach& reach) {
     std::vector<Finding> findings;
     add_lost(record, findings);
     add_down(record, findings);
+    add_missing_cards(record, findings);
     add_wrong_data(record, findings);
     add_cut_off(record, reach, findings);
     add_blocked(record, reach, findings);

@@ -109,7 +109,8 @@ std::optional<std::string> limit_by_design(const Record& record, unsigned step) 
             const unsigned host = record.cluster.ranks[port.rank].host;
             if (port.gpu && !record.cluster.why_staged) continue;
             if ((in_memory[host] += median(test.rates)) >= threshold::busy_memory.bytes_per_s)
-                return "A host's ports then move about as much as its DRAM gives them.";
+                return "A host's ports then move as much as its DRAM may give them, so host memory cannot "
+                       "show whether the fabric has more.";
             for (const PcieLink& link : record.cluster.port(port.rank, port.device).nic->pcie) {
                 std::vector<double>& flows = on_links[{host, card_of(link), end == test.ports.from}];
                 flows.push_back(median(test.rates));
@@ -145,7 +146,7 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
             Severity::note, {},
             fmt::format("A pair moves {} alone and {} among the others. {}", text(alone),
                         text(middle_of(crowding.replayed)), *limit),
-            "To load the fabric from GPU memory, run diagnose alltoall --library nccl.");
+            "To load the fabric from GPU memory, give --memory cuda.");
     return loss_of_speed(
         causes::shared_bottleneck, {},
         fmt::format("Pairs are fast alone and slow together, as behind a shared uplink. From {}, the rate is "
@@ -154,7 +155,8 @@ Finding finding_of(const Record& record, const Crowding& crowding, double line) 
                     describe(record, crowding.surveyed->ports), text(alone),
                     text(middle_of(crowding.replayed)), all, some_of(slow),
                     is_between_leaves && !slow.empty() ? " They all cross the uplinks of switches " +
-                                                             some_of({leaves.begin(), leaves.end()}) + '.'
+                                                             some_of({leaves.begin(), leaves.end()}) +
+                                                             ", so it lies there or in a tier above."
                                                        : ""),
         "", "", is_bound_by_cpu(crowding.replayed));
 }
