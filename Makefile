@@ -56,7 +56,7 @@ scorecard: sim build
 	$(PYTHON) tests/scorecard $(if $(SEED),--seed $(SEED))
 
 soak: build-tests
-	$(PYTHON) -m pytest tests/lab/test_soak.py --soak 1200 --capture no
+	$(PYTHON) -m pytest tests/lab/test_soak.py --wide --soak 1200 --capture no
 
 gpu-kit: build-tests
 	rm -rf build/gpu-kit
@@ -91,7 +91,7 @@ lint:
 	$(PYTHON) -m flake8 tests benchmarks
 	$(PYTHON) -m mypy benchmarks
 	shellcheck run .ci/run scripts/* tests/lab/scripts/*
-	run-clang-tidy -quiet -extra-arg=-Wno-unknown-warning-option -p build/sanitize
+	run-clang-tidy -quiet -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wreserved-identifier -p build/sanitize
 
 format:
 	@clang-format -i $(SOURCES)

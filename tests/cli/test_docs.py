@@ -23,7 +23,9 @@ JOBS = ("bench", "diagnose", "scan")
 # What stands in for a user's own files.
 INPUTS = {".json": "tests/cli/released/1-write.json", ".txt": "tests/readers/samples/nccl-tests.txt"}
 # Commands that need an RDMA port, or a library that Debian lacks, are only parsed.
-OUT_OF_REACH = re.compile(r"\b(verbs|mlx5_\d|rxe\d|nixl)\b|--(mtu|register|shared-qp|rails)\b")
+OUT_OF_REACH = re.compile(
+    r"\b(verbs|mlx5_\d|rxe\d|nixl)\b|(--mtu|--register|--shared-qp|--rails|--pkey| -R)\b"
+)
 # Values that make a run short, in place of those that a command gives.
 SHORT = {
     **dict.fromkeys(("--size", "-s", "-e"), "64K"),
@@ -112,7 +114,9 @@ def command_in(line: str) -> Command | None:
     launch = Command(line[: found.start()])
     nodes, each = (int(launch.value_of(option) or 1) for option in ("--nodes", "--ntasks-per-node"))
     command = command.adding("--ranks", str(max(2, nodes * each)))
-    return command if command.value_of("--library") == "mpi" else command.adding("--nodes", str(nodes))
+    return (
+        command if command.value_of("--library") in ("mpi", "nccl") else command.adding("--nodes", str(nodes))
+    )
 
 
 def commands_in(pages: list[Path]) -> list[Command]:
@@ -131,7 +135,7 @@ def shortened(command: Command) -> Command:
         wanted.append("--duration")
     if workload == "moe":
         wanted.append("--tokens")
-    elif not {"-s", "-b", "-a"} & set(command.words) and workload != "barrier":
+    elif not {"-s", "-b", "-a"} & set(command.words) and workload not in ("barrier", "fetch-add"):
         wanted.append("--size")
     if workload.startswith("disk"):
         wanted.append("--file-size")

@@ -55,6 +55,7 @@ def test_a_slow_sender_is_named_alone(wiregap: Path) -> None:
     assert record["scan"]["exclude"] == ["node5"]
 
 
+@pytest.mark.wide(slice=2)
 def test_a_slow_receiver_is_named_alone(wiregap: Path) -> None:
     record = scan(wiregap, SOUND, lambda hosts: hosts.throttle_into(2, 0.9 * MBIT))
     assert accused(record) == [("slow-node-or-link", [2])], record["scan"]["summary"]
@@ -100,6 +101,7 @@ def test_the_rest_completes_after_a_rank_is_killed(wiregap: Path) -> None:
     assert measured >= {(a, b) for a in (0, 1, 2, 4) for b in (0, 1, 2, 4) if a != b}
 
 
+@pytest.mark.wide(slice=3)
 def test_a_slow_soft_roce_port_is_named(wiregap: Path, guest: Guest) -> None:
     guest.connect([Link(20), Link(20), Link(16), Link(20)])
     record = json.loads(guest.shell.run(f"{wiregap} scan --link-rate 20Mb/s --budget 30s --json -").output())

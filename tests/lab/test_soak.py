@@ -28,6 +28,7 @@ LOOKS = 40
 ALLOWED_KIB = 1024
 
 
+@pytest.mark.wide(slice=1)
 def test_nothing_grows(
     wiregap: Path,
     guest: Guest,

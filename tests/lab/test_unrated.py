@@ -24,6 +24,7 @@ def test_one_slow_host_among_four_is_named(wiregap: Path) -> None:
     assert "node2" in finding["evidence"] and "sends" in finding["evidence"]
 
 
+@pytest.mark.wide(slice=5)
 def test_the_check_of_a_scans_finding_shows_that_finding(wiregap: Path) -> None:
     with connect(ONE_SLOW) as hosts:
         hosts.offload()

@@ -93,7 +93,13 @@ def test_every_fault_changes_its_job() -> None:
             assert scenario.job(without=fault).setup != scenario.job().setup, scenario.name
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize(
+    "name",
+    [
+        QUICK[0],
+        *(pytest.param(name, marks=pytest.mark.wide(slice=6 + at)) for at, name in enumerate(QUICK[1:])),
+    ],
+)
 def test_a_quick_subset(name: str, wiregap: Path, tries: int, request: pytest.FixtureRequest) -> None:
     (scenario,) = (drawn for drawn in draw(1) if drawn.name == name)
     bench = Bench(wiregap, lambda: request.getfixturevalue("guest"))
