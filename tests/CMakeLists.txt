@@ -47,7 +47,7 @@ target_link_libraries(wiregap-sim PRIVATE wiregap_core CLI11::CLI11)
 set(core ${PROJECT_SOURCE_DIR}/src)
 add_executable(thread_tests workload/tracker_test.cpp ${core}/workload/p2p/tracker.cpp ${core}/backend/places.cpp
   ${core}/backend/waiter.cpp ${core}/probe/scheduling.cpp
-  ${core}/model/plan.cpp ${core}/model/collectives.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
+  ${core}/model/plan.cpp ${core}/model/collectives.cpp ${core}/model/moe.cpp ${core}/base/distribution.cpp ${core}/base/units.cpp)
 set_target_properties(thread_tests PROPERTIES UNITY_BUILD ON EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(thread_tests PRIVATE . ${core})
 target_compile_options(thread_tests PRIVATE -fno-sanitize=all -fsanitize=thread -O1)

@@ -35,7 +35,8 @@ void add_expansions(const std::string& pattern, std::vector<std::string>& hosts)
 }  // namespace
 
 Switches::Switches(std::string bytes) {
-    const std::string text = decode(std::move(bytes));
+    std::string text = decode(std::move(bytes));
+    std::ranges::replace(text, '\r', '\n');
     read_ibnetdiscover(text);
     if (leaves_.empty()) read_topology_conf(text);
     if (leaves_.empty())

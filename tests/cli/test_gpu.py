@@ -285,6 +285,7 @@ def test_strict_refuses_compatibility_mode(cufile: Machine) -> None:
         ("disk-read --memory cuda --file-size 8M", {"FAKE_CUFILE_COMPAT": "1"}, "cufile", ["gds-compat"]),
     ],
 )
+@pytest.mark.wide(slice=13)
 def test_a_diagnosis_has_its_rung_and_can_be_reopened(
     nccl: Machine, cufile: Machine, line: str, variables: dict[str, str], role: str, paths: list[str]
 ) -> None:

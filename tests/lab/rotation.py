@@ -58,5 +58,5 @@ def choose_slice(choice: str, repository: Path) -> int:
 def describe_slice(number: int) -> list[str]:
     return [
         f"Slice {number} (of 0 to {len(SLICES) - 1}) of the wide scenarios: {', '.join(SLICES[number])}",
-        f"To repeat it: /usr/bin/python3 -m pytest tests/lab/test_diagnose.py -m wide --slice {number}",
+        f"To repeat it: /usr/bin/python3 -m pytest -m wide --slice {number}",
     ]

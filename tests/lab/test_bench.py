@@ -45,6 +45,7 @@ def test_fills_a_shaped_link(wiregap: Path, guest: Guest, tries: int, verb: str,
 
 
 @every_verb
+@pytest.mark.wide(slice=14)
 def test_splits_a_message_above_the_ports_largest(wiregap: Path, guest: Guest, verb: str) -> None:
     guest.connect([Link()] * 2)
     measurement = bench(guest, wiregap, f"{verb} --size 9M --iters 2")

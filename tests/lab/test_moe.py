@@ -20,7 +20,11 @@ def measurements(guest: Guest, wiregap: Path, line: str) -> Any:
     return json.loads(guest.shell.run(command, 180).output())["measurements"]
 
 
-@pytest.mark.parametrize("counts", [(4, 2), pytest.param((4, 2, 1), marks=pytest.mark.wide)], ids=str)
+@pytest.mark.parametrize(
+    "counts",
+    [pytest.param((4, 2), marks=pytest.mark.wide(slice=15)), pytest.param((4, 2, 1), marks=pytest.mark.wide)],
+    ids=str,
+)
 def test_the_rate_follows_the_nics_and_the_counters_agree(
     wiregap: Path, guest: Guest, counts: tuple[int, ...]
 ) -> None:

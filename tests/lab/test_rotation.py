@@ -72,9 +72,10 @@ def test_a_slice_that_cannot_be_found_is_an_error(choice: str, tmp_path: Path) -
         choose_slice(choice, tmp_path / "no-repository")
 
 
-def test_a_slice_adds_its_scenarios_and_no_other_wide_test() -> None:
+def test_a_slice_adds_its_own_wide_tests_and_no_other() -> None:
     line = [sys.executable, *"-m pytest --collect-only --quiet -m wide".split(), str(Path(__file__).parent)]
     output = subprocess.check_output(line, text=True, env=os.environ | {"WIREGAP_SLICE": "3"}, timeout=60)
     collected = [line.partition("::")[2] for line in output.splitlines() if "::" in line]
-    assert collected == [f"test_scenario[{name}]" for name in SLICES[3]]
+    scenarios = [f"test_scenario[{name}]" for name in SLICES[3]]
+    assert collected == [*scenarios, "test_a_slow_soft_roce_port_is_named"]
     assert "--slice 3" in output

@@ -62,6 +62,7 @@ def test_a_slow_receiver_is_named_alone(wiregap: Path) -> None:
     assert "receives" in directions(record["findings"][0])
 
 
+@pytest.mark.wide(slice=10)
 def test_a_blocked_pair_is_named_alone(wiregap: Path) -> None:
     record = scan(wiregap, SOUND, lambda hosts: hosts.block(3, 6))
     assert accused(record) == [("unreachable-paths", [3, 6])], record["scan"]["summary"]
@@ -69,6 +70,7 @@ def test_a_blocked_pair_is_named_alone(wiregap: Path) -> None:
     assert sum(m["bytes_per_s"] is None for m in record["measurements"]) == 2
 
 
+@pytest.mark.wide(slice=9)
 def test_a_shared_uplink_accuses_no_host(wiregap: Path) -> None:
     record = scan(wiregap, SOUND, lambda hosts: hosts.split(MBIT))
     assert accused(record) == [("shared-bottleneck", [])], record["scan"]["summary"]

@@ -42,7 +42,7 @@ Ca	1 "H-0002c90300000002"		# "gpu2 mlx5_0"
 
 TEST(Switches, ASpineIsNoLeaf) {
     EXPECT_EQ(
-        leaf_in("SwitchName=top Level=1 Nodes=n[0-3] Switches=a,b\nSwitchName=a Level=0 Nodes=n[0-1]", "n1"),
+        leaf_in("SwitchName=top Level=1 Nodes=n[0-3] Switches=a,b\rSwitchName=a Level=0 Nodes=n[0-1]", "n1"),
         "a");
 }
 

@@ -41,10 +41,8 @@ void keep_to_one_socket(World& /*world*/, Node& node) {
     node.variables["NCCL_IB_HCA"] = fmt::format("{}", fmt::join(names, ","));
 }
 
-}  // namespace
-
-std::span<const Fault> faults() {
-    static const std::vector<Fault> all{
+std::vector<Fault> faults_that_slow() {
+    return {
         {"port-down", "too-few-nics", 2, has_spare_ports,
          [](World& world, Node& node) { world.one_of(node.nics).is_up = false; }},
         {"nic-missing", "too-few-nics", 2,
@@ -99,7 +97,11 @@ std::span<const Fault> faults() {
          [](World& world, Node&) { world.design.has_topology_file = false; }, false},
         {"poor-tuning", "library-tuning", 1, has_nvlinks,
          [](World& world, Node&) { world.design.is_badly_tuned = true; }, false},
-        // These end the run.
+    };
+}
+
+std::vector<Fault> faults_that_end_the_run() {
+    return {
         {"bit-flip", "wrong-data", 2, [](const Design&) { return true; }, fail_with<Failure::bit_flip>},
         {"acs-error", "acs-redirect", 2, shows_switches,
          [](World&, Node& node) {
@@ -116,6 +118,16 @@ std::span<const Fault> faults() {
         {"rank-dies", "rank-lost", 2, [](const Design&) { return true; }, fail_with<Failure::crash>},
         {"nccl-error", "library-error", 1, has_neighbours, fail_with<Failure::nccl_error>},
     };
+}
+
+}  // namespace
+
+std::span<const Fault> faults() {
+    static const std::vector<Fault> all = [] {
+        std::vector<Fault> both = faults_that_slow();
+        for (const Fault& fault : faults_that_end_the_run()) both.push_back(fault);
+        return both;
+    }();
     return all;
 }
 

@@ -144,8 +144,9 @@ private:
         std::vector<End> all;
         for (const unsigned nic : nics) {
             const bool is_own = are_near(host.gpus[gpu].slot, host.nics[nic].slot);
-            const unsigned sender =
-                is_own || !uses_nvlink(node) ? gpu : static_cast<unsigned>(nic * local_ / host.nics.size());
+            const unsigned sender = is_own || !uses_nvlink(node)
+                                        ? gpu
+                                        : static_cast<unsigned>(std::size_t{nic} * local_ / host.nics.size());
             const bool is_near = are_near(host.gpus[sender].slot, host.nics[nic].slot) &&
                                  design_.is_virtual == design_.has_topology_file;
             all.push_back({node, nic, sender,
