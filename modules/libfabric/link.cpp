@@ -5,12 +5,12 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
-#include <sys/random.h>
 
 #include <array>
 
 #include "backend/addresses.hpp"
 #include "backend/gpu/gpu.hpp"
+#include "base/secrets.hpp"
 
 namespace wiregap::libfabric {
 namespace {
@@ -22,11 +22,12 @@ Owned<T> make(std::string_view call, auto open) {
     return Owned<T>(object);
 }
 
-std::uint64_t random_bits() {
-    std::uint64_t bits = 0;
-    or_throw(getrandom(&bits, sizeof bits, 0), "getrandom");
-    return bits;
-}
+// The installed library may be newer than its headers here, and use fields that were added to a struct since.
+template <class T>
+struct Extended {
+    T known{};
+    std::array<std::uint64_t, 8> newer{};
+};
 
 // Slingshot has 48 bits for it: 14 of the sender, 10 of its QP, and 24 of the message's number.
 std::uint64_t tag_of(const Call& call, std::uint64_t secret) {
@@ -41,7 +42,7 @@ Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local
     : rank_(endpoint.rank),
       nic_(endpoint.nic),
       is_on_a_nic_(is_rdma(endpoint.port.framing)),
-      secret_(random_bits()),
+      secret_(random_secret<std::uint64_t>()),
       queues_(queues) {
     std::erase_if(local, [](const Region& memory) { return memory.bytes.empty(); });
     size_queues_for(plan.ranks());
@@ -80,9 +81,9 @@ Link::Link(const Endpoint& endpoint, const Plan& plan, std::vector<Region> local
         exposed_address_ = address_of(exposed.bytes.data());
 }
 
-// EFA registers GPU memory even where its NIC cannot reach it, and then copies. Only this option tells. It
-// also keeps EFA from setting an attribute that mapped GPU memory refuses. Slingshot needs CUDA's calls, and
-// may pass over a dma-buf that it was given, so its path stays unseen.
+// Without GPUDirect RDMA, EFA still registers GPU memory, and then copies through the host. Forbidding it the
+// CUDA API fails in just that case. That also stops it from setting SYNC_MEMOPS, which fails on cuMemMap's
+// memory. Slingshot needs the CUDA API and may ignore a dma-buf, so its path stays unknown.
 void Link::forbid_copies_through_the_host() {
     const std::string_view provider = info_->fabric_attr->prov_name;
     if (provider.starts_with("verbs")) gpu_path_ = DataPath::dma_buf;
@@ -107,10 +108,7 @@ Owned<fid_mr> Link::register_dma_buf(const Region& memory, const fi_mr_attr& att
         std::uint64_t base;
     } part{exported.file.get(), exported.offset, memory.bytes.size(),
            address_of(memory.bytes.data()) - exported.offset};
-    struct {
-        fi_mr_attr known;
-        std::array<std::uint64_t, 8> newer{};
-    } wanted{attributes};
+    Extended<fi_mr_attr> wanted{attributes};
     wanted.known.mr_iov = reinterpret_cast<const iovec*>(&part);
     return make<fid_mr>("fi_mr_regattr", [&](auto made) {
         return fi_mr_regattr(domain_.get(), &wanted.known, by_dma_buf, made);
@@ -121,16 +119,13 @@ Owned<fid_mr> Link::register_dma_buf(const Region& memory, const fi_mr_attr& att
 
 void Link::register_memory(const Region& memory, std::uint64_t access) {
     const iovec range{memory.bytes.data(), memory.bytes.size()};
-    struct {
-        fi_mr_attr known{};
-        std::array<std::uint64_t, 8> newer{};
-    } wanted;
+    Extended<fi_mr_attr> wanted;
     wanted.known.mr_iov = &range;
     wanted.known.iov_count = 1;
     wanted.known.access = access;
     // Where the provider leaves the key to us, nobody must guess it.
-    wanted.known.requested_key =
-        random_bits() >> (64 - 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 7));
+    wanted.known.requested_key = random_secret<std::uint64_t>() >>
+                                 (64 - 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 7));
     Owned<fid_mr> region;
     if (memory.on_gpu != nullptr) {
         wanted.known.iface = FI_HMEM_CUDA;
@@ -234,10 +229,7 @@ void Link::take_completions() {
     const ssize_t count = fi_cq_read(completions_.get(), entries.data(), entries.size());
     if (count == -FI_EAGAIN) return;
     if (count == -FI_EAVAIL) {
-        struct {
-            fi_cq_err_entry known{};
-            std::array<std::uint64_t, 8> newer{};
-        } error;
+        Extended<fi_cq_err_entry> error;
         check(fi_cq_readerr(completions_.get(), &error.known, 0), "fi_cq_readerr");
         throw RunError(fmt::format("a request on {} failed in libfabric: {} (provider's error {})", nic_,
                                    fi_strerror(error.known.err), error.known.prov_errno));

@@ -17,7 +17,7 @@ struct Call {
     Qp qp;
     std::span<const std::byte> data;
     std::size_t offset = 0;  // of a write or a read, in the peer's exposed memory
-    // What its completion means. Without this flag, only that its memory is free.
+    // The completion level. The default says only that the buffer may be reused.
     std::uint64_t flags = FI_INJECT_COMPLETE;
     std::uint64_t number = 0;  // in its queue
     bool is_done = false;

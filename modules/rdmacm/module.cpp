@@ -3,12 +3,12 @@
 #include <ifaddrs.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
-#include <sys/random.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/errors.hpp"
+#include "base/secrets.hpp"
 #include "verbs/manager.hpp"
 
 namespace wiregap::verbs {
@@ -66,7 +66,7 @@ public:
                 listener_->port_num != endpoint.port.number)
                 continue;
             check(rdma_listen(listener_.get(), 1024), "rdma_listen");
-            or_throw(getrandom(&own_.secret, sizeof own_.secret, 0), "getrandom");
+            own_.secret = random_secret<std::uint64_t>();
             std::memcpy(&own_.socket, rdma_get_local_addr(listener_.get()), sizeof own_.socket);
             return;
         }

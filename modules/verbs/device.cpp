@@ -184,7 +184,7 @@ Owned<ibv_mr> Device::register_on_gpu(const Region& memory, unsigned access) con
 Owned<ibv_mr> Device::register_memory(const Region& memory, unsigned access) const {
     if (memory.bytes.empty()) return nullptr;
     if (settings_.relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
-    // There the reply to a read is a write.
+    // On iWARP the reply to a read arrives as a remote write.
     if (is_iwarp() && (access & IBV_ACCESS_LOCAL_WRITE) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
     return memory.on_gpu != nullptr ? register_on_gpu(memory, access)
                                     : own(register_plainly(memory.bytes, access), "ibv_reg_mr", context());

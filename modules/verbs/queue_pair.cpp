@@ -123,14 +123,12 @@ ibv_ah_attr QueuePair::route_to(const QueuePairAddress& peer) const {
     ibv_ah_attr route{};
     route.port_num = static_cast<std::uint8_t>(device_->endpoint().port.number);
     route.dlid = peer.lid;
-
     const bool same_subnet =
         std::equal(gids->local.bytes.begin(), gids->local.bytes.begin() + 8, gids->remote.bytes.begin());
     if (self.ethernet || self.wants_grh || peer.wants_grh || !same_subnet) {
         route.is_global = 1;
         route.grh.sgid_index = gids->local.index;
         route.grh.hop_limit = 255;
-
         std::ranges::copy(gids->remote.bytes, route.grh.dgid.raw);
     }
     return route;
@@ -175,7 +173,7 @@ void QueuePair::take_path(const Joining& joining, ibv_ah_attr route, std::uint16
     if (offered_.options != 0 && offered_.vendor_id == peer.ece_vendor &&
         offered_.options == peer.ece_options)
         check(ibv_set_ece(pair_.get(), &offered_), "ibv_set_ece", pair_->context);
-    // Otherwise those that rdma_cm was set up with hold.
+    // With no setting of ours, the route keeps the service level and traffic class that rdma_cm gave it.
     if (settings.service_level != 0) route.sl = static_cast<std::uint8_t>(settings.service_level);
     if (settings.traffic_class != 0 && route.is_global != 0)
         route.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class);

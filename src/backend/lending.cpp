@@ -1,7 +1,6 @@
 #include "backend/lending.hpp"
 
 #include <fmt/core.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -11,18 +10,12 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/secrets.hpp"
 
 namespace wiregap {
 namespace {
 
 using Secret = decltype(Ticket::secret);
-
-template <class T>
-T random_bytes() {
-    T value{};
-    or_throw(getrandom(&value, sizeof value, 0), "getrandom");
-    return value;
-}
 
 Descriptor datagram_socket() {
     return Descriptor(or_throw(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
@@ -59,7 +52,7 @@ public:
 
     Ticket add(Descriptor file) {
         const std::scoped_lock lock(mutex_);
-        return {number_, files_.emplace(random_bytes<Secret>(), std::move(file)).first->first};
+        return {number_, files_.emplace(random_secret<Secret>(), std::move(file)).first->first};
     }
     void remove(const Secret& secret) {
         const std::scoped_lock lock(mutex_);
@@ -98,7 +91,7 @@ private:
         sendmsg(socket_.get(), &reply.header, MSG_DONTWAIT);
     }
 
-    std::uint64_t number_ = random_bytes<std::uint64_t>();
+    std::uint64_t number_ = random_secret<std::uint64_t>();
     Descriptor socket_ = datagram_socket();
     std::mutex mutex_;
     std::map<Secret, Descriptor> files_;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <variant>
 
 #include "evidence/job.hpp"
@@ -76,8 +77,6 @@ struct Cause {
 };
 
 }  // namespace wiregap
-
-#include <span>
 
 #include "causes/all.hpp"
 

@@ -143,17 +143,18 @@ Cluster place_library(const Ask& ask, const Request& request, const std::string&
             notes.push_back(
                 fmt::format("{} is not using the active RDMA ports: {}.", library, failures.back()));
     }
-    // A launcher may put its own copy on the path of the ranks that it starts from afar, as Open MPI does.
+    if (failures.empty())
+        throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
+    // Open MPI's mpirun puts its own libraries first for remote ranks only, so the versions may differ.
     const std::vector<Answer> loaded = survey(ask, library);
-    for (std::size_t rank = 1; rank < loaded.size() && !failures.empty(); ++rank)
+    for (std::size_t rank = 1; rank < loaded.size(); ++rank)
         if (loaded[rank].version != version)
             throw RunError(
                 fmt::format("rank 0 has {} and rank {} has {}, and their first exchange failed: {}; give "
                             "every rank the same "
                             "one, and mind LD_LIBRARY_PATH",
                             version, rank, loaded[rank].version, fmt::join(failures, "; ")));
-    if (failures.empty())
-        throw UsageError(refusal.value_or("no native transport has an active device") + about_tcp);
+
     throw RunError(
         fmt::format("{} cannot use the ranks' devices: {}; see whether {} lists them, and {} runs on them{}",
                     library, fmt::join(failures, "; "), is_ucx ? "ucx_info -d" : "fi_info",

@@ -14,7 +14,6 @@
 
 namespace wiregap {
 
-// What a rank has of its own.
 inline LocalHints hints_for(const Request& request, std::string control_address) {
     return {.control_address = std::move(control_address),
             .gid_index = request.gid_index,
@@ -23,6 +22,7 @@ inline LocalHints hints_for(const Request& request, std::string control_address)
             .provider = request.provider.value_or("")};
 }
 
+// What a rank has of its own.
 struct RankSetup {
     unsigned rank = 0;
     Request request;

@@ -122,9 +122,9 @@ std::string summary_of(const Record& record, const Speeds& speeds, const std::st
 void conclude(Record& record, const Reach& reach, Speeds speeds) {
     Scan& scan = record.scan.value();
     record.findings = findings_of(record, reach);
-    for (const auto& more :
-         {take_switch_findings(record, speeds), findings_of(record, speeds), incast_findings_of(record),
-          stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
+    const std::vector<Finding> of_incasts = incast_findings_of(record);
+    for (const auto& more : {take_switch_findings(record, speeds), findings_of(record, speeds), of_incasts,
+                             stall_findings_of(record), mismatch_findings_of(record.cluster, scan)})
         record.findings.insert(record.findings.end(), more.begin(), more.end());
     if (const auto uneven = uneven_port_of(record);
         uneven && std::ranges::count(record.findings, causes::stalls.id, &Finding::rule) == 0)
@@ -140,8 +140,8 @@ void conclude(Record& record, const Reach& reach, Speeds speeds) {
                 finding.rule == causes::stalls.id) &&
                finding.severity == Severity::note;
     });
-    scan.is_conclusive = speeds.together && doubts.empty() && !has_loose_end &&
-                         (record.problems() != 0 || incast_findings_of(record).empty());
+    scan.is_conclusive =
+        speeds.together && doubts.empty() && !has_loose_end && (record.problems() != 0 || of_incasts.empty());
     scan.summary = summary_of(record, speeds, doubts);
 }
 

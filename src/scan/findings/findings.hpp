@@ -31,6 +31,9 @@ std::vector<Finding> mismatch_findings_of(const Cluster& cluster, const Scan& sc
 
 // "a, b, c and 5 more"
 std::string some_of(const std::vector<std::string>& things);
+// The median rate of these tests, and whether a core may have set it in most of them.
+ByteRate middle_of(const std::vector<const PairTest*>& tests);
+bool is_bound_by_cpu(const std::vector<const PairTest*>& tests);
 std::vector<unsigned> ranks_of(const Scan& scan, const std::vector<unsigned>& ports);
 // "mlx5_0, mlx5_1 on gpu7 (ranks 56, 57)", for ports of one host.
 std::string describe(const Record& record, const std::vector<unsigned>& ports);

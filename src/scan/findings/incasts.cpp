@@ -29,7 +29,7 @@ std::optional<Finding> wrong_data_in_incasts(const Record& record) {
     return causes::wrong_data.finding(
         Severity::problem,
         times.size() == 1 ? std::vector{rank_on[times.begin()->first]} : std::vector<unsigned>(),
-        fmt::format("Data arrived changed in {} of {}, first in that into {}.", wrong.size(),
+        fmt::format("Data arrived changed in {} of {}. The first of them was into {}.", wrong.size(),
                     counted(scan.incasts.size(), "incast"),
                     describe(record, std::vector{wrong[0].receiver})));
 }
@@ -56,7 +56,7 @@ std::vector<Finding> incast_findings_of(const Record& record) {
     const std::string lead = fmt::format("With {} at once, {}", counted(worst.senders.size(), "sender"),
                                          describe(record, std::vector{worst.receiver}));
     const std::string count =
-        fmt::format(" So it was for {} of {}.", slow.size(), counted(scan.incasts.size(), "receiver"));
+        fmt::format(" In all, {} of {} fell short.", slow.size(), counted(scan.incasts.size(), "receiver"));
     if (worst.failure)
         return {causes::shared_bottleneck.finding(
             Severity::note, {}, fmt::format("{} failed: {}.{}", lead, *worst.failure, count))};

@@ -11,12 +11,6 @@
 namespace wiregap {
 namespace {
 
-ByteRate middle_of(const std::vector<const PairTest*>& tests) { return {median(rates_of(tests))}; }
-
-bool is_bound_by_cpu(const std::vector<const PairTest*>& tests) {
-    return 2 * std::ranges::count(tests, true, &PairTest::bound_by_cpu) > std::ssize(tests);
-}
-
 std::string shortfall(ByteRate rate, ByteRate usual) {
     return fmt::format("{}, {:.0f}% below", text(rate), 100 * (1 - rate / usual));
 }
@@ -208,6 +202,12 @@ void add_against_rating(const Record& record, std::vector<Finding>& findings) {
 }
 
 }  // namespace
+
+ByteRate middle_of(const std::vector<const PairTest*>& tests) { return {median(rates_of(tests))}; }
+
+bool is_bound_by_cpu(const std::vector<const PairTest*>& tests) {
+    return 2 * std::ranges::count(tests, true, &PairTest::bound_by_cpu) > std::ssize(tests);
+}
 
 std::vector<Finding> findings_of(const Record& record, const Speeds& speeds) {
     std::vector<Finding> findings;

@@ -47,12 +47,11 @@ private:
             if (is_explained(suspect) && suspect.standing == Standing::guilty)
                 std::ranges::copy(suspect.trials, std::back_inserter(trials));
         std::erase_if(speeds_.suspects, is_explained);
-        const bool by_cpu =
-            2 * std::ranges::count(trials, true, &PairTest::bound_by_cpu) > std::ssize(trials);
+        const bool by_cpu = is_bound_by_cpu(trials);
         findings_.push_back(causes::slow_switch.finding(
             by_cpu ? Severity::note : Severity::problem, {},
             fmt::format("Through {}, a pair alone moves {}, where a good pair moves {}. {}{}", what,
-                        text(ByteRate{median(rates_of(trials))}), text(speeds_.alone.value()), why,
+                        text(middle_of(trials)), text(speeds_.alone.value()), why,
                         by_cpu ? " A CPU may have been the limit, not a link." : ""),
             "", command_for(record_, trials[0]->ports, Command::bench)));
     }
